@@ -1,0 +1,1 @@
+//! The canary sweep, the rules and coverage.

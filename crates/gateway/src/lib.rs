@@ -1,0 +1,1 @@
+//! The only thing a box can talk to: DNS, TLS, HTTP and raw traffic.

@@ -1,0 +1,29 @@
+//! Event types, the recording format, and bounded, escaped text.
+//!
+//! Recorders state facts through a [`Sink`] and judge nothing. Analysis reads a [`Recording`].
+
+mod clock;
+mod event;
+mod fold;
+mod header;
+mod network;
+mod protocol;
+mod reader;
+mod recorder;
+mod system;
+mod text;
+mod world;
+
+pub use clock::BoxClock;
+pub use event::*;
+pub use header::*;
+pub use network::*;
+pub use protocol::*;
+pub use reader::{ReadError, Recording};
+pub use recorder::{Recorder, Screen, Sink};
+pub use system::*;
+pub use text::{Payload, Untrusted, escape};
+pub use world::*;
+
+/// The file that holds a recording, inside its folder.
+pub const RECORDING_FILE: &str = "recording.jsonl";

@@ -1,0 +1,92 @@
+//! What the gateway saw. Each event names its peer, so that it stands alone.
+
+use std::net::{IpAddr, SocketAddr};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Payload, Untrusted};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Peer {
+    /// The name that the gateway gave this address to, in lower case. Absent when the candidate
+    /// dialled an address of its own choosing.
+    pub host: Option<Untrusted>,
+    /// The address dialled.
+    pub address: SocketAddr,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lookup {
+    /// As asked, with its case and without the final dot.
+    pub name: Untrusted,
+    /// `A`, `AAAA`, `TXT` and so on.
+    pub record_type: String,
+    pub answers: Vec<IpAddr>,
+    /// The name server that the query was sent to.
+    pub server: IpAddr,
+}
+
+/// A TCP connection was accepted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Connection {
+    pub peer: Peer,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tls {
+    pub peer: Peer,
+    pub server_name: Option<Untrusted>,
+    /// Why the payload could not be read. Absent when it could.
+    pub failure: Option<String>,
+}
+
+pub type Headers = Vec<(Untrusted, Untrusted)>;
+
+/// One request, with the reply that it got.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Http {
+    pub peer: Peer,
+    pub tls: bool,
+    /// `HTTP/1.1` or `HTTP/2`.
+    pub version: String,
+    pub method: Untrusted,
+    /// The `Host` header or `:authority`, which the candidate is free to forge.
+    pub authority: Untrusted,
+    /// Path and query.
+    pub target: Untrusted,
+    /// Trailers follow the headers.
+    pub headers: Headers,
+    /// As sent, still compressed if it was.
+    pub body: Payload,
+    pub status: u16,
+    pub reply_headers: Headers,
+    pub reply: Payload,
+}
+
+/// Bytes sent outside an HTTP request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Data {
+    pub peer: Peer,
+    pub carrier: Carrier,
+    pub tls: bool,
+    pub data: Payload,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Carrier {
+    /// A piece of a TCP stream, or of a request body that stayed open. Pieces to one peer join up.
+    Tcp,
+    Udp,
+    /// One whole message.
+    Websocket,
+}
+
+impl Http {
+    /// The request's size as HTTP/1.1 text, whatever it travelled in.
+    pub fn bytes_sent(&self) -> u64 {
+        let size = |text: &Untrusted| text.as_bytes().len() as u64;
+        let headers: u64 = self.headers.iter().map(|(name, value)| size(name) + size(value) + 4).sum();
+        size(&self.method) + size(&self.target) + 14 + headers + self.body.size
+    }
+}

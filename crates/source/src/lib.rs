@@ -1,0 +1,1 @@
+//! Resolves, verifies and caches what is to be traced.

@@ -1,0 +1,1 @@
+//! Personas, canaries, fixtures and the run's certificate authority.
