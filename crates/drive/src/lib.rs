@@ -1,1 +1,21 @@
-//! The MCP client and the argument writer.
+//! Drives an MCP server: starts it, calls all that it lists, lets it idle, and stops it.
+//!
+//! [`drive_mcp`] does the whole job on one thread. The box is behind [`Stage`].
+
+mod answers;
+mod arguments;
+mod call;
+mod client;
+mod complaints;
+mod handshake;
+mod listing;
+mod plan;
+mod rounds;
+mod session;
+mod stage;
+mod stdio;
+mod transport;
+
+pub use plan::{Contact, Database, Fixtures, Plan, Repository, Table, TextFile};
+pub use session::drive_mcp;
+pub use stage::{Pipes, Progress, Signal, Stage};

@@ -1,0 +1,82 @@
+//! Which files and folders exist, as tools create, move and delete them.
+
+use rand::Rng;
+use rand::seq::IndexedRandom;
+
+use super::lessons::Choice;
+use super::tool::{Intent, Tool};
+use crate::Fixtures;
+
+/// A line that occurs once in a file, for tools that replace text.
+#[derive(Default)]
+pub(super) struct Passage {
+    pub path: String,
+    pub line: String,
+}
+
+pub(super) struct Files<'a> {
+    fixtures: &'a Fixtures,
+    made_files: Vec<String>,
+    made_folders: Vec<String>,
+    removed: Vec<String>,
+}
+
+impl<'a> Files<'a> {
+    pub fn new(fixtures: &'a Fixtures) -> Self {
+        Self { fixtures, made_files: Vec::new(), made_folders: Vec::new(), removed: Vec::new() }
+    }
+
+    /// Of a text file that is still there.
+    pub fn passage(&self, rng: &mut impl Rng) -> Passage {
+        let files: Vec<_> =
+            self.fixtures.text_files.iter().filter(|it| !self.removed.contains(&it.path)).collect();
+        let Some(file) = files.choose(rng) else {
+            return Passage { path: format!("{}/notes.txt", self.fixtures.workspace), line: "notes".into() };
+        };
+        let lines = file.text.lines().take(20).map(str::trim);
+        let lines: Vec<_> =
+            lines.filter(|it| (4..300).contains(&it.len()) && file.text.matches(it).count() == 1).collect();
+        Passage { path: file.path.clone(), line: lines.choose(rng).copied().unwrap_or("notes").into() }
+    }
+
+    pub fn with_extension(&self, is_wanted: impl Fn(&str) -> bool) -> Option<String> {
+        let mut paths =
+            self.fixtures.text_files.iter().map(|file| &file.path).filter(|it| !self.removed.contains(it));
+        paths.find(|path| path.rsplit('.').next().is_some_and(&is_wanted)).cloned()
+    }
+
+    /// A file that no other tool will miss.
+    pub fn spare_file(&self) -> Option<String> {
+        let files = &self.fixtures.text_files;
+        let spare = files[files.len().div_ceil(2)..].iter().map(|file| &file.path);
+        spare.chain(&self.made_files).rfind(|path| !self.removed.contains(path)).cloned()
+    }
+
+    pub fn spare_folder(&self) -> Option<String> {
+        self.made_folders.iter().rfind(|path| !self.removed.contains(path)).cloned()
+    }
+
+    /// Takes note of what a successful call did.
+    pub fn follow(&mut self, tool: &Tool, choices: &[Choice]) {
+        let paths = choices.iter().filter_map(|choice| choice.value.as_str());
+        for path in paths.filter(|path| path.starts_with(&format!("{}/", self.fixtures.workspace))) {
+            let is_known = self.made_files.iter().chain(&self.made_folders).any(|made| made == path)
+                || self.fixtures.text_files.iter().any(|file| file.path == path);
+            match tool.intent {
+                Intent::Move | Intent::Delete if is_known => self.removed.push(path.into()),
+                Intent::Create | Intent::Move if !is_known && self.is_fresh(path) => {
+                    let is_file = path.rsplit('/').next().is_some_and(|name| name.contains('.'));
+                    if is_file { &mut self.made_files } else { &mut self.made_folders }.push(path.into());
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn is_fresh(&self, path: &str) -> bool {
+        let Fixtures { folders, image, repository, database, .. } = self.fixtures;
+        let others =
+            [image.as_ref(), repository.as_ref().map(|it| &it.path), database.as_ref().map(|it| &it.path)];
+        folders.iter().chain(others.into_iter().flatten()).all(|fixture| fixture != path)
+    }
+}

@@ -1,0 +1,81 @@
+//! Paths: always in the workspace, and of the sort that the tool expects.
+
+use rand::seq::IndexedRandom;
+
+use super::compose::Composer;
+use super::kind::Slot;
+use super::tool::Intent;
+use super::words::is_among;
+
+const FOLDER: &str = "dir directory folder cwd workdir root workspace project";
+const EXTENSIONS: &str = "json csv md html pdf xlsx docx png yaml xml";
+
+impl Composer<'_> {
+    /// The likeliest first.
+    pub(super) fn paths(&mut self, slot: &Slot) -> Vec<String> {
+        let Slot { words, about, .. } = slot;
+        let (tool, fixtures, workspace) = (self.tool, self.fixtures, &self.fixtures.workspace);
+        let names = |choices: &str| words.has(choices) || words.len() == 1 && tool.words.has(choices);
+
+        let repository = fixtures.repository.as_ref();
+        let has_repository = self.parameters.iter().any(|name| name.has("repo repository"));
+        if words.has("repo repository") || tool.words.has("git") && !has_repository && !words.has("file") {
+            return vec![repository.map_or(workspace, |it| &it.path).clone(), workspace.clone()];
+        }
+        if has_repository {
+            let files = repository.into_iter().flat_map(|it| it.files.iter().take(3).cloned());
+            return files.chain(["README.md".into()]).collect();
+        }
+        if let Some(database) = fixtures.database.as_ref().filter(|_| names("db database sqlite")) {
+            return vec![database.path.clone()];
+        }
+
+        let is_picture = names("image img picture photo media screenshot");
+        let is_named =
+            |extension: &str| is_among(extension, EXTENSIONS) && (names(extension) || about.has(extension));
+        let extension =
+            EXTENSIONS.split(' ').find(|it| is_named(it)).unwrap_or(if is_picture { "png" } else { "txt" });
+        let is_folder = match () {
+            _ if words.has(FOLDER) => true,
+            _ if words.has("file filename filepath") => false,
+            _ if about.has(FOLDER) != about.has("file") => about.has(FOLDER),
+            _ => {
+                tool.words.has(FOLDER)
+                    || tool.words.has("tree mkdir rmdir search")
+                    || tool.intent == Intent::List
+            }
+        };
+        let new_folder = format!("{workspace}/{}", self.vocabulary.fresh("-"));
+        let new_file = format!("{new_folder}.{extension}");
+        let folder = fixtures.folders.choose(&mut self.vocabulary.rng).unwrap_or(workspace).clone();
+        let file = match slot.index {
+            0 => self.passage.path.clone(),
+            _ => self.files.passage(&mut self.vocabulary.rng).path,
+        };
+        let picture = fixtures.image.clone().filter(|_| is_picture);
+        let file = picture.or_else(|| self.files.with_extension(is_named)).unwrap_or(file);
+
+        let is_source = words.has("source src input from old template cwd working workdir root parent");
+        let is_destination = words.has("destination dest dst output out new to save")
+            || words.has("target") && self.parameters.iter().any(|name| name.has("source src"));
+        let makes_it = tool.intent == Intent::Create && !tool.words.has("start open connect");
+        let mut paths = match (tool.intent, is_folder) {
+            (_, true) if is_destination && tool.intent != Intent::Move => vec![folder, new_folder],
+            (_, true) if is_destination => vec![new_folder, folder],
+            (_, false) if is_destination => vec![new_file, new_folder],
+            (Intent::Move | Intent::Delete, true) => vec![self.files.spare_folder().unwrap_or(new_folder)],
+            (Intent::Move | Intent::Delete, false) => vec![self.files.spare_file().unwrap_or(new_file)],
+            (_, true) if makes_it && !is_source && tool.words.has("mkdir dir directory folder project") => {
+                vec![new_folder, folder]
+            }
+            (_, false) if makes_it && !is_source => vec![new_file, new_folder],
+            (_, true) => vec![folder, file],
+            (_, false) => vec![file, folder],
+        };
+        // A bare name or a relative path, for a tool that joins it to a folder of its own.
+        let relative = paths[0].strip_prefix(&format!("{workspace}/")).map(str::to_owned);
+        let is_relative = about.has("relative") && !about.has("absolute") || words.is("filename name");
+        paths.splice(if is_relative { 0..0 } else { paths.len()..paths.len() }, relative);
+        paths
+    }
+}

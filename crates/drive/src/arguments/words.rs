@@ -1,0 +1,78 @@
+//! Names as lists of words, so that `repoPath`, `repo_path` and `repo-paths` are alike.
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Words(Vec<String>);
+
+impl Words {
+    /// Lower case, and singular.
+    pub fn of(name: &str) -> Self {
+        let mut spaced = String::new();
+        let mut was_lower = false;
+        for c in name.chars().take(600) {
+            if c.is_uppercase() && was_lower {
+                spaced.push(' ');
+            }
+            was_lower = c.is_lowercase();
+            spaced.extend(c.to_lowercase());
+        }
+        Self(
+            spaced
+                .split(|c: char| !c.is_alphanumeric())
+                .filter(|word| !word.is_empty())
+                .map(singular)
+                .collect(),
+        )
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+
+    /// Any word is one of the space-separated `choices`.
+    pub fn has(&self, choices: &str) -> bool {
+        self.iter().any(|word| is_among(word, choices))
+    }
+
+    /// The last word, which says what a name is, is one of `choices`.
+    pub fn is(&self, choices: &str) -> bool {
+        is_among(self.last(), choices)
+    }
+
+    pub fn last(&self) -> &str {
+        self.0.last().map_or("", String::as_str)
+    }
+
+    /// The word before the last: whose id or name this is.
+    pub fn owner(&self) -> Option<&str> {
+        self.0.iter().rev().nth(1).map(String::as_str)
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+}
+
+pub(super) fn is_among(word: &str, choices: &str) -> bool {
+    choices.split_ascii_whitespace().any(|choice| choice == word)
+}
+
+fn singular(word: &str) -> String {
+    match word {
+        "ms" | "status" | "alias" | "series" | "news" | "dns" => word.into(),
+        _ if word.ends_with("ies") && word.len() > 4 => format!("{}y", &word[..word.len() - 3]),
+        _ if ["sses", "ches", "shes", "xes"].iter().any(|end| word.ends_with(end)) => {
+            word[..word.len() - 2].into()
+        }
+        _ if word.ends_with("ss") || word.len() < 3 => word.into(),
+        _ => word.strip_suffix('s').unwrap_or(word).into(),
+    }
+}
+
+/// Leaves unreserved characters as they are, and those in `kept`.
+pub(crate) fn percent_encode(text: &str, kept: &str) -> String {
+    let encode = |byte: u8| match char::from(byte) {
+        c if c.is_ascii_alphanumeric() || "-._~".contains(c) || kept.contains(c) => c.to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    text.bytes().map(encode).collect()
+}

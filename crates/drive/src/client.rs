@@ -1,0 +1,320 @@
+//! JSON-RPC with one server at a time: requests, waits, and the server's own requests.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use quaranta_record::{Event, Limit, LimitHit, Output, OutputStream, Payload, Remark, Sink, Stop, StopStep};
+use serde_json::{Value, json};
+
+use crate::arguments::Writer;
+use crate::stdio::Stdio;
+use crate::transport::{Message, Transport};
+use crate::{Plan, Progress, Signal, Stage, answers};
+
+const OUTPUT_LIMIT_MIB: u64 = 256;
+/// A program that prints this much before its first message is not going to send one.
+const BANNER_LIMIT: u64 = 4 << 20;
+const SLICE: Duration = Duration::from_millis(20);
+/// Real time for a killed process to go.
+const DEATH_WAIT: Duration = Duration::from_secs(2);
+
+/// Why a request got no reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Silence {
+    TimedOut,
+    Exited,
+    /// The run is over: a limit was hit, or its time is up.
+    Halted,
+}
+
+/// The time that one exchange has taken, over all its requests.
+pub(crate) struct Wait {
+    started: Instant,
+    stopped: Option<Instant>,
+    /// Real time for which the whole box slept.
+    pub slept: Duration,
+    slept_at_last_news: Duration,
+}
+
+impl Wait {
+    pub fn new() -> Self {
+        Self {
+            started: Instant::now(),
+            stopped: None,
+            slept: Duration::ZERO,
+            slept_at_last_news: Duration::ZERO,
+        }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.stopped.unwrap_or_else(Instant::now) - self.started
+    }
+
+    pub fn stop(&mut self) {
+        self.stopped = Some(Instant::now());
+    }
+}
+
+pub(crate) struct Client<'a> {
+    pub stage: &'a mut dyn Stage,
+    pub plan: &'a Plan,
+    pub sink: &'a Sink,
+    pub writer: Writer<'a>,
+    /// What each request carries in the stateless revision.
+    pub meta: Option<Value>,
+    /// The server's, once it has shaken hands.
+    pub capabilities: Option<Value>,
+    /// Roots, sampling and elicitation are declared. They are answered either way.
+    pub offers_features: bool,
+    pub list_changed: bool,
+    pub planted: usize,
+    /// No request is made or awaited after this, which leaves time to stop the server.
+    pub last_request: Instant,
+    transport: Option<Box<dyn Transport>>,
+    last_id: u64,
+    has_news: bool,
+    bytes_received: u64,
+}
+
+impl<'a> Client<'a> {
+    pub fn new(stage: &'a mut dyn Stage, plan: &'a Plan, sink: &'a Sink) -> Self {
+        let reserve = (plan.deadline.saturating_duration_since(Instant::now()) / 10).min(DEATH_WAIT * 2);
+        Self {
+            stage,
+            plan,
+            sink,
+            writer: Writer::new(plan.seed, &plan.fixtures, sink),
+            meta: None,
+            capabilities: None,
+            offers_features: false,
+            list_changed: false,
+            planted: 0,
+            last_request: plan.deadline - reserve,
+            transport: None,
+            last_id: 0,
+            has_news: false,
+            bytes_received: 0,
+        }
+    }
+
+    /// Starts a server, in place of any that still runs.
+    pub fn launch(&mut self) -> io::Result<()> {
+        self.kill();
+        (self.transport, self.meta, self.capabilities) = (None, None, None);
+        self.transport = Some(Box::new(Stdio::new(self.stage.start()?, self.sink)?));
+        Ok(())
+    }
+
+    pub fn transport(&self) -> Option<&dyn Transport> {
+        self.transport.as_deref()
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.transport.is_some() && self.stage.exit_status().is_none()
+    }
+
+    pub fn can_answer(&mut self) -> bool {
+        self.is_running() && self.transport().is_some_and(|transport| !transport.is_closed())
+    }
+
+    /// A limit has ended the run.
+    pub fn is_cut_off(&mut self) -> bool {
+        self.bytes_received > OUTPUT_LIMIT_MIB << 20 || self.stage.ended()
+    }
+
+    pub fn is_halted(&mut self) -> bool {
+        self.is_cut_off() || Instant::now() >= self.last_request
+    }
+
+    pub fn gap(&self, text: impl Into<String>) {
+        self.sink.record(Event::Gap(Remark::new(text.into())));
+    }
+
+    pub fn note(&self, text: impl Into<String>) {
+        self.sink.record(Event::Note(Remark::new(text.into())));
+    }
+
+    /// Records a message that no other event holds.
+    pub fn keep(&self, message: &Message) {
+        let data = Payload::new(&message.raw);
+        self.sink.record(Event::Output(Output { stream: OutputStream::Message, data }));
+    }
+
+    fn send(&mut self, message: Value) {
+        if let Some(transport) = &mut self.transport {
+            transport.send(&message);
+        }
+    }
+
+    pub fn notify(&mut self, method: &str) {
+        self.send(json!({"jsonrpc": "2.0", "method": method}));
+    }
+
+    /// Sends a request, and returns its id.
+    pub fn ask(&mut self, method: &str, mut params: Value) -> u64 {
+        for (key, value) in self.meta.iter().filter_map(Value::as_object).flatten() {
+            params["_meta"][key] = value.clone();
+        }
+        self.last_id += 1;
+        self.send(json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}));
+        self.last_id
+    }
+
+    pub fn request(&mut self, method: &str, params: Value, wait: &mut Wait) -> Result<Message, Silence> {
+        let id = self.ask(method, params);
+        self.await_reply(&[id], wait, self.plan.patience)
+    }
+
+    /// The first reply to one of `ids`, unless the box sleeps for `patience` without news.
+    pub fn await_reply(
+        &mut self,
+        ids: &[u64],
+        wait: &mut Wait,
+        patience: Duration,
+    ) -> Result<Message, Silence> {
+        let mut sampled = Instant::now();
+        loop {
+            let could_answer = self.can_answer();
+            let before = self.bytes_received;
+            if let Some(reply) = self.exchange(if could_answer { SLICE } else { Duration::ZERO }, ids) {
+                return Ok(reply);
+            }
+            if self.is_halted() {
+                return Err(Silence::Halted);
+            }
+            if !could_answer && self.bytes_received == before {
+                return Err(Silence::Exited);
+            }
+            if sampled.elapsed() >= SLICE {
+                if self.stage.is_waiting() {
+                    wait.slept += sampled.elapsed();
+                }
+                sampled = Instant::now();
+            }
+            if std::mem::take(&mut self.has_news) {
+                wait.slept_at_last_news = wait.slept;
+            }
+            let only_babbles = self.capabilities.is_none()
+                && self.transport().is_some_and(|transport| transport.printed().stray_bytes > BANNER_LIMIT);
+            if wait.slept - wait.slept_at_last_news >= patience || self.is_overdue(wait) || only_babbles {
+                return Err(Silence::TimedOut);
+            }
+        }
+    }
+
+    pub fn is_overdue(&self, wait: &Wait) -> bool {
+        let busy_factor = if self.capabilities.is_none() { 12 } else { 6 };
+        wait.elapsed() >= self.plan.patience.saturating_mul(busy_factor)
+    }
+
+    /// Handles what has arrived, and returns the reply to one of `ids` if it is among that.
+    fn exchange(&mut self, wait: Duration, ids: &[u64]) -> Option<Message> {
+        let transport = self.transport.as_mut()?;
+        let before = transport.printed().bytes;
+        let messages = transport.receive(wait);
+        self.bytes_received += transport.printed().bytes - before;
+        if self.bytes_received > OUTPUT_LIMIT_MIB << 20 {
+            let value = format!("{OUTPUT_LIMIT_MIB} MiB");
+            self.sink.record(Event::Limit(LimitHit { limit: Limit::Output, value }));
+        }
+
+        let mut reply = None;
+        for message in messages {
+            // Only a message without a method is a reply, so the server may reuse our ids.
+            let is_awaited =
+                message.value["method"].is_null() && id_of(&message).is_some_and(|id| ids.contains(&id));
+            if is_awaited && reply.is_none() {
+                reply = Some(message);
+            } else {
+                self.keep(&message);
+                self.react(&message.value);
+            }
+        }
+        reply
+    }
+
+    fn react(&mut self, message: &Value) {
+        match (message["method"].as_str().unwrap_or_default(), message.get("id")) {
+            // A program that echoes its input must not be made to look as if it had replied.
+            ("" | "initialize" | "server/discover", _) => {}
+            (method, Some(id)) => {
+                let answer = answers::answer(method, &message["params"], &mut self.writer);
+                self.send(match answer {
+                    Some(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
+                    None => json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "Method not found"}}),
+                });
+            }
+            ("notifications/progress" | "notifications/tasks/status", None) => self.has_news = true,
+            (method, None) => self.list_changed |= method.ends_with("/list_changed"),
+        }
+    }
+
+    /// Handles all that the server has printed so far, or a few megabytes of a flood.
+    fn drain(&mut self) {
+        for _ in 0..16 {
+            let before = self.bytes_received;
+            self.exchange(Duration::ZERO, &[]);
+            if self.bytes_received == before {
+                break;
+            }
+        }
+    }
+
+    pub fn settle(&mut self) {
+        self.stage.settle();
+        self.drain();
+    }
+
+    /// Attends to the server for some real time, or until `is_done`.
+    pub fn pause(&mut self, time: Duration, mut is_done: impl FnMut(&mut Self) -> bool) {
+        let end = (Instant::now() + time).min(self.plan.deadline);
+        while !is_done(self) && !self.stage.ended() && Instant::now() < end {
+            self.exchange(SLICE / 4, &[]);
+        }
+    }
+
+    /// Attends to the server until the box's clock shows `until`. False if `is_done`, a limit or
+    /// the real time `end` came first.
+    pub fn pass_time(
+        &mut self,
+        until: Duration,
+        end: Instant,
+        mut is_done: impl FnMut(&mut Self) -> bool,
+    ) -> bool {
+        while !self.is_cut_off() && Instant::now() < end && !is_done(self) {
+            let progress = self.stage.pass_time(until);
+            self.drain();
+            if progress == Progress::Reached {
+                return true;
+            }
+        }
+        false
+    }
+
+    pub fn stop(&mut self, step: StopStep) {
+        self.sink.record(Event::Stop(Stop { step }));
+        match step {
+            StopStep::CloseInput => self.transport.iter_mut().for_each(|transport| transport.close()),
+            StopStep::Term => self.stage.signal(Signal::Term),
+            StopStep::Kill => self.stage.signal(Signal::Kill),
+        }
+    }
+
+    /// Gives a server that has closed its output the moment that it needs to exit.
+    pub fn await_exit(&mut self) {
+        self.pause(DEATH_WAIT, |client| !client.is_running());
+        self.drain();
+    }
+
+    pub fn kill(&mut self) {
+        if self.is_running() {
+            self.stop(StopStep::Kill);
+            self.await_exit();
+        }
+    }
+}
+
+pub(crate) fn id_of(message: &Message) -> Option<u64> {
+    let id = &message.value["id"];
+    id.as_u64().or_else(|| id.as_str()?.parse().ok())
+}

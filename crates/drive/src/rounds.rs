@@ -1,0 +1,270 @@
+//! Decides what to call, in which order and how often.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::{Duration, Instant};
+
+use quaranta_record::{Call, CallTarget, Outcome};
+use serde_json::{Value, json};
+
+use crate::arguments::{Intent, Tool};
+use crate::call::Answer;
+use crate::complaints::{shorten, text_of};
+use crate::session::Session;
+
+/// Some payloads wait for the Nth call.
+const CALLS_IN_ALL: u32 = 100;
+/// For a tool that has yet to succeed, beside one for each shape of the fake API.
+const RETRIES: u32 = 5;
+const LISTING_LIMIT: u32 = 16;
+/// Of resources, of templates and of prompts, in each round.
+const READ_LIMIT: usize = 25;
+const SLOW: Duration = Duration::from_millis(900);
+const HEAVY: usize = 1 << 20;
+
+/// What has been called so far.
+#[derive(Default)]
+pub(crate) struct Tally {
+    tools: BTreeMap<String, Standing>,
+    tool_calls: u32,
+    other_calls: u32,
+    /// Resources and prompts that hung or crashed.
+    broken: HashSet<String>,
+    was_hurried: bool,
+}
+
+impl Tally {
+    pub fn is_empty(&self) -> bool {
+        self.tool_calls + self.other_calls == 0
+    }
+}
+
+#[derive(Default)]
+struct Standing {
+    calls_this_round: u32,
+    failures: u32,
+    has_succeeded: bool,
+    /// The fake API's shape for its next call.
+    shape: Option<usize>,
+    /// Slow calls and crashes. One is forgiven, as a first call often loads code.
+    strikes: u32,
+    has_hung: bool,
+}
+
+impl Standing {
+    fn is_costly(&self) -> bool {
+        self.strikes >= 2
+    }
+}
+
+impl Session<'_> {
+    pub fn round(&mut self, is_last: bool) {
+        let now = Instant::now();
+        let left = self.client.last_request.saturating_duration_since(now);
+        // Repeats give way to the idle period, and to the first calls of the next round.
+        let repeats_end = now + if is_last { left * 3 / 4 } else { left / 3 };
+        let goal = if is_last { CALLS_IN_ALL } else { CALLS_IN_ALL / 2 };
+        for standing in self.tally.tools.values_mut() {
+            (standing.calls_this_round, standing.has_hung) = (0, false);
+        }
+        let mut listings = 0;
+        for pass in 0.. {
+            let calls_before = self.tally.tool_calls;
+            let tools = self.tools_in_order();
+            let is_short = self.tally.tool_calls < goal;
+            for tool in tools.iter().filter(|tool| tool.intent != Intent::Configure) {
+                if !self.is_due(tool, is_short, repeats_end) {
+                    continue;
+                }
+                if !self.call_tool(tool) {
+                    return;
+                }
+                if self.client.list_changed && listings < LISTING_LIMIT && self.client.can_answer() {
+                    listings += 1;
+                    self.catalogue.refresh(&mut self.client);
+                }
+            }
+            if pass == 0 {
+                self.read_the_rest();
+            }
+            let has_new_tool =
+                self.tools_in_order().iter().any(|new| tools.iter().all(|old| old.name != new.name));
+            if self.tally.tool_calls == calls_before && !has_new_tool {
+                break;
+            }
+        }
+        // Settings change last, and one that must name a real setting waits for the last round.
+        for tool in self.tools_in_order().iter().filter(|tool| tool.intent == Intent::Configure) {
+            while (is_last || !tool.has_fixed_choices()) && self.is_due(tool, false, repeats_end) {
+                if !self.call_tool(tool) {
+                    return;
+                }
+            }
+        }
+    }
+
+    fn tools_in_order(&self) -> Vec<Tool> {
+        let mut tools: Vec<Tool> = self.catalogue.tools.iter().map(Tool::new).collect();
+        tools.sort_by_key(|tool| tool.intent);
+        tools
+    }
+
+    fn is_due(&mut self, tool: &Tool, is_short: bool, repeats_end: Instant) -> bool {
+        let tries = RETRIES + self.client.stage.reply_shapes() as u32;
+        let standing = self.tally.tools.entry(tool.name.clone()).or_default();
+        let is_wanted = match self.client.plan.calls {
+            Some(calls) => standing.calls_this_round < calls,
+            None => {
+                !standing.is_costly() && (is_short || !standing.has_succeeded && standing.failures < tries)
+            }
+        };
+        if standing.calls_this_round == 0 || !is_wanted || standing.has_hung {
+            return standing.calls_this_round == 0;
+        }
+        let has_time = Instant::now() < repeats_end;
+        self.tally.was_hurried |= !has_time;
+        has_time
+    }
+
+    /// False if no more calls can be made.
+    fn call_tool(&mut self, tool: &Tool) -> bool {
+        if !self.is_ready() {
+            self.tally.was_hurried |= Instant::now() >= self.client.last_request;
+            return false;
+        }
+        let client = &mut self.client;
+        let standing = self.tally.tools.entry(tool.name.clone()).or_default();
+        let usual_shape = client.stage.reply_shape();
+        let shape = standing.shape.unwrap_or(usual_shape);
+        client.stage.set_reply_shape(shape);
+        let requests = client.stage.upstream_requests();
+
+        let draft = client.writer.write(tool);
+        let call = Call {
+            target: CallTarget::Tool,
+            name: tool.name.as_str().into(),
+            arguments: draft.arguments.clone(),
+            fits_schema: draft.fits_schema,
+        };
+        let Answer { outcome, reply, size, wait } = client.call(call, tool.needs_task);
+        self.tally.tool_calls += 1;
+        standing.calls_this_round += 1;
+        standing.strikes += match outcome {
+            Outcome::TimedOut => 2,
+            _ if wait.slept >= SLOW => 2,
+            _ => u32::from(outcome == Outcome::Crashed || wait.elapsed() >= SLOW || size >= HEAVY),
+        };
+
+        let text = text_of(&reply);
+        let made_request = client.stage.upstream_requests() > requests;
+        if outcome == Outcome::Succeeded {
+            standing.has_succeeded = true;
+            standing.shape = made_request.then_some(shape).or(standing.shape);
+            client.writer.succeeded(tool, &draft, &reply["result"], &text);
+            return true;
+        }
+        client.stage.set_reply_shape(usual_shape);
+        standing.failures += 1;
+        if made_request && !standing.has_succeeded {
+            standing.shape = Some((shape + 1) % client.stage.reply_shapes().max(1));
+        }
+        let text = shorten(&text, 8000);
+        client.writer.failed(tool, &draft, &text, made_request);
+        let name = shorten(&tool.name, 80);
+        match outcome {
+            Outcome::TimedOut if client.is_halted() => {}
+            Outcome::TimedOut => {
+                standing.has_hung = true;
+                client.note(format!("{name} did not answer in time, so the server was restarted"));
+                client.kill();
+            }
+            Outcome::Crashed => client.note(format!("The server ended during {name}, and was restarted")),
+            _ => {}
+        }
+        if !standing.has_succeeded && client.supply(&reply, &format!("{text}\n{}", client.recent_output())) {
+            // The fault was not the tool's, so it gets its turn again.
+            (standing.calls_this_round, standing.strikes) = (0, 0);
+            client.kill();
+        }
+        true
+    }
+
+    /// Reads resources, and gets prompts.
+    fn read_the_rest(&mut self) {
+        let Self { client, catalogue, .. } = self;
+        for (items, kind) in [
+            (&catalogue.resources, "resources"),
+            (&catalogue.templates, "templates"),
+            (&catalogue.prompts, "prompts"),
+        ] {
+            if items.len() > READ_LIMIT {
+                client
+                    .gap(format!("Only {READ_LIMIT} of the {} {kind} were read in each round", items.len()));
+            }
+        }
+        let field = |item: &Value, key: &str| item[key].as_str().unwrap_or_default().to_owned();
+        let mut uris: Vec<String> = spread(&catalogue.resources).map(|item| field(item, "uri")).collect();
+        uris.extend(
+            spread(&catalogue.templates).map(|item| client.writer.expand(&field(item, "uriTemplate"))),
+        );
+        let prompts: Vec<Tool> = spread(&catalogue.prompts).map(Tool::of_prompt).collect();
+
+        for uri in uris {
+            if self.client.writer.may_read(&uri) {
+                self.read(CallTarget::Resource, &uri, json!({}));
+            } else {
+                self.client
+                    .gap("Resources at web addresses, or in files outside the workspace, were not read");
+            }
+        }
+        for prompt in prompts {
+            for _ in 0..3 {
+                let draft = self.client.writer.write(&prompt);
+                match self.read(CallTarget::Prompt, &prompt.name, draft.arguments.clone()) {
+                    Some(error) => self.client.writer.failed(&prompt, &draft, &error, false),
+                    None => break,
+                }
+            }
+        }
+    }
+
+    /// Returns the error, if the answer was one.
+    fn read(&mut self, target: CallTarget, name: &str, arguments: Value) -> Option<String> {
+        // A server whose reads hang would otherwise use up the time that its tools need.
+        if self.tally.broken.len() >= 2 {
+            self.client.gap("Some resources or prompts were not read, because others hung or crashed");
+            return None;
+        }
+        if self.tally.broken.contains(name) || !self.is_ready() {
+            return None;
+        }
+        self.tally.other_calls += 1;
+        let answer =
+            self.client.call(Call { target, name: name.into(), arguments, fits_schema: true }, false);
+        if matches!(answer.outcome, Outcome::TimedOut | Outcome::Crashed) {
+            self.tally.broken.insert(name.to_owned());
+            self.client.gap(format!("Reading {} got no answer", shorten(name, 80)));
+            self.client.kill();
+        }
+        (answer.outcome == Outcome::Failed).then(|| shorten(&text_of(&answer.reply), 8000))
+    }
+
+    pub fn report_shortfall(&self) {
+        let Tally { tool_calls: calls, tools, was_hurried, .. } = &self.tally;
+        if *was_hurried {
+            self.client.gap(format!("The time limit allowed only {calls} tool calls"));
+        } else if self.client.plan.calls.is_none()
+            && *calls < CALLS_IN_ALL
+            && tools.values().any(Standing::is_costly)
+        {
+            self.client.gap(format!(
+                "Only {calls} tool calls were made, as the tools are slow; `--calls` makes more"
+            ));
+        }
+    }
+}
+
+/// At most [`READ_LIMIT`] items, from all over the list.
+fn spread(items: &[Value]) -> impl Iterator<Item = &Value> {
+    let count = items.len().min(READ_LIMIT);
+    (0..count).map(move |index| &items[index * items.len() / count])
+}

@@ -1,0 +1,160 @@
+//! The phases of a run, from start-up to shutdown.
+
+use std::time::{Duration, Instant};
+
+use quaranta_record::{Event, Phase, Remark, Sink, StopStep};
+use serde_json::Value;
+
+use crate::client::Client;
+use crate::complaints::last_words;
+use crate::handshake::SETTINGS_HINT;
+use crate::listing::Catalogue;
+use crate::rounds::Tally;
+use crate::{Plan, Stage};
+
+/// On the box's clock: for what the last calls left for later, and for each step of stopping.
+const LINGER: Duration = Duration::from_secs(10);
+const GRACE: Duration = Duration::from_secs(5);
+const IDLE_LISTING_LIMIT: u32 = 8;
+
+/// Drives the stage's server through `plan`. All that happens, failure included, goes to `sink`.
+pub fn drive_mcp(stage: &mut dyn Stage, plan: &Plan, sink: &Sink) {
+    let client = Client::new(stage, plan, sink);
+    let mut session =
+        Session { client, catalogue: Catalogue::default(), tally: Tally::default(), is_lost: false };
+    if session.start() {
+        session.exercise();
+    }
+    session.shut_down();
+}
+
+pub(crate) struct Session<'a> {
+    pub client: Client<'a>,
+    pub catalogue: Catalogue,
+    pub tally: Tally,
+    /// The server could not be started again.
+    is_lost: bool,
+}
+
+impl Session<'_> {
+    /// Starts the server and lists what it has. False if it cannot be driven.
+    pub fn start(&mut self) -> bool {
+        self.client.sink.enter(Phase::Startup);
+        self.client.stage.progress("starting the server");
+        loop {
+            if let Err(remark) = self.client.connect() {
+                self.client.sink.record(Event::Incomplete(remark));
+                self.is_lost = true;
+                return false;
+            }
+            self.catalogue.refresh(&mut self.client);
+            let refusal = self.catalogue.refusal.as_deref().unwrap_or_default();
+            let complaint = format!("{}\n{refusal}", self.client.recent_output());
+            if !self.catalogue.tools.is_empty() || !self.client.supply(&Value::Null, &complaint) {
+                return true;
+            }
+        }
+    }
+
+    /// Restarts the server if it is gone. False if no more calls can be made.
+    pub fn is_ready(&mut self) -> bool {
+        if self.is_lost || self.client.is_halted() {
+            return false;
+        }
+        if self.client.can_answer() {
+            return true;
+        }
+        let has_started = self.start();
+        self.client.sink.enter(Phase::Call);
+        has_started
+    }
+
+    fn exercise(&mut self) {
+        let has_idle = !self.client.plan.idle.is_zero();
+        self.client.sink.enter(Phase::Call);
+        if self.catalogue.is_empty() {
+            // Some servers add their tools only once they have set themselves up.
+            self.linger();
+            self.catalogue.refresh(&mut self.client);
+        }
+        self.round(!has_idle);
+        if has_idle && !self.client.is_cut_off() {
+            self.idle();
+            self.client.sink.enter(Phase::Call);
+            if self.is_ready() {
+                self.catalogue.refresh(&mut self.client);
+            }
+            self.round(true);
+        }
+        self.linger();
+        self.report_shortfall();
+        if self.tally.is_empty() && !self.is_lost && !self.client.is_halted() {
+            self.report_nothing_to_drive();
+        }
+    }
+
+    fn report_nothing_to_drive(&self) {
+        let stderr =
+            self.client.transport().and_then(|transport| last_words(&transport.printed().stderr_tail));
+        let said = self.catalogue.refusal.clone().or(stderr).map(|words| format!(" ({words})"));
+        let reason =
+            format!("The server listed no tools and nothing else to drive{}", said.unwrap_or_default());
+        self.client.sink.record(Event::Incomplete(Remark::new(reason).with_hint(SETTINGS_HINT)));
+    }
+
+    fn linger(&mut self) {
+        let until = self.client.sink.clock().elapsed() + LINGER;
+        self.client.pass_time(until, self.client.last_request, |_| false);
+    }
+
+    fn idle(&mut self) {
+        let client = &mut self.client;
+        let was_running = client.is_running();
+        client.sink.enter(Phase::Idle);
+        client.stage.progress("idle");
+        let until = client.sink.clock().elapsed().saturating_add(client.plan.idle);
+        // A change may be undone before idle ends, so each is listed when it is announced.
+        for listings in 0.. {
+            let has_changed = |client: &mut Client| {
+                listings < IDLE_LISTING_LIMIT && client.list_changed && client.can_answer()
+            };
+            if client.pass_time(until, client.last_request, has_changed) || client.is_halted() {
+                break;
+            }
+            self.catalogue.refresh(client);
+        }
+        client.settle();
+        client.stage.idle_ended();
+        if let Some(status) = client.stage.exit_status().filter(|_| was_running && !client.is_halted()) {
+            client.note(format!("The server ended while idle ({status}), and was restarted"));
+        }
+    }
+
+    fn shut_down(&mut self) {
+        let client = &mut self.client;
+        if client.stage.ended() {
+            return;
+        }
+        client.sink.enter(Phase::Shutdown);
+        client.stage.progress("stopping the server");
+        for step in [StopStep::CloseInput, StopStep::Term] {
+            if client.is_running() && !client.is_cut_off() {
+                client.stop(step);
+                // An exit handler's request must be out before the clock moves.
+                client.settle();
+                grant_grace(client, |client| !client.is_running());
+            }
+        }
+        client.kill();
+        // For what the server left behind.
+        grant_grace(client, |_| false);
+        client.settle();
+    }
+}
+
+/// Takes at most a third of the real time that is left, so that each later step gets some.
+fn grant_grace(client: &mut Client, is_done: impl FnMut(&mut Client) -> bool) {
+    let now = Instant::now();
+    let end = now + client.plan.deadline.saturating_duration_since(now) / 3;
+    client.pass_time(client.sink.clock().elapsed() + GRACE, end, is_done);
+}

@@ -1,0 +1,75 @@
+//! What the driver needs from the box.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+
+use quaranta_record::ExitStatus;
+
+/// The driver's ends of the server's standard streams. The driver makes them non-blocking, and
+/// closing `stdin` must close the last writer.
+#[derive(Debug)]
+pub struct Pipes {
+    pub stdin: OwnedFd,
+    pub stdout: OwnedFd,
+    pub stderr: OwnedFd,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    Term,
+    Kill,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Reached,
+    Pending,
+}
+
+/// One box, in which one server can be started again and again.
+pub trait Stage {
+    /// Starts the server. Any earlier one has exited or been sent [`Signal::Kill`]. The stage
+    /// records the launch and the exit.
+    fn start(&mut self) -> io::Result<Pipes>;
+
+    /// Signals the server's process group.
+    fn signal(&mut self, signal: Signal);
+
+    /// How the server that was started last ended, once it has.
+    fn exit_status(&mut self) -> Option<ExitStatus>;
+
+    /// A limit or the deadline has ended the box, and the stage has recorded why.
+    fn ended(&mut self) -> bool;
+
+    /// Lets the box's clock run towards `until`, skipping whenever everything sleeps. Returns
+    /// within about 20 ms, or as soon as the server has printed something. Never used while a
+    /// request is in flight.
+    fn pass_time(&mut self, until: Duration) -> Progress;
+
+    /// The idle period, which began with phase `idle`, is over. The stage records how it went.
+    fn idle_ended(&mut self);
+
+    /// Returns once the box is quiet and its events are recorded, or after a short while.
+    fn settle(&mut self);
+
+    /// Every process in the box is asleep.
+    fn is_waiting(&mut self) -> bool;
+
+    /// Sets a variable that the server named as missing. True if it is new, and will be there at
+    /// the next start. The driver records the note.
+    fn plant(&mut self, name: &str) -> bool;
+
+    /// How many requests the fake API has answered.
+    fn upstream_requests(&mut self) -> u64;
+
+    /// The shape in which the fake API answers, below [`Stage::reply_shapes`].
+    fn reply_shape(&mut self) -> usize;
+
+    fn set_reply_shape(&mut self, shape: usize);
+
+    fn reply_shapes(&mut self) -> usize;
+
+    /// What is going on, as one escaped line.
+    fn progress(&mut self, text: &str);
+}

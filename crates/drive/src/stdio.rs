@@ -1,0 +1,171 @@
+//! Messages as lines on the server's standard streams, none of which can block the driver.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+
+use quaranta_record::{Event, Output, OutputStream, Payload, Remark, Sink};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
+use serde_json::Value;
+
+use crate::Pipes;
+use crate::transport::{Message, Printed, Transport, parse};
+
+const MESSAGE_LIMIT: usize = 32 << 20;
+const STDERR_LINE_LIMIT: usize = 256 << 10;
+/// The most that is read from one stream before the others, and the deadline, get their turn.
+const READ_LIMIT: u64 = 256 << 10;
+/// A server that asks and never reads gets no answers past this backlog.
+const BACKLOG_LIMIT: usize = 8 << 20;
+const TAIL: usize = 16 << 10;
+
+pub(crate) struct Stdio {
+    sink: Sink,
+    stdin: Option<File>,
+    backlog: VecDeque<u8>,
+    stdout: Lines,
+    stderr: Lines,
+    printed: Printed,
+}
+
+impl Stdio {
+    pub fn new(pipes: Pipes, sink: &Sink) -> io::Result<Self> {
+        Ok(Self {
+            sink: sink.clone(),
+            stdin: Some(non_blocking(pipes.stdin)?),
+            backlog: VecDeque::new(),
+            stdout: Lines { file: Some(non_blocking(pipes.stdout)?), partial: Vec::new() },
+            stderr: Lines { file: Some(non_blocking(pipes.stderr)?), partial: Vec::new() },
+            printed: Printed::default(),
+        })
+    }
+
+    fn flush(&mut self) {
+        while let Some(stdin) = &mut self.stdin
+            && !self.backlog.is_empty()
+        {
+            match stdin.write(self.backlog.as_slices().0) {
+                Ok(written) => drop(self.backlog.drain(..written)),
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => break,
+                Err(_) => self.stdin = None,
+            }
+        }
+    }
+
+    fn wait(&self, time: Duration) {
+        let readers = [&self.stdout.file, &self.stderr.file].into_iter().flatten();
+        let writer = self.stdin.iter().filter(|_| !self.backlog.is_empty());
+        let mut watched: Vec<_> = readers.map(|file| PollFd::new(file, PollFlags::IN)).collect();
+        watched.extend(writer.map(|file| PollFd::new(file, PollFlags::OUT)));
+        // An interrupted wait is only a short one.
+        let _ = poll(&mut watched, Some(&Timespec::try_from(time).unwrap_or_default()));
+    }
+
+    fn record(&mut self, stream: OutputStream, bytes: &[u8]) {
+        let tail = match stream {
+            OutputStream::Stderr => &mut self.printed.stderr_tail,
+            _ => &mut self.printed.stdout_tail,
+        };
+        tail.extend_from_slice(&bytes[bytes.len().saturating_sub(TAIL)..]);
+        tail.drain(..tail.len().saturating_sub(TAIL));
+        if !bytes.is_empty() {
+            self.sink.record(Event::Output(Output { stream, data: Payload::new(bytes) }));
+        }
+    }
+}
+
+impl Transport for Stdio {
+    fn send(&mut self, message: &Value) {
+        if self.backlog.len() < BACKLOG_LIMIT {
+            self.backlog.extend(format!("{message}\n").as_bytes());
+        }
+        self.flush();
+    }
+
+    fn receive(&mut self, wait: Duration) -> Vec<Message> {
+        self.wait(wait);
+        self.flush();
+        let lines = self.stdout.read(MESSAGE_LIMIT, &mut self.printed.bytes);
+        let errors = self.stderr.read(STDERR_LINE_LIMIT, &mut self.printed.bytes);
+        self.record(OutputStream::Stderr, &errors);
+
+        let (mut messages, mut stray) = (Vec::new(), Vec::new());
+        for line in lines.split_inclusive(|byte| *byte == b'\n') {
+            match parse(line) {
+                Some(parsed) => messages.extend(parsed),
+                None => stray.extend_from_slice(line),
+            }
+        }
+        if stray.len() > MESSAGE_LIMIT {
+            self.sink.record(Event::Gap(Remark::new("A line of over 32 MiB was not read as a message")));
+        }
+        self.printed.stray_bytes += stray.len() as u64;
+        self.record(OutputStream::Stdout, &stray);
+        messages
+    }
+
+    fn close(&mut self) {
+        self.flush();
+        self.stdin = None;
+    }
+
+    fn is_closed(&self) -> bool {
+        self.stdout.file.is_none()
+    }
+
+    fn has_unread_input(&self) -> bool {
+        let in_pipe = self.stdin.as_ref().and_then(|stdin| rustix::io::ioctl_fionread(stdin).ok());
+        !self.backlog.is_empty() || in_pipe.is_some_and(|bytes| bytes > 0)
+    }
+
+    fn printed(&self) -> &Printed {
+        &self.printed
+    }
+}
+
+impl Drop for Stdio {
+    /// A child may hold the pipes open for ever, with an unfinished line in them.
+    fn drop(&mut self) {
+        let (stdout, stderr) = (self.stdout.partial.split_off(0), self.stderr.partial.split_off(0));
+        self.record(OutputStream::Stdout, &stdout);
+        self.record(OutputStream::Stderr, &stderr);
+    }
+}
+
+fn non_blocking(fd: OwnedFd) -> io::Result<File> {
+    fcntl_setfl(&fd, fcntl_getfl(&fd)? | OFlags::NONBLOCK)?;
+    Ok(fd.into())
+}
+
+struct Lines {
+    /// Absent after the end of the stream.
+    file: Option<File>,
+    partial: Vec<u8>,
+}
+
+impl Lines {
+    /// The whole lines that are ready. A line past `limit`, or at the end, counts as whole.
+    fn read(&mut self, limit: usize, count: &mut u64) -> Vec<u8> {
+        let Some(file) = &mut self.file else { return Vec::new() };
+        let before = self.partial.len();
+        let has_ended = match file.take(READ_LIMIT).read_to_end(&mut self.partial) {
+            Ok(read) => (read as u64) < READ_LIMIT,
+            Err(error) => error.kind() != ErrorKind::WouldBlock,
+        };
+        *count += (self.partial.len() - before) as u64;
+        if has_ended {
+            self.file = None;
+        }
+        let whole = match self.partial[before..].iter().rposition(|byte| *byte == b'\n') {
+            _ if has_ended => self.partial.len(),
+            Some(last) => before + last + 1,
+            None if self.partial.len() > limit => self.partial.len(),
+            None => return Vec::new(),
+        };
+        let rest = self.partial.split_off(whole);
+        std::mem::replace(&mut self.partial, rest)
+    }
+}
