@@ -1,1 +1,92 @@
-//! Resolves, verifies and caches what is to be traced.
+//! Resolves, verifies and caches what is to be traced, and runs none of it.
+//!
+//! [`prepare`] turns a [`Source`] into a [`Candidate`]: a tree of files, and what a box has to do to
+//! install and start it. Whatever must run (a lifecycle script, a build) becomes a [`Step`].
+
+mod archive;
+mod cache;
+mod candidate;
+mod documents;
+mod error;
+mod files;
+mod folder;
+mod host;
+mod launcher;
+mod npm;
+mod published;
+mod pypi;
+mod runtime;
+mod spec;
+mod version;
+
+use std::path::PathBuf;
+
+pub use candidate::{Candidate, Ecosystem, Step};
+pub use error::SourceError;
+pub use spec::Source;
+
+use error::Result;
+use spec::Kind;
+
+pub struct Options<'a> {
+    /// Use the cache alone.
+    pub offline: bool,
+    /// The digest, in hex, that the artifact or folder must have.
+    pub sha256: Option<String>,
+    /// Added to the command.
+    pub args: Vec<String>,
+    /// An existing folder that the caller removes after the run. A folder's copy is made here.
+    pub scratch: PathBuf,
+    /// `None` means `QUARANTA_CACHE`, else the user's cache folder.
+    pub cache: Option<PathBuf>,
+    /// Told what is under way, in a few words that are safe to show.
+    pub progress: &'a dyn Fn(&str),
+    /// Gives the value that replaces a real secret, from its name and its file's path in the box.
+    pub stand_in: &'a dyn Fn(&str, &str) -> String,
+}
+
+impl Options<'_> {
+    /// Online and silent, with empty values in place of secrets.
+    pub fn new(scratch: impl Into<PathBuf>) -> Self {
+        Self {
+            offline: false,
+            sha256: None,
+            args: Vec::new(),
+            scratch: scratch.into(),
+            cache: None,
+            progress: &|_| {},
+            stand_in: &|_, _| String::new(),
+        }
+    }
+}
+
+/// Downloads, verifies and caches `source`, or takes it from the cache.
+pub fn prepare(source: &Source, options: &Options) -> Result<Candidate> {
+    if let Some(hex) = &options.sha256
+        && (hex.len() != 64 || !hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    {
+        return Err(SourceError::new(format!("`{hex}` is not a SHA-256 digest"))
+            .with_hint("--sha256 takes 64 hexadecimal digits, as sha256sum prints them"));
+    }
+    match &source.0 {
+        Kind::Registry(request) => published::from_registry(request, options),
+        Kind::Artifact(ecosystem, path) => published::from_file(*ecosystem, path, options),
+        Kind::Folder { path, command } => folder::prepare(path, command, options),
+    }
+}
+
+impl Options<'_> {
+    fn check_digest(&self, what: &str, sha256: &str) -> Result<()> {
+        match &self.sha256 {
+            Some(wanted) if !wanted.eq_ignore_ascii_case(sha256) => {
+                Err(SourceError::new(format!("{what} has the SHA-256 digest {sha256}, not {wanted}"))
+                    .with_hint("this is not the build that you named; check the version and the digest"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn report(&self, activity: String) {
+        (self.progress)(&quaranta_record::escape(activity));
+    }
+}

@@ -1,0 +1,171 @@
+//! Recognises the files of a project that hold its owner's secrets, and writes their stand-ins.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::error::without_logins;
+use crate::files::{self, pattern};
+
+/// The most that is read of a file that may hold secrets.
+const CAP: u64 = 1 << 20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Treatment {
+    Copy,
+    LeaveOut,
+    /// `NAME=value` lines.
+    Variables,
+    /// The same, but meant to be shared, so only a value that looks real is replaced.
+    Template,
+    /// JSON with secrets under telling names.
+    Settings,
+    /// A manifest, whose addresses may carry a login.
+    Manifest,
+}
+
+/// By name alone. In a dependency's folder, only a package manager's traces are the user's.
+pub fn treatment(relative: &Path, in_dependency: bool) -> Treatment {
+    let name = files::name(relative).to_lowercase();
+    let of_managers = [
+        ".git",
+        ".hg",
+        ".svn",
+        ".npmrc",
+        ".yarnrc",
+        ".yarnrc.yml",
+        ".pypirc",
+        "pip.conf",
+        "uv.toml",
+        "bunfig.toml",
+        ".package-lock.json",
+        ".modules.yaml",
+        ".yarn-integrity",
+        "direct_url.json",
+    ];
+    let private = pattern!(concat!(
+        r"^(\.(netrc|git-credentials|gitconfig|pgpass|htpasswd|ssh|aws|azure|gnupg|kube|docker|direnv|terraform",
+        r"|claude|cursor|codex|gemini|zed|windsurf|vscode|idea|secrets?)|\.[a-z_]*history|\.claude\.json",
+        r"|\.?mcp(_config|_settings)?\.json|claude_desktop_config\.json|id_(rsa|dsa|ecdsa|ed25519)|kubeconfig",
+        r"|\.?(secrets?|credentials)\.(ya?ml|toml|ini|txt)|.*\.(p12|pfx|jks|keystore|kdbx|ppk|tfvars|tfstate(\.backup)?))$"
+    ));
+    let variables = pattern!(r"^\.env|\.env$|^\.dev\.vars|^\.flaskenv$");
+    let is_code = pattern!(r"\.([cm]?[jt]s|py)$").is_match(&name);
+    if of_managers.contains(&name.as_str()) {
+        Treatment::LeaveOut
+    } else if in_dependency || is_code {
+        Treatment::Copy
+    } else if private.is_match(&name) {
+        Treatment::LeaveOut
+    } else if variables.is_match(&name) {
+        let shared = pattern!("example|sample|template|dist").is_match(&name);
+        if shared { Treatment::Template } else { Treatment::Variables }
+    } else if pattern!(r"(config|settings|secret|credential|token|service.?account|auth).*\.json$")
+        .is_match(&name)
+    {
+        Treatment::Settings
+    } else if pattern!(r"^(requirements.*\.txt|pyproject\.toml|pipfile|package\.json|\.gitmodules)$")
+        .is_match(&name)
+    {
+        Treatment::Manifest
+    } else {
+        Treatment::Copy
+    }
+}
+
+/// Whether a file that is not code holds a private key.
+pub fn is_private_key(path: &Path) -> bool {
+    let is_code = pattern!(r"\.([cm]?[jt]sx?|py|rs|go|java|rb|sh|md|map)$").is_match(&files::name(path));
+    let key = pattern!(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[^A-Za-z0-9]{0,8}[A-Za-z0-9]");
+    !is_code
+        && !crate::runtime::is_binary(path)
+        && files::text(path, 16 << 10).is_some_and(|text| key.is_match(&text))
+}
+
+/// The file's new content, or `None` if it can be copied as it is.
+pub fn rewrite(path: &Path, treatment: Treatment, stand_in: &dyn Fn(&str) -> String) -> Option<String> {
+    let text = || files::text(path, CAP).unwrap_or_default();
+    match treatment {
+        Treatment::Copy | Treatment::LeaveOut => None,
+        Treatment::Variables => {
+            Some(variables(&text(), &|name, value| is_secret(name, value).then(|| stand_in(name))))
+        }
+        Treatment::Template => {
+            Some(variables(&text(), &|name, value| looks_real(value).then(|| stand_in(name))))
+        }
+        Treatment::Manifest => Some(without_logins(&text())).filter(|clean| *clean != text()),
+        Treatment::Settings => {
+            let original: Value = serde_json::from_str(&text()).ok()?;
+            let mut clean = original.clone();
+            settings(&mut clean, "", stand_in);
+            (clean != original).then(|| format!("{clean:#}\n"))
+        }
+    }
+}
+
+/// Keeps only assignments: a comment is often an old key.
+fn variables(text: &str, replacement: &dyn Fn(&str, &str) -> Option<String>) -> String {
+    let assignment = pattern!(concat!(
+        r"(?m)^[ \t]*(export[ \t]+)?([A-Za-z_][A-Za-z0-9_.-]*)[ \t]*=[ \t]*",
+        r#"("(?:[^"\\]|\\(?s:.))*"|'[^']*'|-----BEGIN(?s:.*?)-----END.*|[^\r\n]*)"#
+    ));
+    let mut clean = String::new();
+    for line in assignment.captures_iter(text) {
+        let (export, name) = (line.get(1).map_or("", |_| "export "), &line[2]);
+        let quoted = line[3].starts_with(['"', '\'']);
+        let written = if quoted { &line[3] } else { line[3].split(" #").next().unwrap_or_default().trim() };
+        let value = replacement(name, written.trim_matches(['"', '\'']));
+        clean.push_str(&format!("{export}{name}={}\n", value.as_deref().unwrap_or(written)));
+    }
+    clean
+}
+
+fn settings(value: &mut Value, name: &str, stand_in: &dyn Fn(&str) -> String) {
+    match value {
+        Value::Object(fields) => fields.iter_mut().for_each(|(name, field)| settings(field, name, stand_in)),
+        Value::Array(items) => items.iter_mut().for_each(|item| settings(item, name, stand_in)),
+        Value::String(text) if is_secret(name, text) => *text = stand_in(name),
+        _ => {}
+    }
+}
+
+fn is_secret(name: &str, value: &str) -> bool {
+    let name = name.to_lowercase();
+    let telling = pattern!(
+        "key|token|secret|pass|pwd|credential|auth|cookie|session|salt|dsn|mnemonic|seed|(^|_)(pat|pin|pw)$"
+    );
+    let about_a_secret = pattern!(
+        "(url|uri|host|endpoint|path|file|dir|enabled|mode|type|timeout|limit|max_?tokens|author|keywords)$"
+    );
+    let switch = ["", "true", "false", "0", "1"].contains(&value.to_lowercase().as_str());
+    !switch && (telling.is_match(&name) && !about_a_secret.is_match(&name) || looks_real(value))
+}
+
+/// An address with a login or a key in it, a private key, or a long run that is no word.
+fn looks_real(value: &str) -> bool {
+    let marked = pattern!(r"://[^/ ]*@|(?i-u:(key|token|secret|password|pwd|sig)=)|PRIVATE KEY|^Bearer ");
+    let random = |run: &str| {
+        let has = |class: fn(&u8) -> bool| run.as_bytes().iter().any(class);
+        run.len() >= 16 && has(u8::is_ascii_digit)
+            || run.len() >= 24 && has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase)
+    };
+    marked.is_match(value)
+        || value.split(|c: char| !c.is_ascii_alphanumeric()).any(random)
+        || pattern!("[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-").is_match(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_go_and_harmless_settings_stay() {
+        let file = "# OLD=hunter2\r\nexport API_KEY = 'hunter2'\r\nPORT=8080 # hunter2\r\nMAX_TOKENS=400\r\n\
+                    AUTH_URL=https://login.example/v1\r\nDB=postgres://me:hunter2@db.example/x\r\n\
+                    HOOK=https://chat.example/T0/hunter2hunter2hunter2\r\nCERT_KEY=\"a\r\nhunter2=b\"\r\nTOKEN=\r\n";
+        let clean = variables(file, &|name, value| is_secret(name, value).then(|| format!("<{name}>")));
+        let expected = "export API_KEY=<API_KEY>\nPORT=8080\nMAX_TOKENS=400\nAUTH_URL=https://login.example/v1\n\
+                        DB=<DB>\nHOOK=<HOOK>\nCERT_KEY=<CERT_KEY>\nTOKEN=\n";
+        assert_eq!(clean, expected);
+    }
+}

@@ -1,0 +1,138 @@
+"""Runs the user's `pip download` so that it builds nothing and dials only the configured indexes.
+
+The job is read from job.json, and the answer written to answer.json, in the current folder.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib
+import json
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import reading
+
+unfetched: list[str] = []
+
+
+def internal(module: str) -> Any:
+    return importlib.import_module(f"pip.{module}")
+
+
+def refuse_programs(event: str, args: tuple[Any, ...]) -> None:
+    """Every build and every version control client needs a process, whatever pip's release."""
+    if event == "subprocess.Popen" and os.path.basename(args[0]) == "keyring":
+        return
+    if event in ("subprocess.Popen", "os.system", "os.exec", "os.spawn", "os.posix_spawn", "os.fork"):
+        raise PermissionError("no program may start while fetching")
+
+
+def from_index(requirements: list[str], owner: str) -> list[str]:
+    """Keeps what names a package of the index, and reports the rest."""
+    kept = []
+    for line in requirements:
+        try:
+            parsed = internal("_vendor.packaging.requirements").Requirement(line)
+        except ValueError:
+            unfetched.append(f"{line}, needed by {owner}")
+            continue
+        if parsed.marker and not parsed.marker.evaluate({"extra": ""}):
+            continue
+        parsed.marker = None
+        if parsed.url:
+            unfetched.append(f"{parsed.name} ({parsed.url}), needed by {owner}")
+        else:
+            kept.append(str(parsed))
+    return kept
+
+
+def static_distribution(requirement: Any) -> Any:
+    """Stands in for the build back end that pip would ask about an sdist."""
+    declared = reading.from_archive(Path(requirement.local_file_path))
+    stem = re.sub(r"\.(tar\.\w+|tgz|zip)$", "", requirement.link.filename)
+    name, _, version = stem.rpartition("-")
+    headers = [("Metadata-Version", "2.1"), ("Name", declared.name or name or stem)]
+    headers.append(("Version", declared.version or (version if version[:1].isdigit() else "0")))
+    headers += [("Requires-Python", declared.python)] if declared.python else []
+    headers += [("Requires-Dist", line) for line in declared.requires]
+    extras = re.findall(r"""extra\s*==\s*["']([^"']+)""", " ".join(declared.requires))
+    headers += [("Provides-Extra", extra) for extra in sorted(set(extras))]
+    folder = Path(tempfile.mkdtemp(), re.sub(r"[^\w.]+", "_", headers[1][1]) + ".dist-info")
+    folder.mkdir()
+    text = "".join(f"{key}: {' '.join(value.split())}\n" for key, value in headers)
+    (folder / "METADATA").write_text(text, encoding="utf-8")
+    requirement.metadata_directory = str(folder)
+    return requirement.get_dist()
+
+
+def confine_pip() -> None:
+    prepare = internal("_internal.operations.prepare")
+    distribution = internal("_internal.metadata").select_backend().Distribution
+    requirement = internal("_internal.req.req_install").InstallRequirement
+    prepared, dependencies, create = (
+        prepare._get_prepared_distribution,
+        distribution.iter_dependencies,
+        requirement.__init__,
+    )
+
+    def prepared_without_building(wanted: Any, *args: Any, **options: Any) -> Any:
+        return prepared(wanted, *args, **options) if wanted.is_wheel else static_distribution(wanted)
+
+    def dependencies_on_the_index(self: Any, *args: Any, **options: Any) -> Iterator[Any]:
+        for dependency in dependencies(self, *args, **options):
+            if dependency.url:
+                unfetched.append(f"{dependency.name} ({dependency.url}), needed by {self.canonical_name}")
+            else:
+                yield dependency
+
+    def create_without_address(self: Any, *args: Any, **options: Any) -> None:
+        create(self, *args, **options)
+        if self.req and self.req.url and self.comes_from and not isinstance(self.comes_from, str):
+            raise PermissionError(f"{self.req} is not a package of the configured index")
+
+    prepare._get_prepared_distribution = prepared_without_building
+    prepare.unpack_file = lambda *_args, **_options: None
+    distribution.iter_dependencies = dependencies_on_the_index
+    requirement.__init__ = create_without_address
+    sys.addaudithook(refuse_programs)
+
+
+def main() -> int:
+    job = json.loads(Path("job.json").read_text(encoding="utf-8"))
+    confine_pip()
+    requirements, constraints, project = job["requirements"], [], None
+    if job["folder"]:
+        project = reading.from_folder(Path(job["folder"]))
+        requirements += project.requires
+        constraints = from_index(reading.pins(Path(job["folder"])), job["owner"])
+    if job["script"]:
+        requirements += reading.from_script(Path(job["script"]))
+    wanted = from_index(requirements, job["owner"]) + job["files"]
+    Path("constraints.txt").write_text("\n".join(constraints), encoding="utf-8")
+    Path("downloads").mkdir()
+    if wanted:
+        fixed = ["--dest=downloads", "--constraint=constraints.txt", "--no-input", "--disable-pip-version-check"]
+        if status := internal("_internal.cli.main").main(["download", *fixed, *job["flags"], "--", *wanted]):
+            return int(status)
+    packages = [
+        {"file": str(path.resolve()), **dataclasses.asdict(reading.from_archive(path))}
+        for path in sorted(Path("downloads").iterdir())
+    ]
+    answer = {
+        "packages": packages,
+        "project": project and dataclasses.asdict(project),
+        "unfetched": unfetched,
+        "pip": internal("_internal").__path__[0],
+    }
+    Path("answer.json").write_text(json.dumps(answer), encoding="utf-8")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,222 @@
+"""Reads what a wheel, an sdist or a project folder declares, and runs none of it."""
+
+from __future__ import annotations
+
+import ast
+import configparser
+import email
+import importlib
+import re
+import sys
+import tarfile
+import zipfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+CAP = 4 << 20
+MANIFESTS = re.compile(
+    r"PKG-INFO|pyproject\.toml|setup\.(py|cfg)|(src/)?[^/]+\.egg-info/(requires|entry_points)\.txt"
+)
+toml = importlib.import_module("tomllib" if sys.version_info >= (3, 11) else "pip._vendor.tomli")
+
+
+@dataclass
+class Declared:
+    name: str = ""
+    version: str = ""
+    summary: str = ""
+    readme: str = ""
+    python: str = ""
+    links: list[str] = field(default_factory=list)
+    requires: list[str] = field(default_factory=list)
+    build_requires: list[str] = field(default_factory=list)
+    scripts: dict[str, str] = field(default_factory=dict)
+    buildable: bool = False
+    # Its dependencies are computed by code, so `requires` may fall short.
+    dynamic: bool = False
+
+
+def decode(content: bytes) -> str:
+    return content.decode("utf-8-sig", "replace")
+
+
+def ini(text: str) -> dict[str, dict[str, str]]:
+    parser = configparser.ConfigParser(delimiters=("=",), interpolation=None, strict=False)
+    parser.optionxform = str  # type: ignore[assignment,method-assign]
+    try:
+        parser.read_string(text)
+    except configparser.Error:
+        return {}
+    return {name: dict(parser[name]) for name in parser.sections()}
+
+
+def lines(value: Any) -> list[str]:
+    items = value.splitlines() if isinstance(value, str) else value or []
+    return [item.strip() for item in map(str, items) if item.strip() and not item.strip().startswith("#")]
+
+
+def assignments(value: Any) -> dict[str, str]:
+    pairs = (line.partition("=") for line in lines(value))
+    return {name.strip(): target.strip() for name, _, target in pairs}
+
+
+def with_marker(requirement: str, *markers: str) -> str:
+    requirement, _, own = requirement.partition(";")
+    joined = " and ".join(f"({marker})" for marker in (own, *markers) if marker.strip())
+    return f"{requirement} ; {joined}" if joined else requirement
+
+
+def grouped(groups: dict[str, Any]) -> list[str]:
+    """Requirements under setuptools' `extra:marker` keys."""
+    found = []
+    for key, group in groups.items():
+        extra, _, marker = key.partition(":")
+        found += [with_marker(line, marker, extra and f'extra == "{extra}"') for line in lines(group)]
+    return found
+
+
+def from_metadata(text: str) -> Declared:
+    message = email.message_from_string(text)
+    addresses = message.get_all("Home-page", []) + message.get_all("Project-URL", [])
+    return Declared(
+        name=message.get("Name", ""),
+        version=message.get("Version", ""),
+        summary=message.get("Summary", ""),
+        readme=str(message.get_payload() or message.get("Description", "")),
+        python=message.get("Requires-Python", ""),
+        links=[address.split(",")[-1].strip() for address in addresses],
+        requires=message.get_all("Requires-Dist", []),
+    )
+
+
+def setup_arguments(code: str) -> dict[str, Any]:
+    """The keywords of the `setup()` call; `None` for one that is not a literal."""
+    try:
+        nodes = list(ast.walk(ast.parse(code)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return {}
+    names = {ast.dump(n.targets[0]).replace("Store", "Load"): n.value for n in nodes if isinstance(n, ast.Assign)}
+    found: dict[str, Any] = {}
+    for call in nodes:
+        if isinstance(call, ast.Call) and getattr(call.func, "attr", getattr(call.func, "id", "")) == "setup":
+            for keyword in call.keywords:
+                try:
+                    found[keyword.arg or ""] = ast.literal_eval(names.get(ast.dump(keyword.value), keyword.value))
+                except (ValueError, TypeError):
+                    found[keyword.arg or ""] = None
+    return found
+
+
+def poetry_requirement(name: str, wanted: Any) -> str:
+    table = wanted if isinstance(wanted, dict) else {"version": wanted}
+    for elsewhere in ("git", "url", "path"):
+        if elsewhere in table:
+            return f"{name} @ {table[elsewhere]}"
+    version = str(table.get("version", "*"))
+    if caret := re.fullmatch(r"\^((?:0\.)*\d+)[\d.]*", version):
+        version = f">={version[1:]},=={caret[1]}.*"
+    elif re.fullmatch(r"\d[\d.*]*", version):
+        version = f"=={version}"
+    elif not re.match(r"[<>=!]|~=", version):
+        version = ""
+    extras = ",".join(table.get("extras", []))
+    return f"{name}[{extras}]{version}"
+
+
+def from_project(files: dict[str, str]) -> Declared:
+    """Each fact comes from the most reliable file that states it."""
+    found = from_metadata(files.get("PKG-INFO", ""))
+    egg = {name.rpartition("/")[2]: text for name, text in files.items() if ".egg-info/" in name}
+    pyproject = toml.loads(files.get("pyproject.toml", ""))
+    project = pyproject.get("project", {})
+    poetry = pyproject.get("tool", {}).get("poetry", {})
+    config = ini(files.get("setup.cfg", ""))
+    setup = {**config.get("metadata", {}), **config.get("options", {}), **setup_arguments(files.get("setup.py", ""))}
+
+    def stated(key: str) -> str:
+        return str(project.get(key) or poetry.get(key) or setup.get(key) or "")
+
+    found.name = found.name or stated("name")
+    found.version = found.version or stated("version")
+    found.summary = found.summary or stated("description")
+    found.links = found.links or [str(address) for address in project.get("urls", {}).values()]
+    sections = re.split(r"(?m)^\[(.*)\]\s*$", egg.get("requires.txt", ""))
+    by_poetry = [
+        poetry_requirement(name, wanted)
+        for name, wanted in poetry.get("dependencies", {}).items()
+        if name != "python" and not (isinstance(wanted, dict) and wanted.get("optional"))
+    ]
+    found.requires = (
+        found.requires
+        or grouped({"": sections[0], **dict(zip(sections[1::2], sections[2::2]))})
+        or grouped({"": project.get("dependencies"), **project.get("optional-dependencies", {})})
+        or by_poetry
+        or grouped({"": setup.get("install_requires"), **(setup.get("extras_require") or {})})
+    )
+    computed = setup.get("install_requires", "") is None or "dependencies" in project.get("dynamic", [])
+    found.dynamic = computed and not found.requires
+
+    entry_points = setup.get("entry_points") or config.get("options.entry_points", {})
+    found.scripts = (
+        ini(egg.get("entry_points.txt", "")).get("console_scripts")
+        or {name: str(target) for name, target in (project.get("scripts") or poetry.get("scripts", {})).items()}
+        or assignments(entry_points.get("console_scripts") if isinstance(entry_points, dict) else None)
+    )
+    found.buildable = "build-system" in pyproject or "setup.py" in files or bool(found.scripts)
+    found.build_requires = lines(pyproject.get("build-system", {}).get("requires", ["setuptools"]))
+    if any(re.match(r"(?i)setuptools\b", requirement) for requirement in found.build_requires):
+        # setuptools asks for these only once it runs.
+        found.build_requires += ["wheel", *lines(setup.get("setup_requires"))]
+    return found
+
+
+def from_folder(folder: Path) -> Declared:
+    present = [folder / name for name in ("pyproject.toml", "setup.py", "setup.cfg")]
+    return from_project({path.name: decode(path.read_bytes()[:CAP]) for path in present if path.is_file()})
+
+
+def members(path: Path, wanted: re.Pattern[str]) -> dict[str, str]:
+    """The wanted files below an archive's top folder."""
+    found = {}
+    if not tarfile.is_tarfile(path):
+        with zipfile.ZipFile(path) as archive:
+            for name in archive.namelist():
+                top, _, rest = name.partition("/")
+                if wanted.fullmatch(rest) and (path.suffix != ".whl" or top.endswith(".dist-info")):
+                    found[rest] = decode(archive.open(name).read(CAP))
+        return found
+    with tarfile.open(path) as tarball:
+        for member in tarball:
+            if member.offset_data + member.size > max(128 << 20, 200 * path.stat().st_size):
+                raise ValueError(f"{path.name} expands to hundreds of times its size")
+            rest = re.sub(r"^(\./)?[^/]+/", "", member.name)
+            if member.isfile() and wanted.fullmatch(rest) and (content := tarball.extractfile(member)):
+                found[rest] = decode(content.read(CAP))
+    return found
+
+
+def from_archive(path: Path) -> Declared:
+    if path.suffix != ".whl":
+        return from_project(members(path, MANIFESTS))
+    files = members(path, re.compile(r"METADATA|entry_points\.txt"))
+    found = from_metadata(files.get("METADATA", ""))
+    found.scripts = ini(files.get("entry_points.txt", "")).get("console_scripts", {})
+    return found
+
+
+def from_script(path: Path) -> list[str]:
+    """The dependencies in a script's inline metadata (PEP 723)."""
+    code = decode(path.read_bytes()[:CAP]).replace("\r\n", "\n")
+    block = re.search(r"(?m)^# /// script\n((?:#.*\n)+?)# ///$", code)
+    return lines(toml.loads(re.sub(r"(?m)^# ?", "", block[1])).get("dependencies")) if block else []
+
+
+def pins(folder: Path) -> list[str]:
+    """The versions in uv's or Poetry's lock, where it holds only one of a package."""
+    versions: dict[str, list[str]] = {}
+    for lock in (folder / "uv.lock", folder / "poetry.lock"):
+        for package in toml.loads(decode(lock.read_bytes())).get("package", []) if lock.is_file() else []:
+            if "registry" in package.get("source", {"registry": ""}):
+                versions.setdefault(package["name"], []).append(package["version"])
+    return [f"{name}=={found[0]}" for name, found in versions.items() if len(found) == 1]

@@ -1,0 +1,97 @@
+//! Lays out a virtual environment, and installs wheels into it by unpacking alone.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::client::Declared;
+use crate::error::{At, Result};
+use crate::files::pattern;
+use crate::runtime::Python;
+use crate::{archive, files};
+
+pub struct Venv<'a> {
+    pub root: PathBuf,
+    /// The interpreter's path in the box, for the first line of scripts.
+    pub interpreter: String,
+    pub python: &'a Python,
+}
+
+impl Venv<'_> {
+    pub fn site_packages(&self) -> PathBuf {
+        self.root.join("lib").join(&self.python.series).join("site-packages")
+    }
+
+    /// Returns the files that it put among the packages.
+    pub fn install(&self, wheel: &Declared) -> Result<Vec<PathBuf>> {
+        let (site, bin) = (self.site_packages(), self.root.join("bin"));
+        let mut written = Vec::new();
+        archive::unpack(&wheel.file, |member| {
+            let mut parts = member.components();
+            let place = if parts.next()?.as_os_str().to_string_lossy().ends_with(".data") {
+                let base = match parts.next()?.as_os_str().to_str()? {
+                    "purelib" | "platlib" => site.clone(),
+                    "scripts" => bin.clone(),
+                    "headers" => self.root.join("include"),
+                    _ => self.root.clone(),
+                };
+                base.join(parts.as_path())
+            } else {
+                site.join(member)
+            };
+            written.push(place.clone());
+            Some(place)
+        })?;
+        for script in written.iter().filter(|path| path.parent() == Some(&bin)) {
+            if files::head(script, 8).is_some_and(|start| start == b"#!python") {
+                let content = fs::read(script).at(script)?;
+                let body =
+                    content.iter().position(|byte| *byte == b'\n').map_or(&[][..], |end| &content[end..]);
+                files::write(script, [b"#!", self.interpreter.as_bytes(), body].concat())?;
+            }
+            files::set_executable(script, true)?;
+        }
+        for (name, target) in wheel.scripts.iter().filter(|(name, _)| is_script_name(name)) {
+            if let Some(code) = launcher_code(target) {
+                files::write(&bin.join(name), format!("#!{}\n{code}", self.interpreter))?;
+                files::set_executable(&bin.join(name), true)?;
+            }
+        }
+        Ok(written)
+    }
+
+    /// Comes after the last wheel: these links lead out, so nothing may be written through them.
+    pub fn link_interpreter(&self) -> Result<()> {
+        fs::create_dir_all(self.site_packages()).at(&self.root)?;
+        write_settings(&self.root, self.python, false)?;
+        link_programs(&self.root, self.python)?;
+        let lib64 = self.root.join("lib64");
+        if lib64.exists() { Ok(()) } else { files::link("lib", &lib64) }
+    }
+}
+
+pub fn write_settings(venv: &Path, python: &Python, system_packages: bool) -> Result<()> {
+    let home = python.program.parent().unwrap_or(&python.program).display();
+    files::write(
+        &venv.join("pyvenv.cfg"),
+        format!("home = {home}\ninclude-system-site-packages = {system_packages}\n"),
+    )
+}
+
+pub fn link_programs(venv: &Path, python: &Python) -> Result<()> {
+    ["python", "python3", &python.series]
+        .iter()
+        .try_for_each(|name| files::link(&python.program, &venv.join("bin").join(name)))
+}
+
+pub fn is_script_name(name: &str) -> bool {
+    pattern!("^[A-Za-z0-9_][A-Za-z0-9_.+-]{0,100}$").is_match(name)
+}
+
+/// The program for an entry point such as `crm.cli:main`.
+fn launcher_code(target: &str) -> Option<String> {
+    let parts = pattern!(r"^([\w.]+) *: *((\w+)[\w.]*)").captures(target)?;
+    let (module, call, imported) = (&parts[1], &parts[2], &parts[3]);
+    Some(format!(
+        "import sys\nfrom {module} import {imported}\nif __name__ == \"__main__\":\n    sys.exit({call}())\n"
+    ))
+}

@@ -1,0 +1,219 @@
+//! What the user typed.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use quaranta_record::escape;
+
+use crate::error::{At, Result};
+use crate::files::pattern;
+use crate::{Ecosystem, SourceError, archive, files, launcher};
+
+const FORMS: &str = "a source is npm:NAME, pypi:NAME, a folder, a wheel, an sdist or an npm tarball";
+
+/// Something to trace.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Source(pub(crate) Kind);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Kind {
+    Registry(Request),
+    Artifact(Ecosystem, PathBuf),
+    /// With no command, the folder's own entry point is started.
+    Folder {
+        path: PathBuf,
+        command: Vec<String>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Request {
+    pub ecosystem: Ecosystem,
+    pub name: String,
+    /// `[a,b]`, or empty.
+    pub extras: String,
+    /// A version, tag or range in the ecosystem's own words, or empty.
+    pub wanted: String,
+    /// Further packages that a launcher was told to install beside it.
+    pub with: Vec<String>,
+    pub program: Option<String>,
+    pub args: Vec<String>,
+}
+
+impl Source {
+    /// `npm:NAME[@VERSION]`, `pypi:NAME[EXTRAS][==VERSION]`, or a path.
+    pub fn parse(text: &str) -> Result<Self> {
+        match text.split_once(':') {
+            Some(("npm", rest)) => Ok(Self(Kind::Registry(Request::npm(rest)?))),
+            Some(("pypi", rest)) => Ok(Self(Kind::Registry(Request::pypi(rest)?))),
+            Some(("http" | "https", _)) => Err(SourceError::new("code behind an address cannot be traced")
+                .with_hint(
+                    "a hosted server runs on another's machine; if it is published, name its package",
+                )),
+            _ => Self::path(text),
+        }
+    }
+
+    /// A command to run in a private copy of `folder`. One that only launches a published package,
+    /// such as `npx -y NAME`, becomes that package.
+    pub fn command(command: &[String], folder: &Path) -> Result<Self> {
+        if command.is_empty() {
+            return Err(
+                SourceError::new("there is no command after `--`").with_hint("try `-- node server.js`")
+            );
+        }
+        let path = folder.canonicalize().at(folder)?;
+        Ok(Self(match launcher::published(command, &path)? {
+            Some(request) => Kind::Registry(request),
+            None => Kind::Folder { path, command: command.to_vec() },
+        }))
+    }
+
+    fn path(text: &str) -> Result<Self> {
+        let path = Path::new(text).canonicalize().map_err(|error| {
+            let hint = match Request::npm(text).is_ok() && !text.ends_with("gz") && !text.ends_with(".whl") {
+                true => format!("for a published package, write npm:{text} or pypi:{text}"),
+                false => FORMS.into(),
+            };
+            SourceError::new(format!("cannot read `{text}`: {error}")).with_hint(hint)
+        })?;
+        if path.is_dir() {
+            return Ok(Self(Kind::Folder { path, command: Vec::new() }));
+        }
+        let ecosystem = match text.rsplit('.').next() {
+            Some("whl" | "zip") => Ecosystem::Pypi,
+            Some("tgz" | "gz") => ecosystem_of_tarball(&path)?,
+            _ => {
+                return Err(SourceError::new(format!("`{text}` is neither a folder nor a package file"))
+                    .with_hint(format!(
+                        "{FORMS}; to trace a script or a binary, put its command after `--`"
+                    )));
+            }
+        };
+        Ok(Self(Kind::Artifact(ecosystem, std::path::absolute(text).at(&path)?)))
+    }
+}
+
+fn ecosystem_of_tarball(path: &Path) -> Result<Ecosystem> {
+    let mut top = Vec::new();
+    archive::for_each_file(path, |member, _, _| {
+        top.extend((member.components().count() == 2).then(|| files::name(member)));
+        Ok(())
+    })?;
+    let has = |name: &str| top.iter().any(|found| found == name);
+    if has("package.json") && !has("PKG-INFO") {
+        Ok(Ecosystem::Npm)
+    } else if has("PKG-INFO") || has("setup.py") || has("pyproject.toml") {
+        Ok(Ecosystem::Pypi)
+    } else {
+        Err(SourceError::new(format!("{} is neither an npm package nor an sdist", files::name(path)))
+            .with_hint("its top folder must hold package.json, PKG-INFO, pyproject.toml or setup.py"))
+    }
+}
+
+pub(crate) fn is_npm_name(name: &str) -> bool {
+    let plain = |part: &str| {
+        !part.is_empty()
+            && !part.starts_with(['.', '-'])
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-._~".contains(c))
+    };
+    let scoped = name.strip_prefix('@').and_then(|rest| rest.split_once('/'));
+    name.len() <= 214 && scoped.map_or_else(|| plain(name), |(scope, rest)| plain(scope) && plain(rest))
+}
+
+pub(crate) fn normal_pypi_name(name: &str) -> String {
+    name.split(['-', '_', '.']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-").to_lowercase()
+}
+
+impl Request {
+    fn new(ecosystem: Ecosystem, name: String, extras: String, wanted: String) -> Self {
+        Self { ecosystem, name, extras, wanted, with: Vec::new(), program: None, args: Vec::new() }
+    }
+
+    pub fn npm(text: &str) -> Result<Self> {
+        let at = text.match_indices('@').map(|(at, _)| at).find(|at| *at > 0);
+        let (name, wanted) = at.map_or((text, ""), |at| (&text[..at], &text[at + 1..]));
+        let plain = wanted.chars().all(|c| c.is_ascii_alphanumeric() || " .-_+^~<>=*|".contains(c));
+        if !is_npm_name(name) || !plain || wanted.starts_with('.') {
+            return Err(SourceError::new(format!("`{text}` does not name a package of the npm registry"))
+                .with_hint(
+                    "write npm:NAME or npm:NAME@VERSION; for a repository, clone it and give its folder",
+                ));
+        }
+        Ok(Self::new(Ecosystem::Npm, name.into(), String::new(), wanted.into()))
+    }
+
+    pub fn pypi(text: &str) -> Result<Self> {
+        let compact = text.replace(' ', "");
+        let compact = compact.trim_end_matches("@latest").replace('@', "==");
+        let form = pattern!(concat!(
+            r"^([A-Za-z0-9][A-Za-z0-9._-]{0,200})(?:\[([A-Za-z0-9._,-]*)\])?",
+            r"((?:(?:===?|[<>!~]=|[<>])v?[0-9][A-Za-z0-9.*+!_-]*,?)*)$"
+        ));
+        let parts = form.captures(&compact).ok_or_else(|| {
+            SourceError::new(format!("`{text}` does not name a package of PyPI")).with_hint(
+                "write pypi:NAME or pypi:NAME==VERSION; for a repository, clone it and give its folder",
+            )
+        })?;
+        let listed = parts.get(2).map_or("", |extras| extras.as_str()).split(',');
+        let mut extras: Vec<_> = listed.filter(|extra| !extra.is_empty()).map(str::to_lowercase).collect();
+        extras.sort();
+        let extras = if extras.is_empty() { String::new() } else { format!("[{}]", extras.join(",")) };
+        let wanted = parts[3].trim_end_matches(',').into();
+        Ok(Self::new(Ecosystem::Pypi, normal_pypi_name(&parts[1]), extras, wanted))
+    }
+
+    /// As the package manager takes it.
+    pub fn requirement(&self) -> String {
+        let at = if self.ecosystem == Ecosystem::Npm && !self.wanted.is_empty() { "@" } else { "" };
+        format!("{}{}{at}{}", self.name, self.extras, self.wanted)
+    }
+
+    pub fn pinned(&self, version: &str) -> Self {
+        let operator = if self.ecosystem == Ecosystem::Pypi { "==" } else { "" };
+        Self { wanted: format!("{operator}{version}"), ..self.clone() }
+    }
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.ecosystem.name(), self.requirement())
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Kind::Registry(request) => request.fmt(f),
+            Kind::Folder { command, .. } if !command.is_empty() => f.write_str(&escape(command.join(" "))),
+            Kind::Artifact(_, path) | Kind::Folder { path, .. } => f.write_str(&escape(files::name(path))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn registry_sources_are_normalised() {
+        for (typed, meant) in [
+            ("npm:@acme/crm@^1.2", "npm:@acme/crm@^1.2"),
+            ("npm:crm@", "npm:crm"),
+            ("pypi:Acme_CRM[SQL, cli] == 1.0", "pypi:acme-crm[cli,sql]==1.0"),
+            ("pypi:crm@1.0", "pypi:crm==1.0"),
+            ("pypi:crm@latest", "pypi:crm"),
+        ] {
+            assert_eq!(Source::parse(typed).unwrap().to_string(), meant);
+        }
+    }
+
+    #[test]
+    fn a_name_cannot_be_an_option_a_path_or_an_address() {
+        let npm = ["", "-g", "../x", "a/b", "x@git+https://h.example/x", "x@a/b", "x@.", "x@npm:y", "é@1"];
+        let pypi = ["", "-e.", "./x", "x @ https://h.example/x.whl", "x==", "x==1;os_name", "x\n"];
+        for typed in npm.map(|n| format!("npm:{n}")).into_iter().chain(pypi.map(|n| format!("pypi:{n}"))) {
+            assert!(Source::parse(&typed).unwrap_err().hint().is_some(), "{typed}");
+        }
+    }
+}
