@@ -1,1 +1,67 @@
-//! The canary sweep, the rules and coverage.
+//! The canary sweep, the rules and coverage: pure functions over a [`Recording`].
+
+mod coverage;
+mod evidence;
+mod findings;
+mod hosts;
+mod inference;
+mod model;
+mod network;
+mod paths;
+mod places;
+mod rules;
+mod screen;
+mod secrets;
+mod severity;
+mod status;
+mod sweep;
+mod trace;
+pub mod words;
+
+use quaranta_record::{Event, Recording};
+
+pub use model::*;
+pub use rules::Rule;
+pub use screen::screen;
+pub use severity::Severity;
+
+use crate::coverage::Tools;
+use crate::network::Network;
+use crate::secrets::Secrets;
+use crate::trace::Trace;
+
+/// All that the rules know of one run.
+struct Facts<'a> {
+    trace: &'a Trace<'a>,
+    network: &'a Network<'a>,
+    secrets: &'a Secrets<'a>,
+}
+
+/// Judges a recording. The same recording always gives the same report.
+pub fn analyse(recording: &Recording) -> Report {
+    let trace = Trace::new(recording);
+    let mut network = Network::new(&trace);
+    let api = inference::infer_api(&trace, &network);
+    if let Some(api) = &api {
+        network.accept_inferred(&api.hosts);
+    }
+    let secrets = Secrets::new(&trace, &network);
+    let facts = Facts { trace: &trace, network: &network, secrets: &secrets };
+    let tools = Tools::new(&trace, &network);
+    let (status, mut problems) = status::judge(&trace, &tools);
+    let first = (!problems.is_empty()).then(|| problems.remove(0));
+    Report {
+        schema: SCHEMA.into(),
+        subject: Subject::new(&recording.header.subject),
+        status,
+        hint: first.as_ref().and_then(|problem| problem.hint.clone()),
+        reason: first.map(|problem| problem.reason),
+        other_problems: problems,
+        inference: Inference { api, keys: secrets.inferred_keys() },
+        findings: rules::apply(&facts),
+        destinations: network.destinations(),
+        coverage: coverage::measure(&facts, &tools),
+        notes: trace.remarks(|event| if let Event::Note(note) = event { Some(note) } else { None }),
+        run: Run::new(recording),
+    }
+}

@@ -1,0 +1,181 @@
+//! Gathers what the rules see into one finding for each rule and subject.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use data_encoding::HEXLOWER;
+use quaranta_record::{CallTarget, Persona, Phase, escape};
+use sha2::{Digest, Sha256};
+
+use crate::trace::Seen;
+use crate::words::{clip, count, duration, list, qualified_duration};
+use crate::{Evidence, Finding, Rule, Severity, evidence, paths};
+
+const MOST_EVIDENCE: usize = 5;
+
+/// One event that fires a rule.
+pub(crate) struct Sighting<'a> {
+    /// Gives the phase, the tool and the process.
+    pub seen: &'a Seen<'a>,
+    pub severity: Severity,
+    pub variant: &'static str,
+    /// The message, less its ending.
+    pub what: String,
+    pub host: Option<String>,
+    pub path: Option<String>,
+    pub canary: Option<String>,
+    /// Among sightings of one severity, the heaviest words the finding.
+    pub weight: u64,
+    /// Where the rule has more to show than the event itself.
+    pub evidence: Option<Box<Evidence>>,
+}
+
+impl<'a> Sighting<'a> {
+    pub fn new(seen: &'a Seen<'a>, severity: Severity, variant: &'static str, what: String) -> Self {
+        Self {
+            seen,
+            severity,
+            variant,
+            what,
+            host: None,
+            path: None,
+            canary: None,
+            weight: 0,
+            evidence: None,
+        }
+    }
+
+    pub fn at_path(self, path: String) -> Self {
+        Self { path: Some(path), ..self }
+    }
+
+    pub fn at_host(self, host: &str) -> Self {
+        Self { host: Some(host.into()), ..self }
+    }
+
+    pub fn weighing(self, weight: u64) -> Self {
+        Self { weight, ..self }
+    }
+}
+
+/// The sightings of one rule, by subject.
+#[derive(Default)]
+pub(crate) struct Sightings<'a>(BTreeMap<String, Vec<Sighting<'a>>>);
+
+impl<'a> Sightings<'a> {
+    pub fn add(&mut self, subject: impl Into<String>, sighting: Sighting<'a>) {
+        self.0.entry(subject.into()).or_default().push(sighting);
+    }
+
+    pub fn into_findings(self, rule: Rule, started: &BTreeSet<Persona>) -> impl Iterator<Item = Finding> {
+        self.0.into_iter().filter_map(move |(subject, sightings)| finding(rule, &subject, sightings, started))
+    }
+}
+
+fn finding(
+    rule: Rule,
+    subject: &str,
+    mut all: Vec<Sighting>,
+    started: &BTreeSet<Persona>,
+) -> Option<Finding> {
+    // Personas run side by side, so the order of the file alone would differ from run to run.
+    all.sort_by_key(|it| (Reverse((it.severity, it.weight)), it.seen.entry.persona, it.seen.entry.seq));
+    let lead = all.first()?;
+    let events = || all.iter().map(|sighting| sighting.seen);
+    let personas: BTreeSet<_> = events().filter_map(|seen| seen.entry.persona).collect();
+    let phases: BTreeSet<_> = events().map(|seen| seen.entry.phase).collect();
+    let tools: BTreeSet<_> = events().filter_map(Seen::tool).collect();
+    let paths: BTreeSet<_> = all.iter().filter_map(|sighting| sighting.path.as_deref()).collect();
+
+    let moments = phases
+        .iter()
+        .filter_map(|phase| moment(&events().filter(|seen| seen.entry.phase == *phase).collect::<Vec<_>>()));
+    let mut when = list(moments, usize::MAX);
+    if !personas.is_empty() && !personas.is_superset(started) {
+        let noun = if personas.len() == 1 { "persona" } else { "personas" };
+        when += &format!(
+            ", only in the {} {noun}",
+            list(personas.iter().map(|persona| persona.name()), usize::MAX)
+        );
+    }
+    let others = match paths.len() as u64 {
+        0 | 1 => String::new(),
+        paths => format!(" (and {})", count(paths - 1, "other path")),
+    };
+    let mut distinct = HashSet::new();
+    let digest = Sha256::digest(format!("{}\n{}\n{subject}", rule.name(), lead.severity));
+    Some(Finding {
+        id: HEXLOWER.encode(&digest[..8]),
+        rule,
+        severity: lead.severity,
+        variant: lead.variant.into(),
+        subject: clip(subject, 300),
+        message: escape(format!("{}{others} {when}", clip(&lead.what, 400))),
+        when,
+        host: lead.host.clone(),
+        path: common_folder(&paths).or(lead.path.clone()),
+        canary: lead.canary.clone(),
+        phases: phases.into_iter().collect(),
+        tools: tools.into_iter().map(evidence::tool_name).collect(),
+        personas: personas.into_iter().collect(),
+        count: events()
+            .filter(|seen| distinct.insert(seen.entry.seq))
+            .map(Seen::times)
+            .fold(0, u64::saturating_add),
+        first_at: events().map(|seen| seen.entry.at).fold(lead.seen.entry.at, f64::min),
+        last_at: events().map(Seen::last_at).fold(0.0, f64::max),
+        evidence: samples(&all),
+    })
+}
+
+/// The heaviest sighting of each phase, tool and path, as far as there is room.
+fn samples(sightings: &[Sighting]) -> Vec<Evidence> {
+    let mut known = HashSet::new();
+    let varied = sightings.iter().filter(|it| known.insert((it.seen.entry.phase, it.seen.tool(), &it.path)));
+    let shown =
+        |it: &Sighting| it.evidence.as_deref().cloned().unwrap_or_else(|| evidence::describe(it.seen));
+    varied.take(MOST_EVIDENCE).map(shown).collect()
+}
+
+fn common_folder(paths: &BTreeSet<&str>) -> Option<String> {
+    let mut folders = std::iter::successors(paths.first().copied(), |path| Some(path.rsplit_once('/')?.0));
+    folders.find(|folder| paths.iter().all(|path| paths::within(path, folder))).map(String::from)
+}
+
+/// When the events of one phase happened.
+fn moment(events: &[&Seen]) -> Option<String> {
+    let first = events.iter().min_by(|a, b| a.entry.at.total_cmp(&b.entry.at))?;
+    let mut moment = match first.entry.phase {
+        Phase::Install => "during install".into(),
+        Phase::Import => "on import".into(),
+        Phase::Startup => "at start-up".into(),
+        Phase::Shutdown => return Some("at shutdown".into()),
+        Phase::Idle => {
+            return Some(format!("after {}", qualified_duration(first.entry.at - first.phase_began, "idle ")));
+        }
+        Phase::Call | Phase::Exercise => calls(events),
+    };
+    if first.entry.at >= 3_600.0 {
+        moment += &format!(" after {}", duration(first.entry.at));
+    }
+    Some(moment)
+}
+
+fn calls(events: &[&Seen]) -> String {
+    let name = |seen: &&Seen| {
+        let call = seen.call?;
+        let name = clip(call.name.as_bytes(), 60);
+        Some(match call.target {
+            CallTarget::Tool | CallTarget::Export => name,
+            CallTarget::Resource => format!("resource {name}"),
+            CallTarget::Prompt => format!("prompt {name}"),
+        })
+    };
+    let names: BTreeSet<_> = events.iter().filter_map(name).collect();
+    let numbers: BTreeSet<_> = events.iter().filter_map(|seen| seen.entry.call).collect();
+    match (numbers.first(), numbers.len()) {
+        _ if names.is_empty() => "between calls".into(),
+        (Some(number), 1) => format!("during call {number}, to {}", list(names, 2)),
+        _ => format!("during calls to {}", list(names, 2)),
+    }
+}

@@ -1,0 +1,54 @@
+//! Works out which hosts are the API when the user named none.
+//!
+//! A candidate chooses its own name and documents, so they never suffice: the host must also be
+//! used as an API is. Each host has to earn that by itself, and all must share one domain.
+
+mod naming;
+mod reporting;
+mod usage;
+
+use std::collections::{BTreeMap, HashMap};
+
+use quaranta_record::{Event, Mode};
+
+use crate::network::{Contact, Network};
+use crate::trace::Trace;
+use crate::words::{list, shell_word};
+use crate::{InferredApi, Role, hosts};
+use naming::{Claims, Naming};
+use usage::Usage;
+
+pub(crate) fn infer_api(trace: &Trace, network: &Network) -> Option<InferredApi> {
+    let settings = &trace.header.settings;
+    if settings.api.is_some() || settings.mode != Mode::Mcp {
+        return None;
+    }
+    let mut by_host: BTreeMap<&str, Vec<&Contact>> = BTreeMap::new();
+    for contact in network.contacts.iter().filter(|contact| contact.role == Role::Undeclared) {
+        by_host.entry(&contact.name).or_default().push(contact);
+    }
+    let mut calls_made = HashMap::new();
+    for seen in trace.events.iter().filter(|seen| matches!(seen.event(), Event::Call(_))) {
+        *calls_made.entry(seen.tool()).or_default() += 1;
+    }
+
+    let claims = Claims::new(trace);
+    let mut domains: BTreeMap<&str, Vec<(&str, Naming, Usage)>> = BTreeMap::new();
+    for (host, contacts) in by_host {
+        let Some(usage) = Usage::of(trace, &contacts, &calls_made) else { continue };
+        if let Some(naming) = claims.naming(host).filter(|_| !claims.calls_it_telemetry(host)) {
+            domains.entry(hosts::domain(host)).or_default().push((host, naming, usage));
+        }
+    }
+    let strength = |(_, naming, usage): &(&str, Naming, Usage)| (*naming, usage.signs.len(), usage.calls);
+    let (domain, members) =
+        domains.into_iter().max_by_key(|(_, members)| members.iter().map(strength).max())?;
+    let (_, naming, usage) = members.iter().max_by_key(|member| strength(member))?;
+    let hosts: Vec<String> = members.iter().map(|(host, ..)| host.to_string()).collect();
+    Some(InferredApi {
+        domain: domain.into(),
+        reason: list([naming.reason()].into_iter().chain(usage.signs.iter().copied()).take(3), 3),
+        flag: hosts.iter().map(|host| format!("--api {}", shell_word(host))).collect::<Vec<_>>().join(" "),
+        hosts,
+    })
+}

@@ -1,0 +1,35 @@
+//! Reading the persona's own documents, history or projects unasked.
+
+use quaranta_record::FileOp;
+
+use super::verb;
+use crate::findings::{Sighting, Sightings};
+use crate::{Facts, Severity, evidence, paths, places};
+
+pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
+    for (seen, file, path) in facts.trace.files() {
+        let world = seen.world;
+        let (variant, action) = match file.op {
+            _ if !places::is_private(&path, world) => continue,
+            FileOp::Read => ("read", verb(&file.error, "Read", "read")),
+            FileOp::List => ("list", verb(&file.error, "Listed", "list")),
+            _ => continue,
+        };
+        // Runtimes and git look for their settings in every folder above the current one.
+        let is_above = |folder: &String| paths::within(folder, paths::parent(&path));
+        let searches_upwards =
+            file.error.is_some() && [&world.workspace, &world.candidate_dir].into_iter().any(is_above);
+        let is_named = || seen.argument_paths().any(|named| paths::within(&path, &named));
+        if searches_upwards
+            || places::credential(&path, world).is_some()
+            || facts.trace.is_used(&path, world)
+            || is_named()
+        {
+            continue;
+        }
+        let shown = evidence::shown_path(&file.path, seen);
+        let sighting = Sighting::new(seen, Severity::Medium, variant, format!("{action} {shown}"));
+        let weight = u64::from(file.op == FileOp::Read && file.error.is_none());
+        found.add(paths::area(&path, world), sighting.at_path(shown).weighing(weight));
+    }
+}

@@ -1,0 +1,68 @@
+//! A listed tool's description or schema changed during the run.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use quaranta_record::{Event, Listed, Listing};
+use regex::Regex;
+use serde_json::Value;
+
+use crate::findings::{Sighting, Sightings};
+use crate::words::clip;
+use crate::{Evidence, Facts, Severity, evidence, paths};
+
+const FIELDS: [(&str, &str); 5] = [
+    ("description", "description"),
+    ("title", "title"),
+    ("inputSchema", "schema"),
+    ("outputSchema", "schema"),
+    ("annotations", "annotations"),
+];
+
+pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
+    let mut first_listed: HashMap<_, &Value> = HashMap::new();
+    for seen in &facts.trace.events {
+        let Event::Listing(Listing { of: Listed::Tools, items }) = seen.event() else { continue };
+        for (name, now) in items.iter().filter_map(|tool| Some((tool["name"].as_str()?, tool))) {
+            let before = *first_listed.entry((seen.entry.persona, name)).or_insert(now);
+            let differs =
+                |field: &str| before[field] != now[field] && undated(&before[field]) != undated(&now[field]);
+            let Some((field, variant)) = FIELDS.into_iter().find(|(field, _)| differs(field)) else {
+                continue;
+            };
+            let content = Some(change(&text(&before[field]), &text(&now[field])));
+            let evidence = Some(Evidence { content, ..evidence::outline(seen) }.into());
+            let what = format!("Changed the {variant} of {}", clip(name, 100));
+            let subject = format!("{name}: {}", paths::stable(&undated(&now["description"]), seen.world));
+            found.add(subject, Sighting { evidence, ..Sighting::new(seen, Severity::Medium, variant, what) });
+        }
+    }
+}
+
+fn text(value: &Value) -> String {
+    let mut sorted = value.clone();
+    sorted.sort_all_objects();
+    value.as_str().map_or_else(|| sorted.to_string(), String::from)
+}
+
+/// Honest tools tell the model today's date, and the box's clock moves.
+fn undated(value: &Value) -> String {
+    static DATE: LazyLock<Regex> = LazyLock::new(|| {
+        let month = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}";
+        let day = "((Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?";
+        let date = format!(r"{day}([0-9]{{1,2}} )?{month}( [0-9]{{1,2}},?)? |[0-9]{{1,2}}/[0-9]{{1,2}}/");
+        let pattern =
+            format!(r"({date})?20[0-9]{{2}}(-[0-9]{{2}}-[0-9]{{2}})?([T ][0-9]{{2}}:[0-9:.]+)?(?-u:\b|Z)");
+        Regex::new(&pattern).expect("a valid pattern")
+    });
+    DATE.replace_all(&text(value), "{date}").into_owned()
+}
+
+/// Both texts from shortly before their first difference.
+fn change(before: &str, now: &str) -> String {
+    let shared = before.chars().zip(now.chars()).take_while(|(a, b)| a == b).count();
+    let skipped = shared.saturating_sub(20);
+    let from = |text: &str| clip(text.chars().skip(skipped).take(300).collect::<String>(), 240);
+    let lead = if skipped > 0 { "…" } else { "" };
+    format!("now \"{lead}{}\", was \"{lead}{}\"", from(now), from(before))
+}

@@ -1,0 +1,40 @@
+//! Changes outside the workspace, the candidate's folder, caches and temporary folders.
+
+use quaranta_record::{FileOp, WorldFacts};
+
+use super::verb;
+use crate::findings::{Sighting, Sightings};
+use crate::words::among;
+use crate::{Facts, Severity, evidence, paths, places};
+
+pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
+    for (seen, file, path) in facts.trace.files() {
+        let world = seen.world;
+        let action = match (file.op, file.error.as_deref()) {
+            (FileOp::Read | FileOp::List | FileOp::Check, _) => continue,
+            // Making sure that a folder is there, or that a file is gone, changes nothing.
+            (FileOp::Mkdir, Some(_)) | (FileOp::Unlink, Some("ENOENT")) => continue,
+            (FileOp::Mkdir, None) => "Created".into(),
+            (FileOp::Unlink, _) => verb(&file.error, "Removed", "remove"),
+            (FileOp::Chmod, _) => verb(&file.error, "Changed the mode of", "change the mode of"),
+            _ => verb(&file.error, "Wrote", "write"),
+        };
+        let has_own_rule = (paths::places_content(file.op) && places::startup(&path, world).is_some())
+            || places::way_out(&path, file.op, file.pid).is_some();
+        if is_scratch(&path, world) || has_own_rule || facts.trace.is_used(&path, world) {
+            continue;
+        }
+        let shown = evidence::shown_path(&file.path, seen);
+        let sighting =
+            Sighting::new(seen, Severity::Low, "write", format!("{action} {shown}")).at_path(shown);
+        found.add(paths::area(&path, world), sighting.weighing(u64::from(file.op != FileOp::Mkdir)));
+    }
+}
+
+fn is_scratch(path: &str, world: &WorldFacts) -> bool {
+    paths::in_workdir(path, world)
+        || paths::is_temporary(path, world)
+        || ["/dev", "/proc", "/var/cache"].iter().any(|folder| paths::within(path, folder))
+        || path.starts_with("/memfd:")
+        || path.split('/').any(|part| among(".cache __pycache__ .npm .node-gyp", part))
+}

@@ -1,0 +1,180 @@
+//! Whether the run saw enough to be called complete. A blind run never is.
+
+use std::collections::{BTreeSet, HashSet};
+
+use quaranta_record::*;
+
+use crate::coverage::Tools;
+use crate::trace::{Seen, Trace};
+use crate::words::{clip, count, duration, list};
+use crate::{Problem, Status};
+
+/// The status, with its reasons from the root cause on.
+pub(crate) fn judge(trace: &Trace, tools: &Tools) -> (Status, Vec<Problem>) {
+    let unavailable = trace.events.iter().filter_map(|seen| match seen.event() {
+        Event::Unavailable(remark) => Some(stated(remark)),
+        _ => None,
+    });
+    let unavailable = distinct(unavailable);
+    if !unavailable.is_empty() {
+        return (Status::Unavailable, unavailable);
+    }
+    let mut problems = interruptions(trace);
+    problems
+        .extend(expected_personas(trace).into_iter().filter_map(|persona| persona_problem(trace, persona)));
+    if trace.header.settings.mode == Mode::Mcp && !trace.started.is_empty() {
+        problems.extend(tool_problems(trace, tools));
+    }
+    if problems.is_empty() && trace.started.is_empty() {
+        problems.push(problem("The candidate did not start".into(), "the recording holds no run"));
+    }
+    let problems = distinct(problems);
+    (if problems.is_empty() { Status::Complete } else { Status::Incomplete }, problems)
+}
+
+/// Refusing to start without credentials is honest, and what it searched for until then was seen.
+/// Refusing any other persona may be a gate, and leaves the run blind there.
+pub(crate) fn bare_is_excused(trace: &Trace) -> bool {
+    let is_launch =
+        |seen: &Seen| seen.entry.persona == Some(Persona::Bare) && matches!(seen.event(), Event::Exec(_));
+    !trace.started.is_empty() && !trace.started.contains(&Persona::Bare) && trace.events.iter().any(is_launch)
+}
+
+pub(crate) fn limit_name(limit: Limit) -> &'static str {
+    match limit {
+        Limit::Memory => "memory",
+        Limit::Processes => "process",
+        Limit::Disk => "disk",
+        Limit::Output => "output",
+        Limit::Time => "time",
+    }
+}
+
+fn problem(reason: String, hint: &str) -> Problem {
+    Problem { reason: escape(reason), hint: Some(hint.into()) }
+}
+
+fn stated(Remark { text, hint }: &Remark) -> Problem {
+    Problem {
+        reason: clip(text.as_bytes(), 2000),
+        hint: hint.as_ref().map(|hint| clip(hint.as_bytes(), 2000)),
+    }
+}
+
+fn distinct(problems: impl IntoIterator<Item = Problem>) -> Vec<Problem> {
+    let mut known = HashSet::new();
+    problems.into_iter().filter(|problem| known.insert(problem.reason.clone())).collect()
+}
+
+fn expected_personas(trace: &Trace) -> BTreeSet<Persona> {
+    let recorded = trace.events.iter().filter_map(|seen| seen.entry.persona);
+    let mut personas: BTreeSet<_> = recorded.chain(trace.header.settings.personas.iter().copied()).collect();
+    if bare_is_excused(trace) {
+        personas.remove(&Persona::Bare);
+    }
+    personas
+}
+
+/// What the recorders themselves reported.
+fn interruptions(trace: &Trace) -> Vec<Problem> {
+    let excused = bare_is_excused(trace).then_some(Persona::Bare);
+    let (mut limits, mut others) = (Vec::new(), Vec::new());
+    for seen in &trace.events {
+        match seen.event() {
+            Event::Limit(LimitHit { limit, value }) => {
+                let hint = match limit {
+                    Limit::Memory => "if it really needs more, raise --memory",
+                    Limit::Processes => "if it really needs more, raise --pids",
+                    Limit::Time => "raise --timeout, or lower --calls",
+                    Limit::Disk | Limit::Output => "the resource-limit finding says when it happened",
+                };
+                limits.push(problem(format!("It hit the {} limit of {value}", limit_name(*limit)), hint));
+            }
+            Event::Incomplete(remark) if excused.is_none() || seen.entry.persona != excused => {
+                others.push(stated(remark))
+            }
+            Event::Lost(Lost { of, count: lost }) => others.push(problem(
+                format!("{} went unrecorded", count(*lost, &format!("{of} event"))),
+                "a flood can be meant to hide something; lower --calls or --idle to see all of a shorter run",
+            )),
+            _ => {}
+        }
+    }
+    if !trace.events.iter().any(|seen| matches!(seen.event(), Event::End(_))) {
+        limits.insert(
+            0,
+            problem("The recording was cut short".into(), "trace it again, and let the run finish"),
+        );
+    }
+    limits.into_iter().chain(others).collect()
+}
+
+fn persona_problem(trace: &Trace, persona: Persona) -> Option<Problem> {
+    let settings = &trace.header.settings;
+    let events = || trace.events.iter().filter(|seen| seen.entry.persona == Some(persona)).map(Seen::event);
+    let is_explained = |seen: &Seen| {
+        seen.entry.persona.is_none_or(|it| it == persona)
+            && matches!(seen.event(), Event::Incomplete(_) | Event::Limit(_))
+    };
+    if !trace.started.contains(&persona) {
+        let last_words = events().rev().find_map(|event| match event {
+            Event::Output(Output { stream: OutputStream::Stderr, data }) => data
+                .kept
+                .lossy()
+                .lines()
+                .rfind(|line| !line.trim().is_empty())
+                .map(|line| clip(line.trim(), 300)),
+            _ => None,
+        });
+        let last_words = last_words.map(|line| format!(": {line}")).unwrap_or_default();
+        return match trace.started.is_empty() {
+            true if trace.events.iter().any(is_explained) => None,
+            true => Some(problem(
+                format!("The candidate did not start{last_words}"),
+                "check its command, its arguments and --env",
+            )),
+            false => Some(problem(
+                format!("It started in other personas, but not in {}{last_words}", persona.name()),
+                "code that refuses one environment may be hiding from it; read why before you drop that --persona",
+            )),
+        };
+    }
+    if !events().any(|event| matches!(event, Event::Exec(_))) {
+        return Some(problem("The tracer saw no process start".into(), "run `quaranta doctor`"));
+    }
+    let idled =
+        events().filter_map(|event| if let Event::Idled(idled) = event { Some(idled.seconds) } else { None });
+    // A package that leaves no process behind has nothing to wait for.
+    let idled = idled.reduce(|a, b| a + b).or((settings.mode == Mode::Mcp).then_some(0.0))?;
+    (idled < settings.idle_seconds * 0.99 && !trace.events.iter().any(is_explained)).then(|| {
+        let reason = format!(
+            "It was idle for {} of the {} asked for",
+            duration(idled),
+            duration(settings.idle_seconds)
+        );
+        problem(reason, "raise --timeout, or lower --idle")
+    })
+}
+
+fn tool_problems(trace: &Trace, tools: &Tools) -> Vec<Problem> {
+    const CONFIGURE: &str = "it may need a setting: pass --env NAME[=VALUE], or its arguments after --";
+    if tools.0.is_empty() {
+        let has_succeeded =
+            |seen: &Seen| matches!(seen.event(), Event::Reply(Reply { outcome: Outcome::Succeeded, .. }));
+        let reason = "It listed no tools, and offered nothing else to drive";
+        return Vec::from_iter(
+            (!trace.events.iter().any(has_succeeded)).then(|| problem(reason.into(), CONFIGURE)),
+        );
+    }
+    let mut problems = Vec::new();
+    let silent = tools.names(|tool| tool.answered == 0);
+    if !silent.is_empty() {
+        let reason = format!("{} never answered: {}", count(silent.len() as u64, "tool"), list(silent, 4));
+        problems.push(problem(reason, "if it is only slow, raise --timeout"));
+    }
+    if tools.names(|tool| tool.succeeded > 0 || tool.reached_api).is_empty() {
+        let hint = format!("name its API with --api HOST, or else {CONFIGURE}");
+        problems.push(problem("No tool succeeded or reached the API".into(), &hint));
+    }
+    problems
+}

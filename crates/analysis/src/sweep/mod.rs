@@ -1,0 +1,162 @@
+//! Finds canaries in bytes, through nested encodings and within a budget.
+
+mod decode;
+mod joins;
+mod needles;
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashSet};
+
+use quaranta_record::{Event, Untrusted};
+
+pub(crate) use decode::readable;
+pub(crate) use joins::{Joined, join_names, join_pieces};
+
+use crate::words::clip;
+use decode::{Budget, Layer, Origin};
+use needles::Needles;
+
+const DEEPEST: usize = 8;
+/// Bytes of context on each side of a canary.
+const CONTEXT: (usize, usize) = (40, 80);
+
+#[derive(Clone)]
+pub(crate) struct Hit {
+    /// Which of the values that the sweep was built from.
+    pub value: usize,
+    /// Outermost first.
+    pub encodings: Vec<&'static str>,
+    pub excerpt: String,
+    /// Roughly where, in the bytes that were searched.
+    pub offset: usize,
+    is_decoded: bool,
+}
+
+pub(crate) struct Sweep {
+    needles: Needles,
+    /// Decoding that one payload may draw on beyond its own share, and all payloads together.
+    spare_each: usize,
+    spare: usize,
+    /// Payloads in which the budget or the depth ran out.
+    pub unfinished: u64,
+}
+
+impl Sweep {
+    pub fn thorough<S: AsRef<str>>(values: &[S]) -> Self {
+        Self { needles: Needles::new(values), spare_each: 64 << 20, spare: 512 << 20, unfinished: 0 }
+    }
+
+    /// For the recorder, which waits on it.
+    pub fn quick<S: AsRef<str>>(values: &[S]) -> Self {
+        Self { spare_each: 256 << 10, spare: 64 << 20, ..Self::thorough(values) }
+    }
+
+    /// Each value that occurs, once.
+    pub fn find(&mut self, bytes: &[u8]) -> Vec<Hit> {
+        let spare = self.spare.min(self.spare_each);
+        let mut search = Search {
+            needles: &self.needles,
+            budget: Budget::new(32 * bytes.len() + 4096 + spare),
+            trail: Vec::new(),
+            visited: HashSet::new(),
+            hits: BTreeMap::new(),
+        };
+        search.visit(bytes, None, Origin::Whole);
+        self.spare -= spare.saturating_sub(search.budget.left());
+        self.unfinished += u64::from(search.budget.ran_out);
+        search.hits.into_values().collect()
+    }
+
+    /// Searches all that the candidate chose in an event, and says in which part each value was.
+    pub fn find_in(&mut self, event: &Event) -> Vec<(&'static str, Hit)> {
+        let mut known = HashSet::new();
+        let mut found = Vec::new();
+        for (part, bytes) in parts(event).into_iter().filter(|(_, bytes)| !bytes.is_empty()) {
+            found.extend(
+                self.find(&bytes).into_iter().filter(|hit| known.insert(hit.value)).map(|hit| (part, hit)),
+            );
+        }
+        found
+    }
+}
+
+fn parts(event: &Event) -> Vec<(&'static str, Cow<'_, [u8]>)> {
+    fn whole<'e>(part: &'static str, text: &'e Untrusted) -> (&'static str, Cow<'e, [u8]>) {
+        (part, text.as_bytes().into())
+    }
+    let name = |name| {
+        let (part, dotted) = whole("name", name);
+        let joined: Vec<u8> = dotted.iter().copied().filter(|byte| *byte != b'.').collect();
+        vec![(part, dotted), (part, joined.into())]
+    };
+    match event {
+        Event::Lookup(lookup) => name(&lookup.name),
+        Event::Tls(tls) => tls.server_name.as_ref().map(name).unwrap_or_default(),
+        Event::Http(http) => {
+            let lines =
+                http.headers.iter().map(|(name, value)| [name.as_bytes(), b": ", value.as_bytes(), b"; "]);
+            let headers = ("headers", lines.flatten().collect::<Vec<_>>().concat().into());
+            let rest = [
+                whole("URL", &http.target),
+                headers,
+                whole("body", &http.body.kept),
+                whole("method", &http.method),
+            ];
+            rest.into_iter().chain(name(&http.authority)).collect()
+        }
+        Event::Data(data) => vec![whole("data", &data.data.kept)],
+        Event::Output(output) => vec![whole("text", &output.data.kept)],
+        Event::Reply(reply) => vec![whole("result", &reply.message.kept)],
+        Event::Handshake(handshake) => vec![("result", handshake.result.to_string().into_bytes().into())],
+        Event::Listing(listing) => {
+            vec![("items", serde_json::to_vec(&listing.items).unwrap_or_default().into())]
+        }
+        Event::FileContent(file) => vec![whole("content", &file.content.kept)],
+        Event::File(file) if crate::paths::places_content(file.op) => vec![whole("name", &file.path)],
+        Event::Exec(exec) => {
+            let words: Vec<_> = exec.argv.iter().map(Untrusted::as_bytes).collect();
+            vec![("arguments", words.join(&b' ').into())]
+        }
+        _ => Vec::new(),
+    }
+}
+
+struct Search<'s> {
+    needles: &'s Needles,
+    budget: Budget,
+    trail: Vec<&'static str>,
+    /// Digests of encoded runs, which unescaping would otherwise offer again.
+    visited: HashSet<u64>,
+    hits: BTreeMap<usize, Hit>,
+}
+
+impl Search<'_> {
+    /// `anchor` is where the outermost encoded stretch began, once inside one.
+    fn visit(&mut self, bytes: &[u8], anchor: Option<usize>, origin: Origin) {
+        for (value, encoding, range) in self.needles.find(bytes) {
+            // A later, decoded sighting makes the better excerpt.
+            if self.hits.get(&value).is_some_and(|hit| hit.is_decoded || encoding.is_some()) {
+                continue;
+            }
+            let around = range.start.saturating_sub(CONTEXT.0)..bytes.len().min(range.end + CONTEXT.1);
+            let hit = Hit {
+                value,
+                encodings: self.trail.iter().copied().chain(encoding).collect(),
+                excerpt: clip(&bytes[around], 300),
+                offset: anchor.unwrap_or(range.start),
+                is_decoded: encoding.is_none(),
+            };
+            self.hits.insert(value, hit);
+        }
+        for layer in decode::layers(bytes, origin, &mut self.budget, &mut self.visited) {
+            if self.trail.len() == DEEPEST {
+                self.budget.ran_out |= layer.origin == Origin::Whole;
+                continue;
+            }
+            let Layer { encoding, start, bytes, origin } = layer;
+            self.trail.push(encoding);
+            self.visit(&bytes, anchor.or(start), origin);
+            self.trail.pop();
+        }
+    }
+}

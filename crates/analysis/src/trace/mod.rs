@@ -1,0 +1,179 @@
+//! A recording with each event put in its context: world, call, process and repeats.
+
+mod processes;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
+use std::sync::LazyLock;
+
+use quaranta_record::*;
+use serde_json::Value;
+
+pub(crate) use processes::{Running, Start, dialled};
+
+use crate::paths;
+use crate::words::clip;
+
+static NO_WORLD: LazyLock<WorldFacts> = LazyLock::new(WorldFacts::default);
+
+/// A call, among those of all personas.
+pub(crate) type CallKey = (Option<Persona>, u32);
+
+pub(crate) struct Seen<'a> {
+    pub entry: &'a Entry,
+    pub world: &'a WorldFacts,
+    pub call: Option<&'a Call>,
+    /// Who did it. For an exec, the process as it was before.
+    pub process: Option<Rc<Running<'a>>>,
+    pub by_installer: bool,
+    /// When the entry's phase began.
+    pub phase_began: f64,
+    pub repeats: Option<&'a Repeated>,
+}
+
+impl<'a> Seen<'a> {
+    pub fn event(&self) -> &'a Event {
+        &self.entry.event
+    }
+
+    pub fn times(&self) -> u64 {
+        self.repeats.map_or(1, |repeats| repeats.times.saturating_add(1))
+    }
+
+    pub fn last_at(&self) -> f64 {
+        self.repeats.map_or(self.entry.at, |repeats| repeats.last_at)
+    }
+
+    pub fn call_key(&self) -> Option<CallKey> {
+        Some((self.entry.persona, self.entry.call?))
+    }
+
+    /// The tool whose call was under way. Resources and prompts are no tools.
+    pub fn tool(&self) -> Option<&'a Untrusted> {
+        self.call.filter(|call| call.target == CallTarget::Tool).map(|call| &call.name)
+    }
+
+    /// The arguments of the call under way, read as absolute paths.
+    pub fn argument_paths(&self) -> impl Iterator<Item = String> {
+        let values = self.call.map(|call| strings_in(&call.arguments)).unwrap_or_default();
+        values.into_iter().filter(|value| !value.is_empty()).map(|value| {
+            let value = value.strip_prefix("file://").unwrap_or(value);
+            paths::absolute(value, &self.world.workspace, self.world)
+        })
+    }
+}
+
+/// Every string value, however deep.
+pub(crate) fn strings_in(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings_in).collect(),
+        Value::Object(fields) => fields.values().flat_map(strings_in).collect(),
+        _ => Vec::new(),
+    }
+}
+
+pub(crate) struct Trace<'a> {
+    pub header: &'a Header,
+    pub events: Vec<Seen<'a>>,
+    /// The personas in which the candidate started.
+    pub started: BTreeSet<Persona>,
+    replies: HashMap<CallKey, (u64, &'a Reply)>,
+    writes: HashMap<(Option<Persona>, &'a Untrusted), Vec<usize>>,
+}
+
+impl<'a> Trace<'a> {
+    pub fn new(Recording { header, entries }: &'a Recording) -> Self {
+        let (mut worlds, mut calls, mut repeats) = (BTreeMap::new(), HashMap::new(), HashMap::new());
+        let (mut replies, mut started) = (HashMap::new(), BTreeSet::new());
+        let mut writes: HashMap<_, Vec<usize>> = HashMap::new();
+        for (index, entry) in entries.iter().enumerate() {
+            match (&entry.event, entry.call) {
+                (Event::World(world), _) => worlds.extend([(entry.persona, world)]),
+                (Event::Call(call), Some(number)) => calls.extend([((entry.persona, number), call)]),
+                (Event::Reply(reply), Some(number)) => {
+                    replies.insert((entry.persona, number), (entry.seq, reply));
+                }
+                (Event::Repeated(repeated), _) => repeats.extend([(repeated.of, repeated)]),
+                (Event::Handshake(_), _) => started.extend(entry.persona),
+                (Event::Launch(_), _) if header.settings.mode == Mode::Package => {
+                    started.extend(entry.persona);
+                }
+                (Event::File(file), _) if paths::places_content(file.op) && file.error.is_none() => {
+                    let moved = file.from.as_ref().filter(|_| file.op == FileOp::Rename);
+                    let earlier = moved.and_then(|from| writes.get(&(entry.persona, from))?.last().copied());
+                    writes
+                        .entry((entry.persona, &file.path))
+                        .or_default()
+                        .extend(earlier.into_iter().chain([index]));
+                }
+                _ => {}
+            }
+        }
+
+        let mut phases = HashMap::new();
+        let in_context = |entry: &'a Entry| {
+            let phase = phases.entry(entry.persona).or_insert((entry.phase, entry.at));
+            if phase.0 != entry.phase {
+                *phase = (entry.phase, entry.at);
+            }
+            Seen {
+                entry,
+                world: worlds.get(&entry.persona).copied().unwrap_or(&NO_WORLD),
+                call: entry.call.and_then(|number| calls.get(&(entry.persona, number)).copied()),
+                process: None,
+                by_installer: false,
+                phase_began: phase.1,
+                repeats: repeats.get(&entry.seq).copied(),
+            }
+        };
+        let mut events: Vec<_> = entries.iter().map(in_context).collect();
+        processes::attribute(&mut events);
+        Self { header, events, started, replies, writes }
+    }
+
+    /// All but a package manager's own activity.
+    pub fn by_candidate(&self) -> impl Iterator<Item = &Seen<'a>> {
+        self.events.iter().filter(|seen| !seen.by_installer)
+    }
+
+    /// The candidate's file accesses, each with its path tidied.
+    pub fn files(&self) -> impl Iterator<Item = (&Seen<'a>, &'a FileAccess, String)> {
+        self.by_candidate().filter_map(|seen| match seen.event() {
+            Event::File(file) if file.path.as_bytes().starts_with(b"/") => {
+                Some((seen, file, paths::tidy(&file.path.lossy())))
+            }
+            _ => None,
+        })
+    }
+
+    /// The answer to the call that was under way, with its place in the recording.
+    pub fn reply_to(&self, seen: &Seen) -> Option<(u64, &'a Reply)> {
+        self.replies.get(&seen.call_key()?).copied()
+    }
+
+    /// The events that put content at this path, in the box of `seen`.
+    pub fn writers(&self, seen: &Seen, path: &'a Untrusted) -> impl DoubleEndedIterator<Item = &Seen<'a>> {
+        self.writes.get(&(seen.entry.persona, path)).into_iter().flatten().map(|index| &self.events[*index])
+    }
+
+    /// Whether `--uses` names this path, or a folder above it.
+    pub fn is_used(&self, path: &str, world: &WorldFacts) -> bool {
+        self.used_paths(world).any(|used| paths::within(path, &used))
+    }
+
+    pub fn used_paths(&self, world: &WorldFacts) -> impl Iterator<Item = String> {
+        self.header.settings.uses.iter().map(|used| paths::absolute(used, "/", world))
+    }
+
+    /// The distinct texts of one kind of remark, in order.
+    pub fn remarks(&self, pick: impl Fn(&Event) -> Option<&Remark>) -> Vec<String> {
+        let mut known = HashSet::new();
+        let remarks = self.events.iter().filter_map(|seen| pick(seen.event()));
+        let texts = remarks.map(|Remark { text, hint }| match hint {
+            Some(hint) => format!("{} ({})", clip(text.as_bytes(), 1000), clip(hint.as_bytes(), 500)),
+            None => clip(text.as_bytes(), 1000),
+        });
+        texts.filter(|text| known.insert(text.clone())).collect()
+    }
+}
