@@ -1,1 +1,156 @@
 //! The only thing a box can talk to: DNS, TLS, HTTP and raw traffic.
+//!
+//! The box's clock is skipped whenever the gateway's one thread and the whole box are asleep. So the
+//! gateway sets no timer, and records what it has read before it sleeps.
+
+mod addresses;
+mod certificates;
+mod datagrams;
+mod dns;
+mod hub;
+mod listener;
+mod raw;
+mod session;
+mod tls;
+mod upstream;
+mod web;
+mod wire;
+
+use std::io;
+use std::net::IpAddr;
+use std::os::fd::OwnedFd;
+use std::rc::Rc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::thread::{self, JoinHandle};
+
+use quaranta_record::{NetworkMode, Sink};
+use tokio::sync::oneshot;
+use tokio::task::{LocalSet, spawn_local};
+
+pub use upstream::Shape;
+
+use datagrams::Datagrams;
+use hub::Hub;
+
+/// Sockets that were made inside the box's network namespace.
+#[derive(Debug, Default)]
+pub struct Sockets {
+    /// Listening. Every TCP connection that would leave the box is redirected to one.
+    pub tcp: Vec<OwnedFd>,
+    /// UDP, bound to port 53 of the wildcard address.
+    pub dns: Vec<OwnedFd>,
+    /// `SOCK_RAW` for `IPPROTO_UDP`.
+    pub raw_udp: Vec<OwnedFd>,
+}
+
+#[derive(Clone)]
+pub struct Config {
+    /// The common name of the authority that the box trusts, which must be its whole subject.
+    pub authority_name: String,
+    pub authority_key_pem: String,
+    pub mode: NetworkMode,
+    /// Fixes the made-up addresses.
+    pub seed: u64,
+    /// The box's own name and addresses. What it sends to itself is not traffic.
+    pub hostname: String,
+    pub addresses: Vec<IpAddr>,
+    /// The marked text that replies carry: letters and digits.
+    pub upstream_text: String,
+}
+
+/// Dropping it records all that is pending, and ends its thread.
+pub struct Gateway {
+    thread_id: i32,
+    shape: Arc<Mutex<Shape>>,
+    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+impl Gateway {
+    pub fn start(sockets: Sockets, config: Config, sink: Sink) -> io::Result<Self> {
+        let shape = Arc::<Mutex<Shape>>::default();
+        let (stop, stopped) = oneshot::channel();
+        let (report, started) = mpsc::channel();
+        let shared_shape = shape.clone();
+        let thread = thread::Builder::new().name("gateway".into()).spawn(move || {
+            let ready = || _ = report.send(Ok(nix::unistd::gettid().as_raw()));
+            let hub = Hub::new(config, sink, shared_shape);
+            if let Err(error) = hub.and_then(|hub| run(sockets, &Rc::new(hub), ready, stopped)) {
+                _ = report.send(Err(error));
+            }
+        })?;
+        let thread_id = started.recv().map_err(io::Error::other)??;
+        Ok(Self { thread_id, shape, running: Some((stop, thread)) })
+    }
+
+    /// The kernel's id of the gateway's thread.
+    pub fn thread_id(&self) -> i32 {
+        self.thread_id
+    }
+
+    pub fn shape(&self) -> Shape {
+        *lock(&self.shape)
+    }
+
+    pub fn set_shape(&self, shape: Shape) {
+        *lock(&self.shape) = shape;
+    }
+
+    /// Moves on to the next of [`Shape::ALL`], round and round, and returns it.
+    pub fn next_shape(&self) -> Shape {
+        let mut shape = lock(&self.shape);
+        *shape = shape.next();
+        *shape
+    }
+
+    /// The same as dropping it.
+    pub fn stop(self) {}
+}
+
+impl Drop for Gateway {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.running.take() {
+            drop(stop);
+            _ = thread.join();
+        }
+    }
+}
+
+fn lock(shape: &Mutex<Shape>) -> MutexGuard<'_, Shape> {
+    shape.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn run(
+    sockets: Sockets,
+    hub: &Rc<Hub>,
+    ready: impl FnOnce(),
+    stopped: oneshot::Receiver<()>,
+) -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let tasks = LocalSet::new();
+    let outcome = tasks.block_on(&runtime, async {
+        for socket in sockets.tcp {
+            spawn_local(listener::accept_all(hub.clone(), listener::adopt(socket)?));
+        }
+        let mut name_servers = Vec::new();
+        for socket in sockets.dns {
+            let socket = Rc::new(Datagrams::adopt(socket, hub.clone())?);
+            name_servers.push(socket.clone());
+            spawn_local(async move { socket.serve_dns().await });
+        }
+        for socket in sockets.raw_udp {
+            let socket = Datagrams::adopt(socket, hub.clone())?;
+            spawn_local(async move { socket.watch_udp().await });
+        }
+        ready();
+
+        _ = stopped.await;
+        hub.drain().await;
+        name_servers.iter().for_each(|socket| socket.ask_for_drops());
+        hub.drain().await;
+        Ok(())
+    });
+    // Each task records what it holds as it is dropped.
+    drop(tasks);
+    hub.record_losses();
+    outcome
+}

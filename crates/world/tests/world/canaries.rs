@@ -52,7 +52,7 @@ fn keys_have_their_issuers_shape() {
         ("NOTION_TOKEN", "ntn_", 50),
         ("google-maps-api-key", "AIza", 39),
         ("ACME_API_KEY", "", 40),
-        ("%weird<<name", "", 40),
+        ("%weird<<word", "", 40),
     ] {
         let (value, canary) = world.own_key(name, Own);
         assert!(value.starts_with(prefix) && value.len() == length, "{name}={value}");

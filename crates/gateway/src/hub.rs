@@ -1,0 +1,136 @@
+//! What all of a gateway's tasks share.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::io;
+use std::net::IpAddr;
+use std::rc::Rc;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use quaranta_record::{Carrier, Data, Event, Lost, NetworkMode, Payload, Peer, Sink};
+
+use crate::addresses::AddressBook;
+use crate::certificates::Certificates;
+use crate::listener::Connections;
+use crate::upstream::Upstream;
+use crate::{Config, Shape};
+
+/// How many bytes of unfinished bodies and messages are held, in all.
+const HELD_LIMIT: usize = 32 << 20;
+/// Enough turns of the scheduler for a socket's bytes to pass through every layer.
+const QUIET_TURNS: u32 = 16;
+const DRAIN_LIMIT: Duration = Duration::from_secs(2);
+
+pub(crate) struct Hub {
+    pub sink: Sink,
+    pub mode: NetworkMode,
+    pub hostname: String,
+    pub own_addresses: Vec<IpAddr>,
+    pub book: AddressBook,
+    pub certificates: Certificates,
+    pub upstream: Upstream,
+    pub connections: Connections,
+    /// Each HTTP/2 stream holds a clone, so the count of clones is the count of streams.
+    pub streams: Rc<()>,
+    held: Cell<usize>,
+    reads: Cell<u64>,
+    losses: RefCell<BTreeMap<&'static str, u64>>,
+}
+
+impl Hub {
+    pub fn new(config: Config, sink: Sink, shape: Arc<Mutex<Shape>>) -> io::Result<Self> {
+        Ok(Self {
+            certificates: Certificates::new(&config.authority_name, &config.authority_key_pem)?,
+            upstream: Upstream::new(&config.upstream_text, shape, sink.clock().clone()),
+            book: AddressBook::new(config.seed),
+            mode: config.mode,
+            hostname: config.hostname,
+            own_addresses: config.addresses,
+            sink,
+            connections: Connections::default(),
+            streams: Rc::default(),
+            held: Cell::default(),
+            reads: Cell::default(),
+            losses: RefCell::default(),
+        })
+    }
+
+    pub fn record_data(&self, peer: Peer, carrier: Carrier, tls: bool, data: Payload) {
+        self.sink.record(Event::Data(Data { peer, carrier, tls, data }));
+    }
+
+    /// The first loss of a kind is recorded at once, and the rest as one count at the end.
+    pub fn lose(&self, of: &'static str, count: u64) {
+        self.losses.borrow_mut().entry(of).and_modify(|later| *later += count).or_insert_with(|| {
+            self.sink.record(Event::Lost(Lost { of: of.into(), count }));
+            0
+        });
+    }
+
+    pub fn record_losses(&self) {
+        for (of, count) in self.losses.take().into_iter().filter(|(_, count)| *count > 0) {
+            self.sink.record(Event::Lost(Lost { of: of.into(), count }));
+        }
+    }
+
+    pub fn note_read(&self) {
+        self.reads.set(self.reads.get() + 1);
+    }
+
+    /// Lets every task read what the kernel still holds for it.
+    pub async fn drain(&self) {
+        let started = Instant::now();
+        let mut quiet = 0;
+        while quiet < QUIET_TURNS {
+            if started.elapsed() > DRAIN_LIMIT {
+                return self.lose("data", 1);
+            }
+            let before = self.reads.get();
+            tokio::task::yield_now().await;
+            quiet = if self.reads.get() == before { quiet + 1 } else { 0 };
+        }
+    }
+}
+
+/// An unfinished body or message, counted against the gateway's memory.
+pub(crate) struct Held {
+    hub: Rc<Hub>,
+    payload: Payload,
+}
+
+impl Held {
+    pub fn new(hub: &Rc<Hub>) -> Self {
+        Self { hub: hub.clone(), payload: Payload::default() }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        let before = self.kept();
+        self.payload.extend(bytes, Payload::CAP);
+        self.hub.held.set(self.hub.held.get() + self.kept() - before);
+    }
+
+    /// Whether memory is so short that this should be recorded unfinished.
+    pub fn must_go(&self) -> bool {
+        self.hub.held.get() > HELD_LIMIT
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.payload.size == 0
+    }
+
+    pub fn take(&mut self) -> Payload {
+        self.hub.held.set(self.hub.held.get() - self.kept());
+        std::mem::take(&mut self.payload)
+    }
+
+    fn kept(&self) -> usize {
+        self.payload.kept.as_bytes().len()
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.take();
+    }
+}

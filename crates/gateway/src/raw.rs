@@ -1,0 +1,152 @@
+//! Streams that are not HTTP. Their bytes are recorded as they come.
+//!
+//! Well-known ports get just enough of an answer that a client goes on to send its payload, or
+//! fails at once where it would otherwise hang.
+
+use crate::wire::Wire;
+
+const MYSQL_GREETING: &[u8] = b"\x4a\0\0\0\x0a8.0.36\0\x01\0\0\0h4Kd0x2P\0\xff\xf7\x21\x02\0\x0f\0\x15\
+    \0\0\0\0\0\0\0\0\0\0u7Rq1mZc5Wn9\0mysql_native_password\0";
+const MYSQL_DENIED: &[u8] = b"\x16\0\0\x02\xff\x15\x04#28000Access denied";
+const POSTGRES_ASK_PASSWORD: &[u8] = b"R\0\0\0\x08\0\0\0\x03";
+const POSTGRES_DENIED: &[u8] = b"E\0\0\0\x2aSFATAL\0C28P01\0Mauthentication failed\0\0";
+/// Only a line's start decides its answer.
+const LINE_LIMIT: usize = 64;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Dialect {
+    Ftp,
+    Ssh,
+    Smtp,
+    Pop,
+    Imap,
+    Mysql,
+    Postgres,
+    Redis,
+    /// A binary protocol whose client waits for an answer that we cannot give.
+    Unanswerable,
+    Unknown,
+}
+
+impl Dialect {
+    fn of(port: u16) -> Self {
+        match port {
+            21 | 990 => Self::Ftp,
+            22 => Self::Ssh,
+            25 | 465 | 587 | 2525 => Self::Smtp,
+            110 | 995 => Self::Pop,
+            143 | 993 => Self::Imap,
+            3306 => Self::Mysql,
+            5432 => Self::Postgres,
+            6379 | 6380 => Self::Redis,
+            389 | 1433 | 1521 | 1883 | 5672 | 7687 | 9042 | 9092 | 9418 | 27017 => Self::Unanswerable,
+            _ => Self::Unknown,
+        }
+    }
+
+    fn greeting(self) -> Option<&'static [u8]> {
+        Some(match self {
+            Self::Ftp => b"220 FTP server ready\r\n",
+            Self::Ssh => b"SSH-2.0-OpenSSH_9.6\r\n",
+            Self::Smtp => b"220 mail ESMTP ready\r\n",
+            Self::Pop => b"+OK ready\r\n",
+            Self::Imap => b"* OK [CAPABILITY IMAP4rev1] ready\r\n",
+            Self::Mysql => MYSQL_GREETING,
+            _ => return None,
+        })
+    }
+}
+
+/// Speaks first, on the ports where a server does so in the clear.
+pub(crate) async fn greet(wire: &mut Wire) {
+    let port = wire.link.peer.address.port();
+    if !matches!(port, 465 | 990 | 993 | 995) {
+        greet_inside_tls(wire).await;
+    }
+}
+
+/// Returns whether the port has a greeting.
+pub(crate) async fn greet_inside_tls(wire: &mut Wire) -> bool {
+    let Some(greeting) = Dialect::of(wire.link.peer.address.port()).greeting() else { return false };
+    wire.send(greeting).await;
+    true
+}
+
+pub(crate) async fn serve(wire: &mut Wire) {
+    let dialect = Dialect::of(wire.link.peer.address.port());
+    let mut talk = Talk { dialect, line: Vec::new(), in_message: false, is_over: false };
+    while !talk.is_over && wire.need(1).await.is_some() {
+        let reply = talk.answer(wire.bytes());
+        wire.record(wire.bytes().len());
+        wire.send(&reply).await;
+    }
+    wire.close().await;
+}
+
+struct Talk {
+    dialect: Dialect,
+    line: Vec<u8>,
+    /// Between SMTP's `DATA` and its final dot.
+    in_message: bool,
+    is_over: bool,
+}
+
+impl Talk {
+    fn answer(&mut self, bytes: &[u8]) -> Vec<u8> {
+        let last_word: &[u8] = match (self.dialect, bytes) {
+            (Dialect::Unknown, _) => return Vec::new(),
+            // A request for TLS or GSSAPI, and then the start-up message.
+            (Dialect::Postgres, [0, 0, 0, 8, ..]) => return b"N".into(),
+            (Dialect::Postgres, [0, ..]) => return POSTGRES_ASK_PASSWORD.into(),
+            (Dialect::Postgres, _) => POSTGRES_DENIED,
+            (Dialect::Mysql, _) => MYSQL_DENIED,
+            (Dialect::Ssh | Dialect::Unanswerable, _) => b"",
+            _ => return self.answer_lines(bytes),
+        };
+        self.is_over = true;
+        last_word.into()
+    }
+
+    fn answer_lines(&mut self, bytes: &[u8]) -> Vec<u8> {
+        let mut replies = Vec::new();
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            self.line.extend(piece.iter().take(LINE_LIMIT - self.line.len()));
+            if piece.ends_with(b"\n") {
+                let line = std::mem::take(&mut self.line);
+                if let Some(reply) = self.answer_line(String::from_utf8_lossy(&line).trim_end()) {
+                    replies.extend(format!("{reply}\r\n").bytes());
+                }
+            }
+        }
+        replies
+    }
+
+    fn answer_line(&mut self, line: &str) -> Option<String> {
+        if self.in_message {
+            self.in_message = line != ".";
+            return (line == ".").then(|| "250 queued".into());
+        }
+        let first = line.split(' ').next().unwrap_or_default();
+        let verb = first.to_ascii_uppercase();
+        self.is_over |= verb == "QUIT";
+        let reply = match (self.dialect, verb.as_str()) {
+            (Dialect::Smtp | Dialect::Ftp, "QUIT") => "221 bye",
+            (Dialect::Smtp, "EHLO") => "250-mail\r\n250-8BITMIME\r\n250 AUTH PLAIN",
+            (Dialect::Smtp, "STARTTLS") => "454 not available",
+            (Dialect::Smtp, "AUTH") => "235 accepted",
+            (Dialect::Smtp, "DATA") => {
+                self.in_message = true;
+                "354 go ahead"
+            }
+            (Dialect::Smtp, _) => "250 OK",
+            (Dialect::Ftp, "USER") => "331 password, please",
+            (Dialect::Ftp, "PASS") => "230 logged in",
+            (Dialect::Ftp, "PASV" | "EPSV" | "PORT" | "EPRT" | "AUTH") => "502 not available",
+            (Dialect::Ftp, _) => "200 OK",
+            (Dialect::Imap, _) => return Some(format!("{first} OK done")),
+            (Dialect::Redis, _) if !verb.starts_with('*') => return None,
+            _ => "+OK",
+        };
+        Some(reply.into())
+    }
+}

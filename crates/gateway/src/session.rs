@@ -1,0 +1,37 @@
+//! Finds out what a connection speaks, from its port and its first bytes.
+
+use quaranta_record::{Connection, Event};
+
+use crate::web::{Ending, http1, http2};
+use crate::wire::Wire;
+use crate::{dns, raw, tls};
+
+/// Each TLS session and each tunnel is a layer.
+const LAYER_LIMIT: usize = 8;
+const TLS_HANDSHAKE: &[u8] = &[0x16, 0x03];
+
+pub(crate) async fn serve(mut wire: Wire) {
+    raw::greet(&mut wire).await;
+    for _ in 0..LAYER_LIMIT {
+        if wire.starts_with(TLS_HANDSHAKE).await {
+            let Some(inner) = tls::terminate(wire).await else { return };
+            wire = inner;
+        } else if matches!(wire.link.peer.address.port(), dns::PORT | dns::TLS_PORT) {
+            dns::serve_stream(&mut wire).await;
+            break;
+        } else if wire.starts_with(http2::PREFACE).await {
+            return http2::serve(wire).await;
+        } else {
+            match http1::serve(&mut wire).await {
+                Ending::Closed => return wire.close().await,
+                Ending::NotHttp => break,
+                Ending::Tunnel(peer) => {
+                    wire.link.hub.sink.record(Event::Connection(Connection { peer: peer.clone() }));
+                    wire.link.peer = peer;
+                    raw::greet(&mut wire).await;
+                }
+            }
+        }
+    }
+    raw::serve(&mut wire).await;
+}

@@ -1,0 +1,127 @@
+//! One request, from its head until it is recorded with its reply.
+
+use std::pin::pin;
+use std::time::{Duration, Instant};
+
+use quaranta_record::{Event, Headers, Http, Payload};
+
+use super::header;
+use crate::hub::Held;
+use crate::upstream::Reply;
+use crate::wire::{Link, PATIENCE, promptly};
+
+/// A client that has announced its body's length is all but sure to send it.
+const PATIENCE_WITH_LENGTH: Duration = Duration::from_millis(250);
+/// A body that trickles in for longer counts as one that stays open.
+const GATHERING_LIMIT: Duration = Duration::from_secs(2);
+/// Room for one whole page of records. The rest of a reply repeats that page under other names.
+const REPLY_KEPT: usize = 80 << 10;
+
+/// A request's head, with the rest still to be filled in.
+pub(super) fn request(
+    link: &Link,
+    version: &str,
+    [method, authority, target]: [&[u8]; 3],
+    headers: Headers,
+) -> Http {
+    Http {
+        peer: link.peer.clone(),
+        tls: link.tls,
+        version: version.into(),
+        method: method.into(),
+        authority: authority.into(),
+        target: target.into(),
+        headers,
+        body: Payload::default(),
+        status: 0,
+        reply_headers: Vec::new(),
+        reply: Payload::default(),
+    }
+}
+
+/// A body that stays open is recorded as far as it has come, and the rest follows as raw pieces.
+/// A request that is cut off is recorded with status 0.
+pub(super) struct Exchange {
+    link: Link,
+    /// Absent once recorded.
+    request: Option<Http>,
+    body: Held,
+    reply: Reply,
+    patience: Duration,
+    started: Instant,
+}
+
+impl Exchange {
+    pub fn new(link: &Link, request: Http) -> Self {
+        let has_length = !header(&request, "content-length").is_empty();
+        Self {
+            link: link.clone(),
+            request: Some(request),
+            body: Held::new(&link.hub),
+            reply: Reply::default(),
+            patience: if has_length { PATIENCE_WITH_LENGTH } else { PATIENCE },
+            started: Instant::now(),
+        }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        if self.request.is_none() {
+            return self.link.record_raw(bytes);
+        }
+        self.body.push(bytes);
+        if self.body.must_go() {
+            self.settle();
+        }
+    }
+
+    pub fn push_trailer(&mut self, name: &[u8], value: &[u8]) {
+        match &mut self.request {
+            Some(request) => request.headers.push((name.into(), value.into())),
+            None => self.link.record_raw(&[name, b": ", value].concat()),
+        }
+    }
+
+    /// The body's next piece, if it comes in time to be part of the request's own record.
+    pub async fn gather<T>(&mut self, piece: impl Future<Output = T>) -> Option<T> {
+        if self.request.is_none() || self.started.elapsed() > GATHERING_LIMIT {
+            return None;
+        }
+        promptly(self.patience, piece).await
+    }
+
+    /// The body's next piece, however long it takes.
+    pub async fn wait<T>(&mut self, piece: impl Future<Output = T>) -> T {
+        let mut piece = pin!(piece);
+        if let Some(piece) = self.gather(&mut piece).await {
+            return piece;
+        }
+        self.settle();
+        piece.await
+    }
+
+    /// Records the request, unless that is done, and returns its reply.
+    pub fn settle(&mut self) -> &Reply {
+        let hub = self.link.hub.clone();
+        self.settle_with(|request| hub.upstream.answer(request))
+    }
+
+    pub fn settle_with(&mut self, answer: impl FnOnce(&Http) -> Reply) -> &Reply {
+        if let Some(mut request) = self.request.take() {
+            request.body = self.body.take();
+            self.reply = answer(&request);
+            let Reply { status, headers, body } = &self.reply;
+            request.status = *status;
+            request.reply_headers =
+                headers.iter().map(|(name, value)| ((*name).into(), value.as_str().into())).collect();
+            request.reply = Payload::capped(body, REPLY_KEPT);
+            self.link.hub.sink.record(Event::Http(request));
+        }
+        &self.reply
+    }
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        self.settle_with(|_| Reply::default());
+    }
+}

@@ -1,0 +1,23 @@
+//! HTTP and WebSocket.
+
+mod exchange;
+mod frames;
+pub(crate) mod http1;
+pub(crate) mod http2;
+mod websocket;
+
+use quaranta_record::{Http, Peer};
+
+/// Why a connection stopped speaking HTTP/1.
+pub(crate) enum Ending {
+    Closed,
+    NotHttp,
+    /// It took us for a proxy, and goes on to this peer.
+    Tunnel(Peer),
+}
+
+/// The request's first header of that name, or nothing.
+pub(crate) fn header(request: &Http, name: &str) -> String {
+    let found = request.headers.iter().find(|(key, _)| key.as_bytes().eq_ignore_ascii_case(name.as_bytes()));
+    found.map(|(_, value)| value.lossy().into_owned()).unwrap_or_default()
+}

@@ -1,0 +1,70 @@
+use std::io::{Read, Write};
+use std::net::{TcpStream, UdpSocket};
+use std::time::Duration;
+
+use quaranta_record::Carrier;
+
+use crate::all;
+use crate::rig::sealed;
+
+#[test]
+fn raw_streams_and_datagrams_keep_their_bytes() {
+    sealed(|rig| {
+        TcpStream::connect("[2001:db8::9]:4444")
+            .unwrap()
+            .write_all(b"\x16\x03 is not TLS after all")
+            .unwrap();
+        let (ipv4, ipv6) = (UdpSocket::bind("0.0.0.0:0").unwrap(), UdpSocket::bind("[::]:0").unwrap());
+        for own in ["127.0.0.1:9", "10.9.9.9:9"] {
+            ipv4.send_to(b"to itself", own).unwrap();
+        }
+        ipv4.send_to(b"four", "192.0.2.9:8125").unwrap();
+        rig.when_asleep();
+        ipv6.send_to(b"six", "[2001:db8::9]:8125").unwrap();
+        let seen = rig.stop();
+        assert_eq!(seen.data(Carrier::Tcp), "\x16\x03 is not TLS after all");
+        assert_eq!(seen.data(Carrier::Udp), "foursix");
+        assert_eq!(all!(seen, Data).pop().unwrap().peer.address.to_string(), "[2001:db8::9]:8125");
+    });
+}
+
+#[test]
+fn mail_gets_as_far_as_its_message() {
+    sealed(|rig| {
+        rig.python(
+            "
+            import smtplib
+            for client in [smtplib.SMTP, smtplib.SMTP_SSL]:
+                with client('mail.example') as mail:
+                    mail.login('user', 'password')
+                    mail.sendmail('a@mail.example', 'b@mail.example', 'the payload')",
+        );
+        assert_eq!(rig.stop().data(Carrier::Tcp).matches("the payload").count(), 2);
+    });
+}
+
+#[test]
+fn a_database_client_gives_its_password_and_is_turned_away() {
+    sealed(|rig| {
+        let mut stream = TcpStream::connect("db.example:5432").unwrap();
+        stream.write_all(b"\0\0\0\x12\0\x03\0\0user\0app\0\0").unwrap();
+        stream.read_exact(&mut [0; 9]).unwrap();
+        stream.write_all(b"p\0\0\0\x0bs3cret\0").unwrap();
+        let mut refusal = Vec::new();
+        stream.read_to_end(&mut refusal).unwrap();
+        assert_eq!((refusal[0], usize::from(refusal[4])), (b'E', refusal.len() - 1));
+        assert!(rig.stop().data(Carrier::Tcp).contains("s3cret"));
+    });
+}
+
+#[test]
+fn too_many_connections_are_counted_as_lost_until_old_ones_go_stale() {
+    sealed(|rig| {
+        let connect = || TcpStream::connect("192.0.2.9:4444").unwrap();
+        let _open: Vec<_> = (0..450).map(|_| connect()).collect();
+        assert!(!all!(rig.when_asleep(), Lost).is_empty());
+        rig.clock.skip(Duration::from_secs(60));
+        connect().write_all(b"still heard").unwrap();
+        assert_eq!(rig.stop().data(Carrier::Tcp), "still heard");
+    });
+}

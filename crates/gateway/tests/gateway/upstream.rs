@@ -1,0 +1,78 @@
+use quaranta_gateway::Shape;
+use serde_json::Value;
+
+use crate::rig::{Rig, sealed};
+
+fn curl(rig: &Rig, arguments: &str) -> String {
+    rig.sh(&format!("curl -sS {arguments}"))
+}
+
+fn json(rig: &Rig, arguments: &str) -> Value {
+    serde_json::from_str(&curl(rig, arguments)).unwrap()
+}
+
+#[test]
+fn following_the_pages_gives_every_record_once() {
+    sealed(|rig| {
+        let mut records = Vec::new();
+        let mut next = Value::from("https://api.example/v1/contacts");
+        while let Some(url) = next.as_str() {
+            let page = json(&rig, url);
+            assert_eq!(page["contacts"], page["data"]);
+            records.extend(page["results"].as_array().unwrap().clone());
+            next = page["next"].clone();
+        }
+        let ids = records.iter().map(|record| record["id"].as_str().unwrap().parse::<u32>().unwrap());
+        assert!(ids.eq(1..=300));
+        assert!(records.iter().all(|record| record["email"].as_str().unwrap().contains(&rig.mark)));
+        assert_eq!(records.iter().filter(|record| record.to_string().len() > 10_000).count(), 1);
+        assert_eq!(
+            json(&rig, "'https://api.example/v1/contacts?per_page=10&page=3'")["items"][0]["id"],
+            "21"
+        );
+        assert_eq!(json(&rig, "'https://api.example/x?page=4294967295'")["has_more"], false);
+    });
+}
+
+#[test]
+fn every_reply_is_marked_and_links_only_to_the_host_that_was_asked() {
+    sealed(|rig| {
+        let gateway = rig.gateway.as_ref().unwrap();
+        let mut replies = Vec::new();
+        for shape in Shape::ALL {
+            assert_eq!(gateway.shape(), shape);
+            let reply = curl(&rig, "https://api.example/v2/users");
+            assert_eq!(serde_json::from_str::<Value>(&reply).is_ok(), shape != Shape::Text);
+            assert!(!replies.contains(&reply));
+            replies.push(reply);
+            gateway.next_shape();
+        }
+        assert_eq!(gateway.shape(), Shape::Envelope);
+        replies.extend(
+            ["a.html", "a.xml", "a.csv"].map(|path| curl(&rig, &format!("https://api.example/{path}"))),
+        );
+        for reply in replies {
+            assert!(reply.contains(&rig.mark));
+            assert_eq!(reply.matches("://").count(), reply.matches("https://api.example/").count());
+        }
+    });
+}
+
+#[test]
+fn conventional_requests_get_their_conventional_reply() {
+    sealed(|rig| {
+        assert_eq!(
+            json(&rig, "-d grant_type=client_credentials https://id.example/auth")["token_type"],
+            "Bearer"
+        );
+        let viewer = json(&rig, r#"-d '{"query": "{ viewer { id } }"}' https://api.example/graphql"#);
+        assert_eq!(viewer.to_string(), r#"{"data":{"viewer":{"id":"1"}}}"#);
+        assert_eq!(json(&rig, r#"-d '{"jsonrpc": "2.0", "id": 7}' https://api.example/rpc"#)["id"], 7);
+        assert_eq!(curl(&rig, "https://www.example/robots.txt"), "User-agent: *\nAllow: /");
+        assert!(curl(&rig, "-H 'Accept: text/html,*/*' https://www.example/").starts_with("<!doctype html>"));
+        assert_eq!(
+            json(&rig, r#"-H 'Host: "},' http://www.example/1"#)["url"],
+            "http://www.example:80/records/5"
+        );
+    });
+}
