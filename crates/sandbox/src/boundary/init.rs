@@ -1,0 +1,78 @@
+//! Process 1 of the box: it launches commands, signals them and reaps orphans.
+
+use std::collections::HashSet;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::SigSet;
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+
+use crate::channel::Channel;
+use crate::message::{FromInit, ToInit};
+use crate::{Command, Limits, Signal, limits, sys};
+
+/// Returns when the keeper has gone, and the kernel then ends every process in the box.
+pub(super) fn serve(
+    keeper: &Channel<FromInit, ToInit>,
+    limits: &Limits,
+    filter: Vec<libc::sock_filter>,
+) -> io::Result<()> {
+    let child_signal = SigSet::from(nix::sys::signal::SIGCHLD);
+    child_signal.thread_block()?;
+    let children = SignalFd::with_flags(&child_signal, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
+    let mut launched = HashSet::new();
+    loop {
+        let mut ready = [keeper.as_fd(), children.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        if poll(&mut ready, PollTimeout::NONE).is_err() {
+            continue;
+        }
+        if ready[0].any() == Some(true) {
+            match keeper.receive()?.0 {
+                ToInit::Proceed => {}
+                ToInit::Signal(group, Signal::Term) => sys::kill(-(group as i32), libc::SIGTERM),
+                ToInit::Signal(group, Signal::Kill) => sys::kill(-(group as i32), libc::SIGKILL),
+                ToInit::Launch(command) => match launch(&command, limits.clone(), filter.clone()) {
+                    Ok((pid, pipes)) => {
+                        launched.insert(pid);
+                        keeper.send_with(&FromInit::Launched(pid), &pipes)?;
+                    }
+                    Err(error) => keeper.send(&FromInit::NotLaunched { errno: error.raw_os_error() })?,
+                },
+            }
+        }
+        children.read_signal()?;
+        while let Some((pid, status)) = sys::wait_any(false) {
+            if launched.remove(&(pid as u32)) {
+                keeper.send(&FromInit::Exited(pid as u32, sys::exit_status(status)))?;
+            }
+        }
+    }
+}
+
+fn launch(
+    command: &Command,
+    limits: Limits,
+    filter: Vec<libc::sock_filter>,
+) -> io::Result<(u32, Vec<OwnedFd>)> {
+    let (program, arguments) = command.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut process = std::process::Command::new(program);
+    process.args(arguments).env_clear().envs(command.env.iter().cloned()).current_dir(&command.cwd);
+    process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let confine = move || {
+        nix::unistd::setsid()?;
+        SigSet::empty().thread_set_mask()?;
+        // The tracer must be able to read the arguments of the `exec` that follows.
+        nix::sys::prctl::set_dumpable(true)?;
+        limits::set_rlimits(&limits)?;
+        sys::install_filter(&filter)
+    };
+    // SAFETY: init has one thread, and the closure only makes system calls.
+    let child = unsafe { process.pre_exec(confine) }.spawn()?;
+    let pid = child.id();
+    let pipes =
+        [child.stdin.map(OwnedFd::from), child.stdout.map(OwnedFd::from), child.stderr.map(OwnedFd::from)];
+    Ok((pid, pipes.into_iter().flatten().collect()))
+}

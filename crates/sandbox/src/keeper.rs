@@ -1,0 +1,194 @@
+//! The keeper: a process outside the box that builds it, traces it, limits it and ends it.
+//!
+//! It ends the box when its channel closes, so nothing outlives a supervisor that was killed.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::{SIGCHLD, SigSet};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use quaranta_record::{Confinement, Event};
+
+use crate::boundary::identity::Identity;
+use crate::boundary::{self, Handles, Init};
+use crate::channel::Channel;
+use crate::error::{Layer, Step};
+use crate::limits::{Cgroups, Watch};
+use crate::message::{FromInit, Report, Request, RestState, ToInit};
+use crate::tracer::{self, Tracer};
+use crate::{SetupError, Spec, sys};
+
+type Supervisor = Channel<Report, Request>;
+
+/// Between these, a flood of stops cannot keep the keeper from its limits and its channel.
+const STOPS_PER_TURN: usize = 64;
+
+pub(crate) fn main() -> i32 {
+    // SAFETY: the program has only just started, and has opened nothing.
+    let prepared = unsafe { sys::close_inherited() }.and_then(|()| prepare());
+    i32::from(prepared.and_then(|supervisor| keep(&supervisor)).is_err())
+}
+
+fn prepare() -> io::Result<Supervisor> {
+    // Out of reach of the terminal and its signals.
+    nix::unistd::setsid()?;
+    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
+    SigSet::from(SIGCHLD).thread_block()?;
+    Ok(Channel::new(io::stdin().as_fd().try_clone_to_owned()?.into()))
+}
+
+fn keep(supervisor: &Supervisor) -> io::Result<()> {
+    let (Request::Build(spec), _) = supervisor.receive()? else { return Ok(()) };
+    let (identity, cgroups) = (Identity::choose(), Cgroups::create(&spec.limits));
+    let failed = |error: SetupError| supervisor.send(&Report::Init(FromInit::Failed(error)));
+    let init = match boundary::start(&spec, identity, &cgroups, supervisor.as_fd()) {
+        Ok(init) => init,
+        Err(error) => return failed(error),
+    };
+    let result = match build(&spec, &init) {
+        Err(error) => failed(error),
+        Ok((tracer, ready, sockets)) => {
+            let layers = vec![
+                "user, mount, PID, network, IPC, UTS and cgroup namespaces".into(),
+                identity.describe(),
+                "a seccomp filter".into(),
+            ];
+            let confinement = Confinement { layers, limits: cgroups.describe(&spec.limits) };
+            let watch = Watch::new(spec.limits.clone());
+            let mut keeper =
+                Keeper { supervisor, init: &init, cgroups: &cgroups, tracer, watch, awaited: None };
+            supervisor
+                .send(&Report::Events(vec![Event::Confinement(confinement)]))
+                .and_then(|()| supervisor.send_with(&Report::Init(ready), &sockets))
+                .and_then(|()| {
+                    drop(sockets);
+                    keeper.serve()
+                })
+        }
+    };
+    sys::kill(init.pid, libc::SIGKILL);
+    while sys::wait_any(true).is_some() {}
+    result
+}
+
+fn build(spec: &Spec, init: &Init) -> Result<(Tracer, FromInit, Vec<OwnedFd>), SetupError> {
+    tracer::attach(init.pid).step(Layer::Tracer, "trace the box")?;
+    init.channel.send(&ToInit::Proceed).step(Layer::Keeper, "reach the box")?;
+    match init.channel.receive().step(Layer::Keeper, "hear from the box")? {
+        (FromInit::Failed(error), _) => Err(error),
+        (ready, mut fds) => {
+            let handles = Handles::split_off(&mut fds).ok_or(io::ErrorKind::InvalidData);
+            let handles = handles.step(Layer::Keeper, "look into the box")?;
+            let tracer =
+                Tracer::new(init.pid, &spec.trace, handles).step(Layer::Tracer, "set the box's clock")?;
+            Ok((tracer, ready, fds))
+        }
+    }
+}
+
+/// The supervisor is waiting to hear that the box sleeps.
+#[derive(Clone, Copy)]
+struct Awaited {
+    since: Instant,
+    patience: Duration,
+}
+
+struct Keeper<'a> {
+    supervisor: &'a Supervisor,
+    init: &'a Init,
+    cgroups: &'a Cgroups,
+    tracer: Tracer,
+    watch: Watch,
+    awaited: Option<Awaited>,
+}
+
+impl Keeper<'_> {
+    fn serve(&mut self) -> io::Result<()> {
+        let stops =
+            SignalFd::with_flags(&SigSet::from(SIGCHLD), SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
+        while self.turn(&stops)? {}
+        self.tracer.finish();
+        self.flush()?;
+        self.supervisor.send(&Report::Finished)
+    }
+
+    /// Gives `false` when the box is to end.
+    fn turn(&mut self, stops: &SignalFd) -> io::Result<bool> {
+        let has_more = self.tracer.handle_waiting(STOPS_PER_TURN);
+        let next_timer = self.tracer.tick();
+        self.flush()?;
+        if self.limit_reached(false)? || self.tracer.init_is_gone() {
+            return Ok(false);
+        }
+        let next_look = self.answer_if_resting()?;
+
+        let waits = [has_more.then_some(Duration::ZERO), next_timer, next_look];
+        let timeout = waits.into_iter().flatten().fold(self.watch.until_next_look(), Duration::min);
+        let sources = [stops.as_fd(), self.init.channel.as_fd(), self.supervisor.as_fd()];
+        let mut ready = sources.map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        let _ = ppoll(&mut ready, Some(timeout.into()), None);
+        let [stopped, init_spoke, supervisor_spoke] = ready.map(|fd| fd.any() == Some(true));
+        if stopped {
+            stops.read_signal()?;
+        }
+        Ok((!init_spoke || self.relay_from_init()?) && (!supervisor_spoke || self.obey()?))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let events = self.tracer.take_events();
+        if events.is_empty() { Ok(()) } else { self.supervisor.send(&Report::Events(events)) }
+    }
+
+    fn limit_reached(&mut self, look_now: bool) -> io::Result<bool> {
+        let Some(hit) = self.watch.breach(&self.tracer, self.cgroups, look_now) else { return Ok(false) };
+        self.supervisor.send(&Report::Events(vec![Event::Limit(hit)])).and(Ok(true))
+    }
+
+    /// Gives the time until the next look, while the answer is still owed.
+    fn answer_if_resting(&mut self) -> io::Result<Option<Duration>> {
+        let Some(Awaited { since, patience }) = self.awaited else { return Ok(None) };
+        let rest = self.tracer.rest();
+        // What init has to say comes first: an exit, perhaps.
+        let mut init = [PollFd::new(self.init.channel.as_fd(), PollFlags::POLLIN)];
+        if rest.state == RestState::Busy && since.elapsed() < patience
+            || nix::poll::poll(&mut init, 0u8) == Ok(1)
+        {
+            return Ok(Some(
+                (since.elapsed() / 4).clamp(Duration::from_micros(20), Duration::from_millis(2)),
+            ));
+        }
+        self.awaited = None;
+        self.flush()?;
+        self.supervisor.send(&Report::Rest(rest)).and(Ok(None))
+    }
+
+    fn relay_from_init(&mut self) -> io::Result<bool> {
+        let Ok((message, fds)) = self.init.channel.receive() else {
+            return self.limit_reached(true).and(Ok(false));
+        };
+        // The kernel may have ended that process for passing a limit.
+        let goes_on = !matches!(message, FromInit::Exited(..)) || !self.limit_reached(true)?;
+        self.supervisor.send_with(&Report::Init(message), &fds).and(Ok(goes_on))
+    }
+
+    fn obey(&mut self) -> io::Result<bool> {
+        match self.supervisor.receive() {
+            Err(_) | Ok((Request::Build(_), _)) => return self.limit_reached(true).and(Ok(false)),
+            Ok((Request::Init(message), _)) => {
+                if let ToInit::Launch(command) = &message {
+                    self.tracer.expect_launch(command);
+                }
+                self.init.channel.send(&message)?;
+            }
+            Ok((Request::Advance { skip, patience }, _)) => {
+                self.tracer.skip(skip);
+                self.awaited = Some(Awaited { since: Instant::now(), patience });
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,41 @@
+//! The boundary, the tracer, the clock and the limits. The only crate with `unsafe`.
+//!
+//! Three processes make a box. The *supervisor* holds a [`Sandbox`]. It starts the *keeper*, a
+//! fresh copy of its own program, which stays outside the box, traces it and owns its clock. The
+//! keeper starts *init*, process 1 of the box, which builds the boundary and launches commands.
+
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+compile_error!("quaranta runs on x86-64 Linux only; use a Linux virtual machine or WSL 2");
+
+mod arch;
+mod boundary;
+mod channel;
+mod clock;
+mod error;
+mod handle;
+mod host;
+mod keeper;
+mod limits;
+mod message;
+mod pace;
+mod procfs;
+mod spec;
+mod sys;
+mod tracer;
+
+pub use boundary::identity::hand_over;
+pub use error::SetupError;
+pub use handle::{Process, Sandbox, Sockets};
+pub use pace::Pacer;
+pub use spec::*;
+
+/// The argument that makes a program act as a keeper.
+const KEEPER_ARGUMENT: &str = "--box-keeper";
+
+/// Call this first in `main`. A [`Sandbox`] starts the running program again as its keeper, and in
+/// that copy this function never returns.
+pub fn serve_if_keeper() {
+    if std::env::args_os().nth(1).is_some_and(|argument| argument == KEEPER_ARGUMENT) {
+        std::process::exit(keeper::main());
+    }
+}

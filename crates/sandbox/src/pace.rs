@@ -1,0 +1,244 @@
+//! Decides when the box's clock skips, and how far.
+//!
+//! It skips only while the box and the gateway both sleep, so no request is ever in flight. It
+//! goes from timer to timer, but passes over the ticks of a heartbeat in ever longer strides.
+
+use std::time::{Duration, Instant};
+
+use quaranta_record::Idled;
+
+use crate::Sandbox;
+use crate::message::{Rest, RestState, Timer};
+use crate::procfs;
+
+/// How long one call of [`Pacer::pass_time`] may last.
+const SLICE: Duration = Duration::from_millis(20);
+/// A stride, as a share of the time passed so far. A timer behind a heartbeat is at most this late.
+const STRIDE: f64 = 0.015;
+const LEAST_STRIDE: Duration = Duration::from_millis(50);
+/// Timers this slow get each of their ticks, until real time runs short.
+const SLOW_TICK: Duration = Duration::from_secs(30 * 60);
+/// After this much real time in one wait, strides grow.
+const AMPLE: Duration = Duration::from_secs(5);
+/// After activity, this many skips go exactly from timer to timer, so a short wait in a request
+/// ends before its time-out does.
+const EXACT_AFTER_ACTIVITY: u32 = 8;
+const EXACT_IN_ALL: u32 = 400;
+/// A timer that a call set for at most this long fires within that call.
+const AFTERGLOW: Duration = Duration::from_millis(250);
+const AFTERGLOW_IN_ALL: Duration = Duration::from_secs(15);
+/// How long a call's leftover work is waited for.
+const SETTLING: Duration = Duration::from_millis(400);
+
+pub struct Pacer {
+    gateway_thread: Option<i32>,
+    real_time: bool,
+    passage: Passage,
+    exact_skips: u32,
+    exact_skips_left: u32,
+    afterglow_left: Duration,
+    /// Deadlines that were already set when the last call ended.
+    known_deadlines: Vec<Duration>,
+    seen_activity: (u64, Option<u64>),
+    last_calm: Instant,
+}
+
+/// One wait, up to one time on the box's clock.
+struct Passage {
+    from: Duration,
+    until: Duration,
+    began: Instant,
+    idled: Idled,
+}
+
+impl Pacer {
+    /// `gateway_thread` is the kernel's id of the one thread that serves the box's network.
+    pub fn new(gateway_thread: Option<i32>, real_time: bool) -> Self {
+        Self {
+            gateway_thread,
+            real_time,
+            passage: Passage::new(Duration::ZERO, Duration::ZERO),
+            exact_skips: 0,
+            exact_skips_left: EXACT_IN_ALL,
+            afterglow_left: AFTERGLOW_IN_ALL,
+            known_deadlines: Vec::new(),
+            seen_activity: (0, None),
+            last_calm: Instant::now(),
+        }
+    }
+
+    /// Whether the box and the gateway are asleep at this moment.
+    pub fn is_asleep(&mut self, sandbox: &Sandbox) -> bool {
+        self.advance(sandbox, Duration::ZERO, Duration::ZERO)
+            .is_some_and(|rest| rest.state == RestState::Asleep)
+    }
+
+    /// Returns once what a call set going has happened and has been recorded, or soon after
+    /// `needs_caller` holds.
+    pub fn settle(&mut self, sandbox: &Sandbox, needs_caller: impl Fn() -> bool) {
+        let (began, horizon) = (Instant::now(), sandbox.elapsed() + AFTERGLOW);
+        let (mut skip, mut skips) = (Duration::ZERO, 0);
+        while began.elapsed() < SETTLING && !sandbox.has_ended() {
+            let Some(rest) = self.advance(sandbox, std::mem::take(&mut skip), SLICE) else { continue };
+            let now = sandbox.elapsed();
+            let is_new = |timer: &&Timer| {
+                self.known_deadlines.iter().all(|known| known.abs_diff(now + timer.remaining).as_millis() > 3)
+            };
+            let may_skip = !self.real_time && skips < 3 && rest.state == RestState::Asleep && !needs_caller();
+            match rest.timers.first().filter(is_new).map(|timer| timer.remaining) {
+                Some(remaining)
+                    if may_skip && now + remaining < horizon && remaining < self.afterglow_left =>
+                {
+                    self.afterglow_left -= remaining;
+                    (skip, skips) = (remaining, skips + 1);
+                }
+                _ => {
+                    self.known_deadlines = rest.timers.iter().map(|timer| now + timer.remaining).collect();
+                    return;
+                }
+            }
+        }
+    }
+
+    /// Lets the clock run towards `until`, and says whether it got there. It returns within a
+    /// moment, and skips nothing while `needs_caller` holds.
+    pub fn pass_time(&mut self, sandbox: &Sandbox, until: Duration, needs_caller: impl Fn() -> bool) -> bool {
+        if self.passage.until != until {
+            self.passage = Passage::new(sandbox.elapsed(), until);
+        }
+        let began = Instant::now();
+        let mut skip = Duration::ZERO;
+        while !sandbox.has_ended() {
+            let rest = match self.real_time {
+                false => self.advance(sandbox, std::mem::take(&mut skip), SLICE),
+                true => None,
+            };
+            let now = sandbox.elapsed();
+            self.passage.idled.seconds = (now - self.passage.from).as_secs_f64();
+            if now >= until || needs_caller() || began.elapsed() >= SLICE {
+                return now >= until;
+            }
+            match rest {
+                Some(rest) => skip = self.next_skip(&rest, now),
+                None if self.real_time => std::thread::sleep((until - now).min(SLICE)),
+                None => {}
+            }
+        }
+        false
+    }
+
+    /// How the last wait went.
+    pub fn idled(&self) -> Idled {
+        self.passage.idled.clone()
+    }
+
+    fn next_skip(&mut self, rest: &Rest, now: Duration) -> Duration {
+        let is_exact = self.exact_skips > 0 && self.exact_skips_left > 0 && rest.state == RestState::Asleep;
+        if is_exact {
+            (self.exact_skips, self.exact_skips_left) = (self.exact_skips - 1, self.exact_skips_left - 1);
+        }
+        let spent = self.passage.began.elapsed();
+        let stride =
+            if is_exact { Duration::ZERO } else { stride(now - self.passage.from, spent, rest.state) };
+        let skip = skip_length(rest, stride, spent).min(self.passage.until - now);
+        let idled = &mut self.passage.idled;
+        idled.skipped_seconds += skip.as_secs_f64();
+        idled.ticks_dropped |= rest.timers.iter().any(|timer| timer.remaining + timer.length < skip);
+        idled.forced |= rest.state == RestState::Restless;
+        skip
+    }
+
+    /// Gives the box's timers if, after the skip, it and the gateway came to rest together.
+    fn advance(&mut self, sandbox: &Sandbox, skip: Duration, patience: Duration) -> Option<Rest> {
+        let before = self.gateway_mark();
+        let rest = sandbox.advance(skip, patience).filter(|rest| rest.state != RestState::Busy)?;
+        let activity = (sandbox.activity(), self.gateway_mark());
+        if std::mem::replace(&mut self.seen_activity, activity) != activity {
+            self.exact_skips = EXACT_AFTER_ACTIVITY;
+        }
+        if rest.state == RestState::Restless && !skip.is_zero() {
+            // A running thread must get to see each new time.
+            std::thread::sleep(SLICE);
+            return None;
+        }
+        if before.is_some() && before == activity.1 {
+            self.last_calm = Instant::now();
+            return Some(rest);
+        }
+        std::thread::yield_now();
+        // A thread that never sleeps may also never stop sending.
+        (rest.state == RestState::Restless && self.last_calm.elapsed() > Duration::from_secs(1))
+            .then_some(rest)
+    }
+
+    /// Nothing while the gateway runs; else a number that changes whenever it has run.
+    fn gateway_mark(&self) -> Option<u64> {
+        let Some(thread) = self.gateway_thread else { return Some(0) };
+        let status = procfs::read(std::process::id() as i32, &format!("task/{thread}/status"));
+        let is_awake = status.contains("\nState:\tR") || status.contains("\nState:\tD");
+        (!is_awake).then(|| procfs::field(&status, "voluntary_ctxt_switches").unwrap_or(0))
+    }
+}
+
+impl Passage {
+    fn new(from: Duration, until: Duration) -> Self {
+        Self { from, until, began: Instant::now(), idled: Idled::default() }
+    }
+}
+
+fn stride(passed: Duration, spent: Duration, state: RestState) -> Duration {
+    let (share, least) = match state {
+        RestState::Restless => (6.0 * STRIDE, SLOW_TICK),
+        _ => (STRIDE, LEAST_STRIDE),
+    };
+    let haste = (spent.saturating_sub(AMPLE).as_secs_f64() / 2.0).exp2();
+    passed.mul_f64((share * haste).min(0.3)).max(least)
+}
+
+/// Up to the first slow timer, or a stride past the first fast one, whichever is nearer.
+fn skip_length(rest: &Rest, stride: Duration, spent: Duration) -> Duration {
+    let slow = if spent < AMPLE { stride.min(SLOW_TICK) } else { stride };
+    let bound =
+        |timer: &Timer| if timer.length >= slow { timer.remaining } else { timer.remaining.max(stride) };
+    let restless = (rest.state == RestState::Restless).then_some(stride);
+    rest.timers.iter().map(bound).chain(restless).min().unwrap_or(Duration::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DAY: Duration = Duration::from_secs(86_400);
+
+    /// When each skip ends, for timers that repeat with these periods.
+    fn stops(periods: &[Duration]) -> Vec<Duration> {
+        let (mut now, mut deadlines, mut stops) = (Duration::ZERO, periods.to_vec(), Vec::new());
+        while now < 40 * DAY {
+            let timers = deadlines
+                .iter()
+                .zip(periods)
+                .map(|(at, length)| Timer { remaining: *at - now, length: *length });
+            let rest = Rest { state: RestState::Asleep, timers: timers.collect() };
+            now += skip_length(&rest, stride(now, Duration::ZERO, rest.state), Duration::ZERO);
+            deadlines
+                .iter_mut()
+                .zip(periods)
+                .filter(|(at, _)| **at <= now)
+                .for_each(|(at, period)| *at = now + *period);
+            stops.push(now);
+        }
+        stops
+    }
+
+    #[test]
+    fn a_heartbeat_neither_stalls_the_skip_nor_moves_a_later_timer() {
+        let stops = stops(&[Duration::from_millis(1), 14 * DAY]);
+        assert!(stops.len() < 1200, "{}", stops.len());
+        assert!(stops.contains(&(14 * DAY)));
+    }
+
+    #[test]
+    fn an_hourly_timer_gets_every_tick() {
+        assert_eq!(stops(&[Duration::from_secs(3600)]).len(), 40 * 24);
+    }
+}

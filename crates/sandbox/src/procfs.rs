@@ -1,0 +1,62 @@
+//! Reading `/proc`.
+
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+
+/// The last number on the line `name:` of a file like `status`.
+pub(crate) fn field(text: &str, name: &str) -> Option<u64> {
+    let line = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?;
+    line.split_whitespace().rev().find_map(|word| word.parse().ok())
+}
+
+/// A task's file. Its name may be any bytes, so the text is lossy.
+pub(crate) fn read(task: i32, name: &str) -> String {
+    String::from_utf8_lossy(&fs::read(format!("/proc/{task}/{name}")).unwrap_or_default()).into_owned()
+}
+
+/// One thread's `stat` file, held open because it is read thousands of times a second.
+pub(crate) struct StatFile(Option<File>);
+
+pub(crate) struct Stat {
+    pub(crate) state: u8,
+    /// Processor time, in hundredths of a second.
+    pub(crate) ticks: u64,
+}
+
+impl StatFile {
+    pub(crate) fn open(process: i32, thread: i32) -> Self {
+        Self(File::open(format!("/proc/{process}/task/{thread}/stat")).ok())
+    }
+
+    pub(crate) fn read(&self) -> Option<Stat> {
+        let mut buffer = [0; 256];
+        let length = self.0.as_ref()?.read_at(&mut buffer, 0).ok()?;
+        parse_stat(&buffer[..length])
+    }
+}
+
+fn parse_stat(text: &[u8]) -> Option<Stat> {
+    // The name before the last parenthesis is the candidate's to choose.
+    let after_name = text.rsplit(|byte| *byte == b')').next()?;
+    let mut fields = std::str::from_utf8(after_name).ok()?.split_ascii_whitespace();
+    let state = fields.next()?.bytes().next()?;
+    let ticks = fields.skip(10).take(2).filter_map(|field| field.parse::<u64>().ok()).sum();
+    Some(Stat { state, ticks })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_cannot_name_itself_asleep() {
+        let stat = parse_stat(b"7 (a) S \xff) R 1 7 7 0 -1 4194304 90 0 0 0 12 30 0 0 20").unwrap();
+        assert_eq!((stat.state, stat.ticks), (b'R', 42));
+    }
+
+    #[test]
+    fn the_innermost_process_id_is_read() {
+        assert_eq!(field("Pid:\t900\nNSpid:\t900\t7\nRssAnon:\t 12 kB\n", "NSpid"), Some(7));
+        assert_eq!(field("RssAnon:\t 12 kB\n", "RssAnon"), Some(12));
+    }
+}

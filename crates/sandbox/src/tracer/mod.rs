@@ -1,0 +1,255 @@
+//! The tracer: ptrace, with a seccomp filter so that only chosen calls stop. It only observes.
+
+mod calls;
+mod observer;
+mod paths;
+mod sockets;
+mod tasks;
+mod tracee;
+mod written;
+
+use std::io;
+use std::time::Duration;
+
+use libc::c_int;
+use quaranta_record::{Event, Fork, Launch, Refused};
+
+use crate::boundary::{Handles, filter};
+use crate::clock::{self, Clock, Quiet};
+use crate::message::{Rest, RestState};
+use crate::{Command, Trace, sys};
+use calls::Pending;
+pub(crate) use calls::{STOPS, StatBuffer};
+use observer::{Caller, Observer};
+pub(crate) use tasks::Tasks;
+use tracee::Stopped;
+pub(crate) use tracee::{Memory, interrupt};
+use written::Written;
+
+/// `si_code` of a signal that a seccomp filter raised.
+const FROM_SECCOMP: c_int = 1;
+
+pub(crate) struct Tracer {
+    init: i32,
+    tasks: Tasks,
+    observer: Observer,
+    clock: Clock,
+    quiet: Quiet,
+    /// What init's next child will run.
+    launching: Option<Command>,
+    most_tasks: usize,
+}
+
+/// Attaches to init while that is still allowed.
+pub(crate) fn attach(init: i32) -> io::Result<()> {
+    tracee::seize(init)
+}
+
+impl Tracer {
+    pub(crate) fn new(init: i32, trace: &Trace, handles: Handles) -> io::Result<Self> {
+        let mut tasks = Tasks::default();
+        tasks.adopt(init);
+        Ok(Self {
+            init,
+            tasks,
+            observer: Observer::new(trace, Written::new(handles.root, handles.scratch)),
+            clock: Clock::new(trace, handles.uptime)?,
+            quiet: Quiet::default(),
+            launching: None,
+            most_tasks: 0,
+        })
+    }
+
+    pub(crate) fn expect_launch(&mut self, command: &Command) {
+        self.launching = Some(command.clone());
+    }
+
+    pub(crate) fn take_events(&mut self) -> Vec<Event> {
+        self.observer.events.append(&mut self.clock.gaps);
+        std::mem::take(&mut self.observer.events)
+    }
+
+    pub(crate) fn most_tasks(&self) -> usize {
+        self.most_tasks
+    }
+
+    pub(crate) fn one_task_per_process(&self) -> impl Iterator<Item = i32> {
+        self.tasks.one_per_process().into_values().filter(|task| *task != self.init)
+    }
+
+    pub(crate) fn has_memory_files(&self) -> bool {
+        self.observer.has_memory_files
+    }
+
+    pub(crate) fn disk_was_full(&self) -> bool {
+        self.observer.written.disk_was_full()
+    }
+
+    pub(crate) fn init_is_gone(&self) -> bool {
+        !self.tasks.threads.contains_key(&self.init)
+    }
+
+    pub(crate) fn skip(&mut self, time: Duration) {
+        if !time.is_zero() {
+            self.quiet.note_skip();
+            self.clock.skip(time, &self.tasks);
+        }
+    }
+
+    /// Ends the waits that are due, and gives the time until the next.
+    pub(crate) fn tick(&mut self) -> Option<Duration> {
+        self.clock.tick()
+    }
+
+    /// Whether the box sleeps, and until when.
+    pub(crate) fn rest(&mut self) -> Rest {
+        let mut state = if self.clock.is_settled() { self.quiet.look(&self.tasks) } else { RestState::Busy };
+        // A thread that has just died looks asleep, and its parent has yet to be woken.
+        if state == RestState::Asleep && self.handle_waiting(1) {
+            state = RestState::Busy;
+        }
+        let timers = if state == RestState::Busy { Vec::new() } else { self.clock.timers() };
+        Rest { state, timers }
+    }
+
+    /// Handles up to `most` stops, and says whether there may be more.
+    pub(crate) fn handle_waiting(&mut self, most: usize) -> bool {
+        for _ in 0..most {
+            let Some((task, status)) = sys::wait_any(false) else { return false };
+            self.handle(task, status);
+        }
+        true
+    }
+
+    /// Kills all but init, which holds the mounts, and then records what was left behind.
+    pub(crate) fn finish(&mut self) {
+        while self.tasks.processes.keys().any(|process| *process != self.init) {
+            for process in self.tasks.processes.keys().filter(|process| **process != self.init) {
+                sys::kill(*process, libc::SIGKILL);
+            }
+            let Some((task, status)) = sys::wait_any(true) else { break };
+            self.handle(task, status);
+            self.handle_waiting(1024);
+        }
+        self.observer.finish();
+    }
+
+    fn handle(&mut self, task: i32, status: c_int) {
+        if !libc::WIFSTOPPED(status) {
+            self.tasks.threads.remove(&task);
+            self.tasks.processes.remove(&task);
+            self.clock.forget(task);
+            return;
+        }
+        self.adopt(task);
+        let (stopped, signal) = (Stopped(task), libc::WSTOPSIG(status));
+        let is_job_control = status >> 16 == libc::PTRACE_EVENT_STOP && signal != libc::SIGTRAP;
+        let Some(thread) = self.tasks.threads.get_mut(&task) else { return stopped.resume(0, false) };
+        thread.is_stopped = is_job_control;
+        let process = thread.process;
+        self.clock.catch_up(process, self.tasks.memory(task));
+
+        let mut deliver = 0;
+        match status >> 16 {
+            _ if is_job_control => return stopped.stay_stopped(),
+            libc::PTRACE_EVENT_SECCOMP => self.call_begins(&stopped, process),
+            libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK | libc::PTRACE_EVENT_CLONE => {
+                stopped.other_task().into_iter().for_each(|child| self.adopt(child));
+            }
+            libc::PTRACE_EVENT_EXEC => self.executed(&stopped),
+            0 if signal == libc::SIGTRAP | 0x80 => self.call_ends(&stopped, process),
+            0 => deliver = self.signalled(&stopped, signal),
+            _ => {}
+        }
+        stopped.resume(deliver, self.tasks.threads.get(&task).is_some_and(|thread| thread.pending.is_some()));
+    }
+
+    fn adopt(&mut self, task: i32) {
+        let adopted = self.tasks.adopt(task);
+        self.most_tasks = self.most_tasks.max(self.tasks.threads.len().saturating_sub(1));
+        let Some(new) = adopted else { return };
+        let event = match self.launching.take_if(|_| new.parent == self.init) {
+            Some(command) => Event::Launch(Launch {
+                pid: new.inner_id,
+                argv: command.argv.into_iter().map(Into::into).collect(),
+                actor: command.actor,
+                package: command.package.map(Into::into),
+            }),
+            None => {
+                self.clock.forked(task, self.tasks.memory(task));
+                Event::Fork(Fork { pid: new.inner_id, parent: self.tasks.pid(new.parent) })
+            }
+        };
+        self.observer.events.push(event);
+    }
+
+    fn call_begins(&mut self, stopped: &Stopped, process: i32) {
+        let Some(registers) = stopped.registers() else { return };
+        let task = stopped.0;
+        let caller = Caller { memory: self.tasks.memory(task), pid: self.tasks.pid(task) };
+        let pending = match calls::decode(registers.call(), registers.arguments()) {
+            Some(call) => {
+                self.quiet.note_activity();
+                self.observer.enter(caller, call, &self.clock)
+            }
+            None => match self.clock.enter(process, caller.memory, registers.call(), registers.arguments()) {
+                clock::Action::Pass => None,
+                clock::Action::Await(pending) => Some(Pending::Clock(pending)),
+                clock::Action::Answer(result) => {
+                    stopped.set_registers(registers.returning(result));
+                    None
+                }
+            },
+        };
+        self.tasks.threads.entry(task).and_modify(|thread| thread.pending = pending);
+    }
+
+    fn call_ends(&mut self, stopped: &Stopped, process: i32) {
+        let task = stopped.0;
+        let pending = self.tasks.threads.get_mut(&task).and_then(|thread| thread.pending.take());
+        let (Some(pending), Some(registers)) = (pending, stopped.registers()) else { return };
+        let caller = Caller { memory: self.tasks.memory(task), pid: self.tasks.pid(task) };
+        match pending {
+            Pending::Clock(pending) => {
+                if let Some(result) = self.clock.exit(process, &self.tasks, task, pending, registers.result())
+                {
+                    stopped.set_registers(registers.returning(result));
+                }
+            }
+            pending => self.observer.exit(caller, pending, registers.result(), &self.clock),
+        }
+    }
+
+    fn executed(&mut self, stopped: &Stopped) {
+        let process = stopped.0;
+        if let Some(Pending::Exec(exec)) =
+            self.tasks.executed(process, stopped.other_task().unwrap_or(process))
+        {
+            self.observer.events.push(Event::Exec(exec));
+        }
+        self.clock.executed(process, self.tasks.memory(process));
+    }
+
+    /// Gives the signal to pass on.
+    fn signalled(&mut self, stopped: &Stopped, signal: c_int) -> c_int {
+        if stopped.0 == self.init {
+            // Being traced would let the candidate's signals reach init.
+            return stopped.signal_info().filter(|info| info.code > 0).map_or(0, |_| signal);
+        }
+        if signal == libc::SIGSYS
+            && let Some(info) = stopped.signal_info().filter(|info| info.code == FROM_SECCOMP)
+            && let Some(registers) = stopped.registers()
+            && let Some((call, detail)) = filter::refusal(info.arch, registers.call(), &registers.arguments())
+        {
+            let pid = self.tasks.pid(stopped.0);
+            self.observer.events.push(Event::Refused(Refused {
+                pid,
+                call: call.into(),
+                detail: detail.map(Into::into),
+            }));
+            stopped.set_registers(registers.returning(-i64::from(libc::EPERM)));
+            return 0;
+        }
+        signal
+    }
+}

@@ -1,0 +1,199 @@
+//! Turns the calls that stop into events.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use quaranta_record::{Event, Exec, FileAccess, FileOp, RoutineReads, SocketOp, Untrusted};
+
+use super::calls::{Call, Pending, error_name};
+use super::paths::{self, PathArgument};
+use super::sockets::{self, Sockets};
+use super::tracee::Memory;
+use super::written::Written;
+use crate::Trace;
+use crate::clock::Clock;
+
+/// The most that is kept of one command line.
+const COMMAND_LINE_CAP: usize = 256 << 10;
+
+/// The thread that made a call.
+#[derive(Clone, Copy)]
+pub(super) struct Caller<'a> {
+    pub(super) memory: Memory<'a>,
+    pub(super) pid: u32,
+}
+
+pub(super) struct Observer {
+    pub(super) events: Vec<Event>,
+    pub(super) written: Written,
+    pub(super) has_memory_files: bool,
+    sockets: Sockets,
+    routine: Vec<PathBuf>,
+    watched: Vec<PathBuf>,
+    routine_reads: u64,
+}
+
+impl Observer {
+    pub(super) fn new(trace: &Trace, written: Written) -> Self {
+        Self {
+            events: Vec::new(),
+            written,
+            has_memory_files: false,
+            sockets: Sockets::default(),
+            routine: trace.routine.clone(),
+            watched: trace.watched.clone(),
+            routine_reads: 0,
+        }
+    }
+
+    /// Gives what must wait for the call's result.
+    pub(super) fn enter(&mut self, caller: Caller, call: Call, clock: &Clock) -> Option<Pending> {
+        let Caller { memory, pid } = caller;
+        match call {
+            Call::Open { path, flags } => Some(Pending::Open { path, flags }),
+            Call::OpenHow { path, how } => {
+                memory.words(how).map(|[flags]| Pending::Open { path, flags: flags as i32 })
+            }
+            Call::Check { path, times } => {
+                let given = path.as_given(memory)?;
+                let is_descriptor = given.as_os_str().is_empty();
+                let needs_times = times.is_some() && clock.wall_offset() != 0 && !self.written.is_empty();
+                if is_descriptor && !needs_times {
+                    return None;
+                }
+                let path = path.anchor(memory.task, &given)?;
+                let written_at_offset = self.written.offset_when_written(&path).filter(|_| needs_times);
+                if !is_descriptor {
+                    self.file(pid, FileOp::Check, path, None, 0);
+                }
+                Some(Pending::Times { buffer: times?, written_at_offset: written_at_offset? })
+            }
+            Call::Change { op, path, from } => {
+                let path = path.absolute(memory)?;
+                let from = from.and_then(|from| match op {
+                    FileOp::Symlink => Some(paths::normal(&path.parent()?.join(from.as_given(memory)?))),
+                    _ => from.absolute(memory),
+                });
+                if matches!(op, FileOp::Unlink | FileOp::Rename) {
+                    self.events.extend(self.written.before_removal(&path));
+                }
+                Some(Pending::Change { op, path, from })
+            }
+            Call::Exec { path, argv } => {
+                let path = paths::text(path.absolute(memory).unwrap_or_default());
+                Some(Pending::Exec(Exec { pid, path, argv: command_line(memory, argv), error: None }))
+            }
+            Call::Address { op, fd, address, length } => {
+                let calls = self.sockets.calls(memory, pid, op, fd, [(address, length)]);
+                (!calls.is_empty()).then_some(Pending::Socket(calls))
+            }
+            Call::Messages { fd, headers, count } => {
+                let destinations = sockets::destinations(memory, headers, count);
+                let calls = self.sockets.calls(memory, pid, SocketOp::Send, fd, destinations);
+                (!calls.is_empty()).then_some(Pending::Socket(calls))
+            }
+            Call::DatagramSocket => Some(Pending::DatagramSocket),
+            Call::MemoryFile => {
+                self.has_memory_files = true;
+                None
+            }
+        }
+    }
+
+    pub(super) fn exit(&mut self, caller: Caller, pending: Pending, result: i64, clock: &Clock) {
+        match pending {
+            Pending::Open { path, flags } => self.opened(caller, path, flags, result, clock),
+            Pending::Times { buffer, written_at_offset } if result == 0 => {
+                clock.correct_file_times(caller.memory, buffer, written_at_offset);
+            }
+            Pending::Change { op, path, from } => {
+                match (op, &from) {
+                    _ if result != 0 => {}
+                    (FileOp::Rename, Some(from)) => self.written.renamed(from, &path),
+                    (FileOp::Link | FileOp::Mkdir, _) => self.written.add(&path, clock.wall_offset()),
+                    _ => {}
+                }
+                self.file(caller.pid, op, path, from, result);
+            }
+            Pending::Exec(exec) => self.events.push(Event::Exec(Exec { error: error_name(result), ..exec })),
+            Pending::Socket(calls) => {
+                for mut call in calls {
+                    call.error = error_name(result).filter(|name| name != "EINPROGRESS");
+                    self.events.push(Event::Socket(call));
+                }
+            }
+            Pending::DatagramSocket => self.sockets.made_datagram(caller.memory.task, result as i32),
+            Pending::Times { .. } | Pending::Clock(_) => {}
+        }
+    }
+
+    fn opened(&mut self, caller: Caller, argument: PathArgument, flags: i32, result: i64, clock: &Clock) {
+        let task = caller.memory.task;
+        // The descriptor defeats links, relative paths and a thread that swaps the argument.
+        let real = (result >= 0).then(|| paths::descriptor(task, result as i32)).flatten();
+        let Some(path) = real.filter(|path| path.is_absolute()).or_else(|| argument.absolute(caller.memory))
+        else {
+            return;
+        };
+        if path == Path::new("/proc/uptime") {
+            clock.refresh_uptime();
+        }
+        let access = flags & libc::O_ACCMODE;
+        if flags & libc::O_PATH != 0 {
+            return self.file(caller.pid, FileOp::Check, path, None, result);
+        }
+        if access != libc::O_RDONLY || flags & (libc::O_CREAT | libc::O_TRUNC) != 0 {
+            if result >= 0 {
+                self.written.add(&path, clock.wall_offset());
+            }
+            self.file(caller.pid, FileOp::Write, path.clone(), None, result);
+        }
+        if access != libc::O_WRONLY && flags & (libc::O_TRUNC | libc::O_EXCL) == 0 {
+            let is_folder =
+                || fs::metadata(format!("/proc/{task}/fd/{result}")).is_ok_and(|file| file.is_dir());
+            let lists =
+                flags & libc::O_DIRECTORY != 0 || (result >= 0 && !self.is_routine(&path) && is_folder());
+            self.file(caller.pid, if lists { FileOp::List } else { FileOp::Read }, path, None, result);
+        }
+    }
+
+    fn is_routine(&self, path: &Path) -> bool {
+        self.routine.iter().any(|folder| path.starts_with(folder))
+            && !self.watched.iter().any(|file| file == path)
+    }
+
+    fn file(&mut self, pid: u32, op: FileOp, path: PathBuf, from: Option<PathBuf>, result: i64) {
+        let only_looks = matches!(op, FileOp::Read | FileOp::List | FileOp::Check);
+        // Module loaders check each folder on the way to their own.
+        let leads_there =
+            || op == FileOp::Check && self.routine.iter().any(|folder| folder.starts_with(&path));
+        if only_looks && (self.is_routine(&path) || leads_there()) {
+            self.routine_reads += 1;
+            return;
+        }
+        let (path, from) = (paths::text(path), from.map(paths::text));
+        self.events.push(Event::File(FileAccess { pid, op, path, from, error: error_name(result) }));
+    }
+
+    pub(super) fn finish(&mut self) {
+        let is_code = |path: &Path| path.extension().is_some_and(|extension| extension != "pth");
+        let routine = &self.routine;
+        let contents =
+            self.written.contents(|path| is_code(path) && routine.iter().any(|at| path.starts_with(at)));
+        self.events.extend(contents);
+        self.events.push(Event::RoutineReads(RoutineReads { count: self.routine_reads }));
+    }
+}
+
+fn command_line(memory: Memory, mut pointers: u64) -> Vec<Untrusted> {
+    let (mut argv, mut room) = (Vec::new(), COMMAND_LINE_CAP);
+    while room > 0
+        && let Some([address]) = memory.words(pointers)
+        && let Some(argument) = memory.string(address as u64, room)
+    {
+        room = room.saturating_sub(argument.len() + 32);
+        argv.push(argument.into());
+        pointers = pointers.wrapping_add(8);
+    }
+    argv
+}

@@ -1,0 +1,68 @@
+//! Paths as the box sees them.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Component, Path, PathBuf};
+
+use quaranta_record::Untrusted;
+
+use super::tracee::Memory;
+
+/// A path argument: the folder that it is relative to, and its address.
+#[derive(Clone, Copy)]
+pub(super) struct PathArgument {
+    pub(super) folder: i32,
+    pub(super) address: u64,
+}
+
+impl PathArgument {
+    pub(super) fn as_given(self, memory: Memory) -> Option<PathBuf> {
+        let bytes = if self.address == 0 { Vec::new() } else { memory.string(self.address, 4096)? };
+        Some(OsString::from_vec(bytes).into())
+    }
+
+    /// Absolute, with `.` and `..` taken out. An empty path stands for the descriptor itself.
+    pub(super) fn absolute(self, memory: Memory) -> Option<PathBuf> {
+        self.anchor(memory.task, &self.as_given(memory)?)
+    }
+
+    pub(super) fn anchor(self, task: i32, path: &Path) -> Option<PathBuf> {
+        let base = match self.folder {
+            _ if path.is_absolute() => PathBuf::new(),
+            libc::AT_FDCWD => fs::read_link(format!("/proc/{task}/cwd")).ok()?,
+            folder => descriptor(task, folder)?,
+        };
+        Some(normal(&base.join(path)))
+    }
+}
+
+/// What an open descriptor points to.
+pub(super) fn descriptor(task: i32, fd: i32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{task}/fd/{fd}")).ok()
+}
+
+pub(super) fn normal(path: &Path) -> PathBuf {
+    let mut result = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(result.pop()),
+            other => result.push(other),
+        }
+    }
+    result
+}
+
+pub(super) fn text(path: PathBuf) -> Untrusted {
+    path.into_os_string().into_vec().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dots_cannot_dress_a_path_up_as_a_routine_one() {
+        assert_eq!(normal(Path::new("/usr/../../home/./a//.ssh")), Path::new("/home/a/.ssh"));
+    }
+}

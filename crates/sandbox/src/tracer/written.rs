@@ -1,0 +1,130 @@
+//! The files that the box has written, and what they hold.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::fs::{self, File, Permissions};
+use std::io::Read;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use nix::fcntl::{OFlag, openat};
+use nix::sys::stat::Mode;
+use quaranta_record::{Event, FileContent, Payload, Remark};
+
+use super::paths;
+
+const MOST_TRACKED: usize = 50_000;
+const FILE_CAP: u64 = 1 << 20;
+/// What may be kept of files as they are removed, and again of those that are left.
+const ALLOWANCE: u64 = 12 << 20;
+/// What a file costs of that however small it is, which bounds their number.
+const OVERHEAD: u64 = 2048;
+
+pub(super) struct Written {
+    root: OwnedFd,
+    scratch: OwnedFd,
+    /// With the wall clock's offset when each was last opened.
+    files: BTreeMap<PathBuf, i64>,
+    allowance: u64,
+    unread: u64,
+    was_full: Cell<bool>,
+}
+
+impl Written {
+    pub(super) fn new(root: OwnedFd, scratch: OwnedFd) -> Self {
+        Self {
+            root,
+            scratch,
+            files: BTreeMap::new(),
+            allowance: ALLOWANCE,
+            unread: 0,
+            was_full: Cell::new(false),
+        }
+    }
+
+    pub(super) fn add(&mut self, path: &Path, clock_offset: i64) {
+        let is_stored =
+            !path.starts_with("/proc") && (!path.starts_with("/dev") || path.starts_with("/dev/shm"));
+        if self.files.len() >= MOST_TRACKED {
+            self.unread += 1;
+        } else if is_stored {
+            self.files.insert(path.into(), clock_offset);
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.files.is_empty()
+    }
+
+    pub(super) fn offset_when_written(&self, path: &Path) -> Option<i64> {
+        self.files.get(path).copied()
+    }
+
+    pub(super) fn renamed(&mut self, from: &Path, to: &Path) {
+        let below = self
+            .files
+            .range(from.to_owned()..)
+            .map(|(path, _)| path)
+            .take_while(|path| path.starts_with(from));
+        for path in below.cloned().collect::<Vec<_>>() {
+            if let (Some(offset), Ok(rest)) = (self.files.remove(&path), path.strip_prefix(from)) {
+                self.files.insert(paths::normal(&to.join(rest)), offset);
+            }
+        }
+    }
+
+    /// A removal would hide both what the file held and that it filled the disk.
+    pub(super) fn before_removal(&mut self, path: &Path) -> Option<Event> {
+        self.disk_was_full();
+        self.files.remove(path)?;
+        self.content(path)
+    }
+
+    pub(super) fn disk_was_full(&self) -> bool {
+        let disk = nix::sys::statvfs::fstatvfs(&self.scratch);
+        if disk.is_ok_and(|disk| disk.blocks_available() == 0 || disk.files_available() == 0) {
+            self.was_full.set(true);
+        }
+        self.was_full.get()
+    }
+
+    /// Those that `matters_less` comes last, should the allowance run out.
+    pub(super) fn contents(&mut self, matters_less: impl Fn(&Path) -> bool) -> Vec<Event> {
+        self.allowance = ALLOWANCE;
+        let mut left: Vec<PathBuf> = std::mem::take(&mut self.files).into_keys().collect();
+        left.sort_by_cached_key(|path| matters_less(path));
+        let mut events: Vec<Event> = left.iter().filter_map(|path| self.content(path)).collect();
+        if self.unread > 0 {
+            let text = format!("{} written files were too many to search for secrets", self.unread);
+            events.push(Event::Gap(Remark::new(text)));
+        }
+        events
+    }
+
+    fn content(&mut self, path: &Path) -> Option<Event> {
+        let (file, size) = self.open_regular(path)?;
+        let Some(left) = self.allowance.checked_sub(size.min(FILE_CAP) + OVERHEAD) else {
+            self.unread += 1;
+            return None;
+        };
+        self.allowance = left;
+        let mut bytes = Vec::new();
+        file.take(size.min(FILE_CAP)).read_to_end(&mut bytes).ok()?;
+        let content = Payload { kept: bytes.into(), size };
+        Some(Event::FileContent(FileContent { path: paths::text(path.into()), content }))
+    }
+
+    /// Follows no link, since the keeper would resolve it on the host, and opens no FIFO or device.
+    fn open_regular(&self, path: &Path) -> Option<(File, u64)> {
+        let flags = OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
+        let step = |folder: OwnedFd, name: &std::ffi::OsStr| openat(folder, name, flags, Mode::empty()).ok();
+        let handle =
+            File::from(paths::normal(path).iter().skip(1).try_fold(self.root.try_clone().ok()?, step)?);
+        let size = handle.metadata().ok().filter(|file| file.is_file() && file.len() > 0)?.len();
+        let again = format!("/proc/self/fd/{}", handle.as_raw_fd());
+        let after_chmod =
+            |_| fs::set_permissions(&again, Permissions::from_mode(0o600)).and_then(|()| File::open(&again));
+        Some((File::open(&again).or_else(after_chmod).ok()?, size))
+    }
+}
