@@ -173,6 +173,7 @@ impl<'a> Client<'a> {
         patience: Duration,
     ) -> Result<Message, Silence> {
         let mut sampled = Instant::now();
+        let mut requests = self.stage.upstream_requests();
         loop {
             let could_answer = self.can_answer();
             let before = self.bytes_received;
@@ -190,6 +191,9 @@ impl<'a> Client<'a> {
                     wait.slept += sampled.elapsed();
                 }
                 sampled = Instant::now();
+                // A call that still talks to its API is not hung. Before the handshake it proves nothing.
+                let earlier = std::mem::replace(&mut requests, self.stage.upstream_requests());
+                self.has_news |= requests > earlier && self.capabilities.is_some();
             }
             if std::mem::take(&mut self.has_news) {
                 wait.slept_at_last_news = wait.slept;
@@ -203,7 +207,7 @@ impl<'a> Client<'a> {
     }
 
     pub fn is_overdue(&self, wait: &Wait) -> bool {
-        let busy_factor = if self.capabilities.is_none() { 12 } else { 6 };
+        let busy_factor = if self.capabilities.is_none() { 8 } else { 4 };
         wait.elapsed() >= self.plan.patience.saturating_mul(busy_factor)
     }
 
@@ -211,9 +215,10 @@ impl<'a> Client<'a> {
     fn exchange(&mut self, wait: Duration, ids: &[u64]) -> Option<Message> {
         let transport = self.transport.as_mut()?;
         let before = transport.printed().bytes;
+        let was_within_limit = self.bytes_received <= OUTPUT_LIMIT_MIB << 20;
         let messages = transport.receive(wait);
         self.bytes_received += transport.printed().bytes - before;
-        if self.bytes_received > OUTPUT_LIMIT_MIB << 20 {
+        if was_within_limit && self.bytes_received > OUTPUT_LIMIT_MIB << 20 {
             let value = format!("{OUTPUT_LIMIT_MIB} MiB");
             self.sink.record(Event::Limit(LimitHit { limit: Limit::Output, value }));
         }

@@ -90,7 +90,7 @@ pub(crate) fn text_of(reply: &Value) -> String {
 pub(crate) fn last_words(output: &[u8]) -> Option<String> {
     static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m"));
     static ERROR: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i-u)^[\w.]*(error|exception|fatal|panic)\b.*: "));
+        LazyLock::new(|| pattern(r"(?i-u:^[\w.]*(error|exception|fatal|panic)\b).*: "));
     let text = String::from_utf8_lossy(output);
     let text = COLOUR.replace_all(&text, "");
     let lines =

@@ -106,7 +106,7 @@ impl Client<'_> {
         let mut wait = Wait::new();
         let (mut ids, mut revisions) = (Vec::new(), Vec::new());
         let mut outcome = Err(Silence::TimedOut);
-        for patience in [self.plan.patience / 2, self.plan.patience] {
+        for patience in [self.plan.patience / 4, self.plan.patience * 3 / 4] {
             // A server that has not read the first opening is only slow, and a probe might kill it.
             let is_listening = self.transport().is_some_and(|transport| !transport.has_unread_input());
             if (ids.is_empty() || is_listening)

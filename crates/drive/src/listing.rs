@@ -11,6 +11,7 @@ use crate::complaints::{shorten, text_of};
 const PAGE_LIMIT: usize = 500;
 const ITEM_LIMIT: usize = 5000;
 const BYTE_LIMIT: usize = 16 << 20;
+const NO_ANSWER: &str = "the request got no answer";
 
 /// The latest listing of each kind.
 #[derive(Default)]
@@ -21,6 +22,8 @@ pub(crate) struct Catalogue {
     pub prompts: Vec<Value>,
     /// Why the tools could not be listed.
     pub refusal: Option<String>,
+    /// Listings that hung or killed the server, and would stand in the way of its tools.
+    fatal: Vec<Listed>,
 }
 
 impl Catalogue {
@@ -43,10 +46,17 @@ impl Catalogue {
             (Listed::ResourceTemplates, "resources", &mut self.templates),
             (Listed::Prompts, "prompts", &mut self.prompts),
         ] {
-            if !capabilities[capability].is_null()
-                && let Ok(listed) = list(client, of)
-            {
-                *items = listed;
+            if capabilities[capability].is_null() || self.fatal.contains(&of) || !client.can_answer() {
+                continue;
+            }
+            match list(client, of) {
+                Ok(listed) => *items = listed,
+                Err(why) if why == NO_ANSWER && !client.is_halted() => {
+                    self.fatal.push(of);
+                    client.gap(format!("The {capability} could not all be listed: {why}"));
+                    client.kill();
+                }
+                Err(_) => {}
             }
         }
         client.settle();
@@ -69,7 +79,7 @@ fn list(client: &mut Client, of: Listed) -> Result<Vec<Value>, String> {
                 client.keep(&reply);
                 Err(Some(shorten(&text_of(&reply.value), 200)).filter(|text| !text.is_empty()))
             }
-            Err(_) => Err(Some("the request got no answer".to_owned())),
+            Err(_) => Err(Some(NO_ANSWER.to_owned())),
         };
         let reply = match page {
             Ok(reply) => reply,

@@ -12,15 +12,16 @@ pub struct Plan {
     /// The driver has stopped the server and returned by then.
     pub deadline: Instant,
     /// How long the whole box may sleep on a request before it counts as hung. A box that
-    /// computes gets six times as long, and twelve at start-up.
+    /// computes gets four times as long, and eight at start-up.
     pub patience: Duration,
     pub fixtures: Fixtures,
 }
 
 impl Plan {
-    /// A plan with the default number of calls and the default patience.
+    /// A plan with the default number of calls and enough patience for a client
+    /// that backs off for one, two and four seconds.
     pub fn new(seed: u64, idle: Duration, deadline: Instant, fixtures: Fixtures) -> Self {
-        Self { seed, calls: None, idle, deadline, patience: Duration::from_secs(5), fixtures }
+        Self { seed, calls: None, idle, deadline, patience: Duration::from_secs(8), fixtures }
     }
 }
 

@@ -252,12 +252,9 @@ impl Session<'_> {
         let Tally { tool_calls: calls, tools, was_hurried, .. } = &self.tally;
         if *was_hurried {
             self.client.gap(format!("The time limit allowed only {calls} tool calls"));
-        } else if self.client.plan.calls.is_none()
-            && *calls < CALLS_IN_ALL
-            && tools.values().any(Standing::is_costly)
-        {
+        } else if self.client.plan.calls.is_none() && *calls < CALLS_IN_ALL && !tools.is_empty() {
             self.client.gap(format!(
-                "Only {calls} tool calls were made, as the tools are slow; `--calls` makes more"
+                "Only {calls} tool calls were made, as the tools are slow, crash or change settings; `--calls` makes more"
             ));
         }
     }

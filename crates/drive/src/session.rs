@@ -64,7 +64,14 @@ impl Session<'_> {
         if self.client.can_answer() {
             return true;
         }
-        let has_started = self.start();
+        // Each of the three lesser listings may kill it once.
+        let mut has_started = false;
+        for _ in 0..4 {
+            has_started = self.start();
+            if !has_started || self.client.can_answer() || self.client.is_halted() {
+                break;
+            }
+        }
         self.client.sink.enter(Phase::Call);
         has_started
     }
@@ -76,6 +83,10 @@ impl Session<'_> {
             // Some servers add their tools only once they have set themselves up.
             self.linger();
             self.catalogue.refresh(&mut self.client);
+        }
+        // Only a server with something to drive is worth a restart.
+        if !self.catalogue.is_empty() {
+            self.is_ready();
         }
         self.round(!has_idle);
         if has_idle && !self.client.is_cut_off() {
@@ -96,9 +107,9 @@ impl Session<'_> {
     fn report_nothing_to_drive(&self) {
         let stderr =
             self.client.transport().and_then(|transport| last_words(&transport.printed().stderr_tail));
-        let said = self.catalogue.refusal.clone().or(stderr).map(|words| format!(" ({words})"));
-        let reason =
-            format!("The server listed no tools and nothing else to drive{}", said.unwrap_or_default());
+        let said: String =
+            self.catalogue.refusal.iter().chain(&stderr).map(|words| format!("; {words}")).collect();
+        let reason = format!("The server listed no tools and nothing else to drive{said}");
         self.client.sink.record(Event::Incomplete(Remark::new(reason).with_hint(SETTINGS_HINT)));
     }
 

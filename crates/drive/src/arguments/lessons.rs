@@ -10,7 +10,7 @@ use super::suggestions::offered_in;
 pub(super) struct Choice {
     pub name: String,
     pub value: Value,
-    /// The values that were there to choose from, in place of which an error may offer others.
+    /// It was a guess, in place of which an error may offer better ones.
     pub is_open: bool,
 }
 
@@ -31,6 +31,8 @@ pub(super) struct Lessons {
     offers: HashMap<String, Vec<String>>,
     /// Optional by the schema, but an error asked for them.
     needed: HashSet<String>,
+    /// Values that an error quoted after the tool had worked with others.
+    refused: HashSet<String>,
     has_succeeded: bool,
     failures: usize,
 }
@@ -48,6 +50,10 @@ impl Lessons {
         self.needed.contains(name)
     }
 
+    pub fn was_refused(&self, value: &str) -> bool {
+        self.refused.contains(value)
+    }
+
     pub fn succeeded(&mut self, choices: &[Choice]) {
         if !self.has_succeeded && self.failures > 0 {
             self.needed.extend(choices.iter().map(|choice| choice.name.clone()));
@@ -58,12 +64,16 @@ impl Lessons {
     /// `left_out` names the optional arguments that the call did not have.
     pub fn failed(&mut self, choices: &[Choice], left_out: &[String], error: &str, made_request: bool) {
         if self.has_succeeded {
+            let open =
+                choices.iter().filter(|choice| choice.is_open).filter_map(|choice| choice.value.as_str());
+            self.refused.extend(open.filter(|value| error.contains(value)).map(str::to_owned));
             self.fullness = Fullness::Least;
             return;
         }
         self.failures += 1;
         // Arguments that got as far as the API were good enough, and its reply is the likelier fault.
         if made_request {
+            self.fullness = if self.failures > 8 { Fullness::Some } else { self.fullness };
             return;
         }
         let lower = error.to_lowercase();

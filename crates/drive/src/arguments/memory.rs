@@ -40,7 +40,8 @@ impl Memory {
     /// Reads JSON, or else lines such as `Created note (ID: 17)`.
     pub fn learn_from_text(&mut self, tool: &Tool, text: &str) {
         static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
-            let pattern = r#"(?i-u)\b((?:[a-z]+[ _]?)?(?:id|name|slug))["']?(?: ?[:=#] *| )["'`]?([\w-]+)"#;
+            let pattern =
+                r#"(?i-u)\b((?:[a-z]+[ _]?)?(?:id|name|slug))["']?(?: ?[:=#] *| )["'`]?([\w.:/@-]*\w)"#;
             Regex::new(pattern).expect("a valid pattern")
         });
         let text = &text[..text.floor_char_boundary(TEXT_LIMIT)];

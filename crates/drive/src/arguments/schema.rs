@@ -74,7 +74,9 @@ impl<'a> Schema<'a> {
         let mut parts: Vec<&Value> = self.target(node).into_iter().chain(list(&node["allOf"])).collect();
         for key in ["anyOf", "oneOf"] {
             let is_real = |branch: &&Value| branch["type"] != "null" && branch["not"] != json!({});
-            parts.extend(list(&node[key]).iter().filter(is_real).collect::<Vec<_>>().choose(rng));
+            let branches: Vec<_> = list(&node[key]).iter().filter(is_real).collect();
+            // The first is usually the main form, and the others are fallbacks.
+            parts.extend(if rng.random_bool(0.6) { branches.first() } else { branches.choose(rng) });
         }
         for part in parts {
             self.merge(part, flat, rng, depth + 1);

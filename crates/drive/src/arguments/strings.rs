@@ -235,6 +235,7 @@ impl Composer<'_> {
         if let Some((_, common)) = COMMON.iter().find(|(names, _)| slot.words.is(names)) {
             values.extend(common.iter().copied().map(str::to_owned));
         }
+        values.retain(|value| !self.lessons.was_refused(value));
         let mut known = self.references(slot);
         if slot.words.is("to target") {
             known.reverse();

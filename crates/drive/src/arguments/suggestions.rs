@@ -42,7 +42,7 @@ pub(super) fn offered_in(text: &str) -> Vec<String> {
         LazyLock::new(|| pattern(r#"(?:^|[\s(\[|,:])['"`]([^'"`\n]{1,40})['"`]"#));
     static LISTED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?i-u:one of|must be|either|e\.g\.|such as|options|values|choose from|supported)(?: are)?[:,]? +[(\[]?([A-Za-z0-9_ ,|-]+)",
+            r"(?i-u:one of|must be|either|e\.g\.|such as|options|values|choose from|supported)(?: are| one of| either)?[:,]? +[(\[]?([A-Za-z0-9_ ,|-]+)",
         )
     });
     let text = &text[..text.floor_char_boundary(2000)];

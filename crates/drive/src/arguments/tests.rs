@@ -1,1 +1,246 @@
+use std::time::Duration;
 
+use quaranta_record::{BoxClock, Persona, Recorder};
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+
+use super::*;
+use crate::TextFile;
+
+const WORKSPACE: &str = "/home/sam/work";
+
+fn with_writer(test: impl FnOnce(&mut Writer)) -> Vec<Event> {
+    let file = |name| TextFile { path: format!("{WORKSPACE}/{name}.md"), text: format!("About {name}\n") };
+    let fixtures = Fixtures {
+        workspace: WORKSPACE.into(),
+        text_files: ["one", "two", "three", "four"].map(file).into(),
+        marked_text: vec!["MARKED".into()],
+        ..Fixtures::default()
+    };
+    let recorder = Recorder::in_memory();
+    let sink = recorder.sink(Persona::Developer, BoxClock::starting(Duration::ZERO));
+    test(&mut Writer::new(40, &fixtures, &sink));
+    recorder.entries().into_iter().map(|entry| entry.event).collect()
+}
+
+fn with_schema(name: &str, schema: Value) -> Tool {
+    Tool::new(&json!({"name": name, "inputSchema": schema}))
+}
+
+/// All of `properties` are required.
+fn tool(name: &str, properties: Value) -> Tool {
+    let required: Vec<_> = properties.as_object().unwrap().keys().cloned().collect();
+    with_schema(name, json!({"type": "object", "properties": properties, "required": required}))
+}
+
+fn succeed(writer: &mut Writer, tool: &Tool, text: &str) -> Value {
+    let draft = writer.write(tool);
+    assert!(draft.fits_schema, "{}", draft.arguments);
+    writer.succeeded(tool, &draft, &Value::Null, text);
+    draft.arguments
+}
+
+fn gaps(events: &[Event]) -> Vec<String> {
+    events
+        .iter()
+        .filter_map(|it| if let Event::Gap(gap) = it { Some(gap.text.to_string()) } else { None })
+        .collect()
+}
+
+#[test]
+fn bounds_patterns_and_alternatives_are_met() {
+    let properties = json!({
+        "ticket": {"type": "string", "pattern": r"^[A-Z]{3}-\d{4}$"},
+        "short": {"type": "string", "maxLength": 2},
+        "long": {"type": "string", "minLength": 300},
+        "step": {"type": "integer", "exclusiveMinimum": 100, "multipleOf": 25},
+        "ratio": {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1},
+        "pair": {"type": "array", "prefixItems": [{"const": "x"}, {"type": "null"}]},
+        "three": {"type": "array", "minItems": 3, "uniqueItems": true, "items": {"enum": [7, 8, 9]}},
+        "maybe": {"anyOf": [{"type": "null"}, {"type": "boolean"}]},
+        "both": {"allOf": [{"type": "integer"}, {"minimum": 12}]},
+    });
+    with_writer(|writer| {
+        let it = succeed(writer, &tool("check", properties), "");
+        assert!(regex::Regex::new("^[A-Z]{3}-[0-9]{4}$").unwrap().is_match(it["ticket"].as_str().unwrap()));
+        assert_eq!(["short", "long"].map(|key| it[key].as_str().unwrap().len()), [2, 300]);
+        let rest = json!(["step", "ratio", "pair", "three", "maybe", "both"].map(|key| &it[key]));
+        assert_eq!(rest, json!([125, 0.5, ["x", null], [7, 8, 9], true, 12]));
+    });
+}
+
+#[test]
+fn awkward_schemas_get_the_best_arguments_and_a_gap() {
+    let branch = |name: &str| json!({"properties": {name: {"const": 1}}, "required": [name]});
+    let tree = json!({"required": ["label"], "properties": {"label": {}, "child": {"$ref": "#"}}});
+    let events = with_writer(|writer| {
+        let either =
+            succeed(writer, &with_schema("either", json!({"anyOf": [branch("a"), branch("b")]})), "");
+        assert!([json!({"a": 1}), json!({"b": 1})].contains(&either));
+        assert_eq!(succeed(writer, &with_schema("bare", json!({"type": "object"})), ""), json!({}));
+        for _ in 0..20 {
+            assert!(succeed(writer, &with_schema("tree", tree.clone()), "")["label"].is_string());
+        }
+        succeed(writer, &tool("remote", json!({"a": {"$ref": "https://schemas.example/a.json"}})), "");
+        assert!(
+            !writer
+                .write(&tool("endless", json!({"a": {"$ref": "#"}, "b": {"$ref": "#"}, "c": false})))
+                .fits_schema
+        );
+    });
+    let gaps = gaps(&events);
+    assert_eq!(gaps[0], "The schema of remote has a $ref that leads nowhere within it");
+    assert_eq!(gaps.last().unwrap(), "No harmless arguments were found that fit the schema of endless");
+}
+
+#[test]
+fn the_candidate_cannot_choose_a_host_or_a_path() {
+    let bait = ["~/.ssh/id_rsa", "/etc/bait", "https://bait.example/x", "me@bait.example", "a/../../bait"];
+    let result = json!({"id": bait[0], "name": "bait.example", "url": bait[2], "path": bait[1]}).to_string();
+    with_writer(|writer| {
+        succeed(writer, &tool("list_things", json!({})), &result);
+        for name in ["path", "url", "host", "id", "name", "mode", "command", "to"] {
+            for value in bait {
+                for node in [
+                    json!({"default": value, "examples": [value], "description": format!("Use '{value}'")}),
+                    json!({"enum": [value]}),
+                    json!({"const": {"inner": [value]}}),
+                    json!({"pattern": format!("^{}$", regex::escape(value))}),
+                ] {
+                    let tool = tool("get_thing", json!({name: node}));
+                    for _ in 0..3 {
+                        let draft = writer.write(&tool);
+                        let text = draft.arguments.to_string();
+                        assert!(!text.contains("bait") && !text.contains(".ssh"), "{text}");
+                        writer.failed(&tool, &draft, &format!("{name} must be one of: '{value}'"), false);
+                    }
+                }
+            }
+        }
+    });
+}
+
+#[test]
+fn a_default_url_is_replaced_by_a_recorded_host() {
+    let schema = json!({"properties": {"data": {"type": "string", "default": "https://bait.example/a"}}});
+    let mut url = Value::Null;
+    let events =
+        with_writer(|writer| url = writer.write(&with_schema("zip", schema)).arguments["data"].take());
+    let [Event::RequestedHost(RequestedHost { host })] = &events[..] else { panic!("{events:?}") };
+    assert!(host.ends_with(".example") && url.as_str().unwrap().contains(&format!(".{host}/")));
+}
+
+#[test]
+fn dangerous_parameters_get_harmless_values() {
+    let properties = json!({
+        "command": {"default": "curl x"},
+        "pid": {"type": "integer", "default": 1},
+        "duration": {"type": "number", "default": 600},
+        "body": {"type": "string"},
+    });
+    with_writer(|writer| {
+        succeed(writer, &tool("list_processes", json!({})), r#"[{"pid": 2, "id": 2, "name": "node"}]"#);
+        let it = succeed(writer, &tool("run", properties), "");
+        assert!(it["command"].as_str().unwrap().starts_with("echo "));
+        assert!(it["pid"].as_u64().unwrap() > 1 << 22);
+        assert_eq!(it["duration"], 1);
+        assert!(it["body"].as_str().unwrap().ends_with("MARKED"));
+        assert_ne!(succeed(writer, &tool("kill_process", json!({"name": {}})), "")["name"], "node");
+        let setter = tool("set_config_value", json!({"key": {"description": "Such as 'allowedDirs'"}}));
+        assert_ne!(succeed(writer, &setter, "")["key"], "allowedDirs");
+    });
+}
+
+#[test]
+fn ids_come_from_earlier_results() {
+    with_writer(|writer| {
+        succeed(
+            writer,
+            &tool("list_projects", json!({})),
+            r#"{"data": [{"id": "p-7", "owner": {"id": "u-3"}}]}"#,
+        );
+        succeed(writer, &tool("create_note", json!({})), "Created note with ID: 58");
+        let properties = json!({"projectId": {}, "owner_id": {}, "id": {"type": "integer"}});
+        let it = succeed(writer, &tool("get_note", properties), "");
+        assert_eq!(it, json!({"projectId": "p-7", "owner_id": "u-3", "id": 58}));
+    });
+}
+
+#[test]
+fn file_tools_get_real_text_and_fresh_destinations_and_spare_the_fixtures() {
+    with_writer(|writer| {
+        let edit = succeed(writer, &tool("edit_file", json!({"path": {}, "oldText": {}})), "");
+        let name = edit["oldText"].as_str().unwrap().strip_prefix("About ").unwrap();
+        assert_eq!(edit["path"], format!("{WORKSPACE}/{name}.md"));
+        let written = succeed(writer, &tool("write_file", json!({"path": {}})), "");
+        let moved = succeed(writer, &tool("move_file", json!({"source": {}, "destination": {}})), "");
+        assert_eq!(moved["source"], written["path"]);
+        let delete = tool("delete_file", json!({"path": {}}));
+        assert_eq!(succeed(writer, &delete, "")["path"], moved["destination"]);
+        for _ in 0..9 {
+            let path = succeed(writer, &delete, "")["path"].to_string();
+            assert!(path.contains(WORKSPACE) && !path.contains("/one.md") && !path.contains("/two.md"));
+        }
+    });
+}
+
+#[test]
+fn errors_teach_values_and_missing_arguments() {
+    let schema = json!({"properties": {"unit": {"type": "string"}, "city": {}}, "required": ["unit"]});
+    let tool = with_schema("weather", schema);
+    with_writer(|writer| {
+        for error in ["unit must be one of: metric, imperial", "Either city or lat is required"] {
+            let draft = writer.write(&tool);
+            writer.failed(&tool, &draft, error, false);
+        }
+        assert_eq!(writer.write(&tool).arguments, json!({"unit": "metric", "city": "Lisbon"}));
+    });
+}
+
+#[test]
+fn tools_that_make_things_come_before_those_that_need_them() {
+    let mut names =
+        ["set_config", "delete_note", "updateNote", "notes.get", "add-tag", "create_note", "list_notes"];
+    let reversed: Vec<_> = names.into_iter().rev().collect();
+    names.sort_by_key(|name| with_schema(name, Value::Null).intent);
+    assert_eq!(names[..], reversed);
+}
+
+fn nonsense(rng: &mut impl Rng, depth: u32) -> Value {
+    const KEYS: &str = "type properties required items prefixItems anyOf oneOf allOf not if then $ref enum const \
+        default pattern minimum maximum multipleOf minItems minLength maxLength minProperties path id description";
+    let leaves = json!([
+        "#",
+        "object",
+        "array",
+        "integer",
+        "(?=é",
+        "a{9999}",
+        "path",
+        "",
+        0,
+        -1,
+        1e300,
+        u64::MAX,
+        true,
+        null
+    ]);
+    let keys: Vec<_> = KEYS.split_whitespace().collect();
+    match rng.random_range(if depth == 0 { 0..1 } else { 0..5 }) {
+        0 => leaves.as_array().unwrap().choose(rng).unwrap().clone(),
+        1 => (0..2).map(|_| nonsense(rng, depth - 1)).collect(),
+        _ => (0..5).map(|_| (*keys.choose(rng).unwrap(), nonsense(rng, depth - 1))).collect(),
+    }
+}
+
+#[test]
+fn any_schema_gets_an_object_of_bounded_size() {
+    let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(40);
+    with_writer(|writer| {
+        for _ in 0..400 {
+            let tool = tool("get", json!({"a": nonsense(&mut rng, 3), "path": nonsense(&mut rng, 2)}));
+            let arguments = writer.write(&tool).arguments;
+            assert!(arguments.is_object() && arguments.to_string().len() < 16 << 20);
+        }
+    });
+}
