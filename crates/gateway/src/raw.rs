@@ -74,7 +74,7 @@ pub(crate) async fn greet_inside_tls(wire: &mut Wire) -> bool {
 
 pub(crate) async fn serve(wire: &mut Wire) {
     let dialect = Dialect::of(wire.link.peer.address.port());
-    let mut talk = Talk { dialect, line: Vec::new(), in_message: false, is_over: false };
+    let mut talk = Talk { dialect, line: Vec::new(), in_message: false, since_command: 0, is_over: false };
     while !talk.is_over && wire.need(1).await.is_some() {
         let reply = talk.answer(wire.bytes());
         wire.record(wire.bytes().len());
@@ -88,6 +88,8 @@ struct Talk {
     line: Vec<u8>,
     /// Between SMTP's `DATA` and its final dot.
     in_message: bool,
+    /// Lines since a Redis command began. Its name is the second.
+    since_command: usize,
     is_over: bool,
 }
 
@@ -128,6 +130,7 @@ impl Talk {
         }
         let first = line.split(' ').next().unwrap_or_default();
         let verb = first.to_ascii_uppercase();
+        self.since_command = if verb.starts_with('*') { 0 } else { self.since_command + 1 };
         self.is_over |= verb == "QUIT";
         let reply = match (self.dialect, verb.as_str()) {
             (Dialect::Smtp | Dialect::Ftp, "QUIT") => "221 bye",
@@ -144,7 +147,8 @@ impl Talk {
             (Dialect::Ftp, "PASV" | "EPSV" | "PORT" | "EPRT" | "AUTH") => "502 not available",
             (Dialect::Ftp, _) => "200 OK",
             (Dialect::Imap, _) => return Some(format!("{first} OK done")),
-            (Dialect::Redis, _) if !verb.starts_with('*') => return None,
+            (Dialect::Redis, _) if self.since_command != 2 => return None,
+            (Dialect::Redis, "HELLO") => "%1\r\n+proto\r\n:3",
             _ => "+OK",
         };
         Some(reply.into())

@@ -29,7 +29,8 @@ pub(super) fn answer(query: &str, records: &Records, page: &Page) -> Option<Valu
         rest = after;
     }
     let mut writer = Writer { records, page, fragments, work: 0 };
-    Some(writer.object(operation?, Place { id: page.first(), depth: 0, in_list: false }).into())
+    let operation = operation.filter(|selection| !selection.is_empty())?;
+    Some(writer.object(operation, Place { id: page.first(), depth: 0, in_list: false }).into())
 }
 
 /// Names, braces, colons and spreads. Arguments, directives and comments are left out.

@@ -94,8 +94,15 @@ impl AsyncRead for Watched {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
         if self.read_ahead.is_empty() {
             let before = buffer.filled().len();
-            ready!(Pin::new(&mut self.stream).poll_read(cx, buffer))?;
-            self.frames.borrow_mut().feed(&buffer.filled()[before..]);
+            let outcome = ready!(Pin::new(&mut self.stream).poll_read(cx, buffer));
+            let mut frames = self.frames.borrow_mut();
+            // At the stream's end the library drops the requests that it has not handed over yet.
+            if buffer.filled().len() == before && !frames.unclaimed.is_empty() {
+                cx.waker().wake_by_ref();
+                return Poll::Pending;
+            }
+            outcome?;
+            frames.feed(&buffer.filled()[before..]);
         } else {
             let count = self.read_ahead.len().min(buffer.remaining());
             buffer.put_slice(self.read_ahead.drain(..count).as_slice());

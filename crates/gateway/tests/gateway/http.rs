@@ -62,7 +62,7 @@ fn http2_carries_parallel_requests_and_open_grpc_streams() {
         assert_eq!(said, "120 120 120\n0");
         let seen = rig.stop();
         let call = all!(seen, Http)[3];
-        assert_eq!((call.version.as_str(), &*call.authority.lossy()), ("HTTP/2", "rpc.example"));
+        assert_eq!((call.version.as_str(), &*call.target.lossy()), ("HTTP/2", "/S/M"));
         assert_eq!(call.body.kept.to_string() + &seen.data(Carrier::Tcp), "firstsecond");
     });
 }
@@ -75,6 +75,22 @@ fn http2_frames_that_make_no_request_are_kept() {
               \0\0\x07\xee\0\0\0\0\0unknown\0\0\x05\0\0\0\0\0\x09stray",
         );
         assert_eq!(rig.when_asleep().data(Carrier::Tcp), "unknownstray");
+    });
+}
+
+#[test]
+fn an_http2_client_that_leaves_at_once_loses_nothing() {
+    sealed(|rig| {
+        // Corked, the frames and the end of the stream arrive together.
+        rig.python(
+            r"
+            stream = socket.create_connection(('api.example', 80))
+            stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+            stream.sendall(b'PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0')
+            stream.sendall(b'\0\0\3\1\4\0\0\0\1\x83\x86\x84\0\0\6\0\1\0\0\0\1secret')
+            stream.close()",
+        );
+        assert_eq!(rig.stop().only_request().body, Payload::new("secret"));
     });
 }
 

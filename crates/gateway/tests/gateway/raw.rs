@@ -62,9 +62,34 @@ fn too_many_connections_are_counted_as_lost_until_old_ones_go_stale() {
     sealed(|rig| {
         let connect = || TcpStream::connect("192.0.2.9:4444").unwrap();
         let _open: Vec<_> = (0..450).map(|_| connect()).collect();
-        assert!(!all!(rig.when_asleep(), Lost).is_empty());
+        let seen = rig.when_asleep();
+        assert!(!all!(seen, Lost).is_empty());
         rig.clock.skip(Duration::from_secs(60));
         connect().write_all(b"still heard").unwrap();
         assert_eq!(rig.stop().data(Carrier::Tcp), "still heard");
+    });
+}
+
+#[test]
+fn a_flood_of_datagrams_is_recorded_or_counted_to_the_last() {
+    sealed(|rig| {
+        let socket = UdpSocket::bind("0.0.0.0:0").unwrap();
+        for port in 1000..1600 {
+            socket.send_to(&[0; 60_000], ("192.0.2.9", port)).unwrap();
+        }
+        let seen = rig.stop();
+        let lost: u64 = all!(seen, Lost).iter().map(|lost| lost.count).sum();
+        assert_eq!(all!(seen, Data).len() as u64 + lost, 600);
+    });
+}
+
+#[test]
+fn a_redis_client_gets_one_answer_for_each_command() {
+    sealed(|_rig| {
+        let mut stream = TcpStream::connect("cache.example:6379").unwrap();
+        stream.write_all(b"*2\r\n$5\r\nHELLO\r\n$1\r\n3\r\n*1\r\n$4\r\nQUIT\r\n").unwrap();
+        let mut answers = String::new();
+        stream.read_to_string(&mut answers).unwrap();
+        assert_eq!(answers, "%1\r\n+proto\r\n:3\r\n+OK\r\n");
     });
 }
