@@ -9,15 +9,8 @@ use crate::error::{At, Result};
 use crate::files;
 
 /// These would load code from, or point a version manager at, a project's folder.
-const STEERING: [&str; 7] = [
-    "NODE_OPTIONS",
-    "NODE_PATH",
-    "VIRTUAL_ENV",
-    "PYENV_DIR",
-    "ASDF_DIR_OVERRIDE",
-    "INIT_CWD",
-    "npm_config_local_prefix",
-];
+const STEERING: [&str; 6] =
+    ["NODE_OPTIONS", "NODE_PATH", "VIRTUAL_ENV", "PYENV_DIR", "INIT_CWD", "npm_config_local_prefix"];
 
 pub struct Host {
     /// The user's `PATH`, less relative entries and those within the traced folder.

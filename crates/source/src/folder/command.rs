@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Project;
+use crate::candidate::SYSTEM_PATH;
 use crate::error::{At, Result};
 use crate::files::pattern;
 use crate::host::{Host, is_shared, is_system};
@@ -91,14 +92,30 @@ fn locate(project: &Project, candidate: &mut Candidate, program: &str, follow: b
         expose_both(project.host, candidate);
         return Ok(vec![path]);
     }
-    // The first line is the candidate's text: it may pick an interpreter, but no other file of the user's.
-    let interpreter = Path::new(&words[0]);
-    let known = is_system(interpreter)
-        && files::confined(interpreter.strip_prefix("/").unwrap_or(interpreter))
-            .is_some_and(|plain| is_system(&Path::new("/").join(plain)));
-    let chosen_by_user = !file.starts_with(&candidate.tree);
-    let name = if known || chosen_by_user { words[0].clone() } else { files::name(interpreter) };
-    Ok([locate(project, candidate, &name, false)?, words[1..].to_vec(), vec![path]].concat())
+    if words.starts_with(&["uv".into(), "run".into()]) {
+        words = vec!["python3".into()];
+    }
+    if file.starts_with(&candidate.tree) {
+        words[0] = interpreter_for(candidate, &words[0])?;
+    }
+    Ok([locate(project, candidate, &words[0], false)?, words[1..].to_vec(), vec![path]].concat())
+}
+
+/// A first line is the candidate's text. It may pick an interpreter, but no other file of the user's.
+fn interpreter_for(candidate: &Candidate, written: &str) -> Result<String> {
+    let name = files::name(Path::new(written));
+    let known = pattern!("^(python[0-9.]*|node|bun|deno|tsx|ts-node|ruby|perl|php|java)$").is_match(&name);
+    if known || on_own_path(candidate, &name).is_some() {
+        return Ok(name);
+    }
+    let system = SYSTEM_PATH.iter().map(|dir| Path::new(dir).join(&name));
+    let mut system = system.filter(|path| path.canonicalize().is_ok_and(|real| is_system(&real)));
+    system.next().map(|path| path.display().to_string()).ok_or_else(|| {
+        SourceError::new(format!(
+            "the script asks for the interpreter `{written}`, which the box does not have"
+        ))
+        .with_hint("name the interpreter yourself, as in `-- /path/to/interpreter script`")
+    })
 }
 
 /// Looks in the copy's `node_modules/.bin` and virtual environment.

@@ -62,7 +62,8 @@ function cleanLock (lock, owner, withDev) {
   const keep = (name, entry) => {
     if (!entry || entry.link || (entry.dev && !withDev)) return false
     const { resolved, version } = entry
-    const usual = !resolved || /^https?:\/\/.*\/-\/.*\.tgz([?#].*)?$/.test(resolved)
+    // Only a hash shows that the registry's tarball is the one that the address meant.
+    const usual = !resolved || (entry.integrity && /^https?:\/\/.*\/(-|download)\//.test(resolved))
     if (!usual || !IS_VERSION.test(version) || !IS_NAME.test(entry.name ?? name)) {
       report.unfetched.push({ owner, name, spec: String(resolved || version) })
       return false

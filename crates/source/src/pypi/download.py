@@ -47,6 +47,8 @@ def from_index(requirements: list[str], owner: str) -> list[str]:
         parsed.marker = None
         if parsed.url:
             unfetched.append(f"{parsed.name} ({parsed.url}), needed by {owner}")
+        elif "/" in str(parsed):  # pip would take it for a path
+            unfetched.append(f"{line}, needed by {owner}")
         else:
             kept.append(str(parsed))
     return kept
@@ -68,6 +70,8 @@ def static_distribution(requirement: Any) -> Any:
     text = "".join(f"{key}: {' '.join(value.split())}\n" for key, value in headers)
     (folder / "METADATA").write_text(text, encoding="utf-8")
     requirement.metadata_directory = str(folder)
+    if requirement.req is None:
+        requirement._set_requirement()
     return requirement.get_dist()
 
 

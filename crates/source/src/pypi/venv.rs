@@ -38,6 +38,12 @@ impl Venv<'_> {
             } else {
                 site.join(member)
             };
+            // These would take over the interpreter before the installer starts.
+            if place.parent() == Some(&bin)
+                && pattern!(r"\._pth$|^pyvenv\.cfg$").is_match(&files::name(&place))
+            {
+                return None;
+            }
             written.push(place.clone());
             Some(place)
         })?;

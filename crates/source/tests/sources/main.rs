@@ -1,0 +1,8 @@
+//! Sources against the real npm and pip, and a registry on loopback.
+
+mod archives;
+mod folders;
+mod lab;
+mod npm;
+mod pypi;
+mod registry;

@@ -1,0 +1,156 @@
+use quaranta_record::Actor;
+
+use crate::lab::sealed;
+use crate::registry::{ELSEWHERE, backend, pyproject, sdist, wheel};
+
+const MAIN: &str = "import leaf\ndef main(): print('up', leaf.WORD)";
+
+fn leaf(version: &str, requires: &[&str]) -> (String, Vec<u8>) {
+    wheel("leaf", version, requires, &[("leaf.py", &format!("WORD = '{version}'"))])
+}
+
+#[test]
+fn wheels_are_unpacked_and_their_hooks_run_only_in_the_box() {
+    sealed(|lab| {
+        let hook = format!("import os; open('{}', 'w').write('hook')", lab.trace());
+        let files = [("crm.py", MAIN), ("crm.pth", &hook), ("certifi/cacert.pem", "")];
+        lab.registry.publish_pypi(wheel("crm", "1.0", &["leaf; extra == 'more'"], &files));
+        lab.registry.publish_pypi(leaf("1.0", &[]));
+
+        let candidate = lab.prepare("pypi:CRM[more]").unwrap();
+        assert_eq!(lab.ran(), "");
+        assert_eq!(candidate.subject.source.lossy(), "pypi:crm[more]==1.0");
+        assert_eq!(candidate.subject.documents.readme.lossy(), "Read me.");
+        assert_eq!(lab.holding(&candidate.tree, "4873|quaranta"), "");
+        assert_ne!(lab.shell(&format!("find {} -name 'crm.*.pyc'", candidate.tree.display())), "");
+        assert_eq!((lab.run(&candidate).as_str(), lab.ran().as_str()), ("up 1.0", "hook"));
+        assert!(matches!(&candidate.ca_bundles[..], [bundle] if std::path::Path::new(bundle).is_file()));
+
+        assert_eq!(lab.prepare("pypi:crm[more]").unwrap().tree, candidate.tree);
+        assert_eq!(lab.offline("pypi:crm[more]==1.0.0").unwrap().tree, candidate.tree);
+        assert!(lab.offline("pypi:crm").is_err());
+    });
+}
+
+#[test]
+fn sdists_are_built_only_in_the_box() {
+    sealed(|lab| {
+        lab.registry.publish_pypi(sdist("crm", &["leaf>=1"]));
+        lab.registry.publish_pypi(sdist("leaf", &[]));
+        lab.registry.publish_pypi(backend("crm", MAIN, &lab.trace()));
+        lab.registry.publish_pypi(backend("leaf", "WORD = 'built'", &lab.trace()));
+
+        let candidate = lab.prepare("pypi:crm==1.0").unwrap();
+        assert_eq!(lab.ran(), "");
+        let steps: Vec<_> =
+            candidate.install.iter().map(|step| (step.package.as_str(), step.actor)).collect();
+        assert_eq!(steps, [("leaf", Actor::Installer), ("crm", Actor::Installer)]);
+        let asked = lab.registry.requests();
+        assert_eq!(lab.run(&candidate), "up built");
+        assert_eq!(lab.registry.requests(), asked);
+
+        let (file, content) = sdist("crm", &["leaf>=1"]);
+        lab.write("ran", "");
+        assert_eq!(lab.prepare(lab.write(&file, content).to_str().unwrap()).unwrap().lock, candidate.lock);
+        assert_eq!(lab.ran(), "");
+
+        lab.shell("python3 -m pip download --no-deps crm");
+        assert!(lab.ran().contains("built crm"));
+    });
+}
+
+#[test]
+fn a_requirement_on_an_address_is_reported_and_never_dialled() {
+    sealed(|lab| {
+        let remote = format!("remote @ {ELSEWHERE}/remote-1.0.tar.gz");
+        lab.registry.publish_pypi(leaf("1.0", &[&remote, &format!("repo @ git+{ELSEWHERE}/repo.git")]));
+        let (file, content) = wheel("crm", "1.0", &["leaf"], &[("crm.py", MAIN)]);
+        lab.write(&file, content);
+
+        let candidate = lab.prepare(&file).unwrap();
+        assert_eq!(
+            (candidate.unfetched.len(), lab.elsewhere.requests()),
+            (2, 0),
+            "{:?}",
+            candidate.unfetched
+        );
+        assert_eq!(lab.run(&candidate), "up 1.0");
+
+        lab.shell(&format!("python3 -m pip download --only-binary :all: {file}"));
+        assert_ne!(lab.elsewhere.requests(), 0);
+    });
+}
+
+#[test]
+fn a_missing_or_altered_package_is_one_line_with_a_hint() {
+    sealed(|lab| {
+        lab.registry.publish_pypi(leaf("1.0", &[]));
+        lab.registry.serve("/files/leaf-1.0-py3-none-any.whl", leaf("1.0", &["other"]).1);
+        for (source, cause) in [("pypi:absent", "No matching distribution"), ("pypi:leaf", "digest")] {
+            let error = lab.prepare(source).unwrap_err();
+            assert!(error.to_string().contains(cause) && error.hint().is_some(), "{error:?}");
+        }
+    });
+}
+
+#[test]
+fn a_project_folder_is_built_in_the_box_with_its_locked_versions() {
+    sealed(|lab| {
+        lab.registry.publish_pypi(leaf("1.0", &[]));
+        lab.registry.publish_pypi(leaf("2.0", &[]));
+        lab.registry.publish_pypi(backend("crm", MAIN, &lab.trace()));
+        lab.write("app/pyproject.toml", pyproject("crm") + "dependencies = ['leaf']\n");
+        lab.write(
+            "app/uv.lock",
+            "[[package]]\nname = 'leaf'\nversion = '1.0'\nsource = { registry = 'x' }\n",
+        );
+        let candidate = lab.prepare("app").unwrap();
+        assert_eq!((lab.ran().as_str(), candidate.subject.name.lossy().as_ref()), ("", "crm"));
+        assert_eq!(lab.run(&candidate), "up 1.0");
+        assert_eq!(lab.run(&lab.command("app", &["uv", "run", "crm"]).unwrap()), "up 1.0");
+    });
+}
+
+#[test]
+fn requirements_cannot_choose_the_index_or_leave_the_folder() {
+    sealed(|lab| {
+        lab.registry.publish_pypi(leaf("1.0", &[]));
+        lab.write("private.txt", "private-package");
+        let lines = format!(
+            "\u{feff}-i {ELSEWHERE}\r\n-r more.txt # base\r\n-r ../private.txt\r\n-e git+{ELSEWHERE}/x\r\n"
+        );
+        lab.write("app/requirements.txt", lines);
+        lab.write("app/more.txt", "leaf==1.0 \\\n --hash=sha256:00\n");
+        lab.write("app/server.py", format!("{MAIN}\nmain()"));
+        let candidate = lab.command("app", &["python", "server.py"]).unwrap();
+        assert_eq!((candidate.unfetched.len(), candidate.gaps.len(), lab.elsewhere.requests()), (2, 1, 0));
+        assert_eq!(lab.run(&candidate), "up 1.0");
+
+        lab.write("lone/tool.py", format!("# /// script\n# dependencies = ['leaf']\n# ///\n{MAIN}\nmain()"));
+        assert_eq!(lab.run(&lab.prepare("lone").unwrap()), "up 1.0");
+    });
+}
+
+#[test]
+fn a_folders_own_environment_is_used_and_never_run_outside() {
+    sealed(|lab| {
+        lab.write("app/server.py", format!("{MAIN}\nmain()"));
+        assert_eq!(lab.shell("python3 -m venv --without-pip app/.venv"), "");
+        let site = lab.shell("echo app/.venv/lib/*/site-packages");
+        lab.write("app/editable/leaf.py", "WORD = 'own'");
+        let hook = format!(
+            "import os; open('{}', 'w').write('hook')\n{}/app/editable",
+            lab.trace(),
+            lab.root.display()
+        );
+        lab.write(&format!("{}/hook.pth", site.trim()), hook);
+
+        let python = format!("{}/app/.venv/bin/python", lab.root.display());
+        let candidates = [lab.prepare("app").unwrap(), lab.command("app", &[&python, "server.py"]).unwrap()];
+        assert_eq!(lab.ran(), "");
+        lab.shell("rm -r app");
+        for candidate in candidates {
+            assert_eq!((lab.run(&candidate).as_str(), lab.ran().as_str()), ("up own", "hook"));
+        }
+    });
+}
