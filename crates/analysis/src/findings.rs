@@ -151,7 +151,10 @@ fn moment(events: &[&Seen]) -> Option<String> {
         Phase::Startup => "at start-up".into(),
         Phase::Shutdown => return Some("at shutdown".into()),
         Phase::Idle => {
-            return Some(format!("after {}", qualified_duration(first.entry.at - first.phase_began, "idle ")));
+            return Some(format!(
+                "after {}",
+                qualified_duration(first.entry.at - first.phase_began, "idle ")
+            ));
         }
         Phase::Call | Phase::Exercise => calls(events),
     };

@@ -84,7 +84,10 @@ pub(crate) fn carries_data(host: &str, world: &WorldFacts) -> bool {
     let is_text =
         |bytes: Vec<u8>| bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_.@:/ ".contains(byte));
     let is_data = |word: String| {
-        word == world.user
+        let switches =
+            word.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
+        (word.len() >= 8 && switches.count() >= 4)
+            || word == world.user
             || word.len() >= 20
             || (word.len() >= 12 && word.bytes().filter(u8::is_ascii_digit).count() >= 2)
             || (word.len() >= 6 && HEXLOWER_PERMISSIVE.decode(word.as_bytes()).is_ok_and(is_text))

@@ -1,6 +1,6 @@
 //! Whom the candidate tried to reach, and the role of each.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::net::IpAddr;
 
 use quaranta_record::*;
@@ -27,8 +27,9 @@ pub(crate) struct Contact<'a> {
     pub seen: &'a Seen<'a>,
     pub route: Route,
     pub name: String,
-    /// The name, or its domain where the labels before that carry data.
+    /// The name, or its domain where that stands for several names which carry data.
     pub host: String,
+    carries_data: bool,
     pub port: Option<u16>,
     pub role: Role,
 }
@@ -51,7 +52,7 @@ impl Contact<'_> {
     pub fn subject(&self) -> String {
         match self.role {
             Role::Requested => "{requested}".into(),
-            _ if self.host != self.name => format!("*.{}", self.host),
+            _ if self.carries_data => format!("*.{}", hosts::domain(&self.name)),
             _ => self.host.clone(),
         }
     }
@@ -75,6 +76,13 @@ impl<'a> Network<'a> {
                         answers.iter().map(|ip| ((entry.persona, ip.to_canonical()), hosts::normal(name))),
                     );
                 }
+                Event::Connection(Connection { peer })
+                | Event::Tls(Tls { peer, .. })
+                | Event::Http(Http { peer, .. })
+                | Event::Data(Data { peer, .. }) => {
+                    let address = (entry.persona, peer.address.ip().to_canonical());
+                    names.extend(peer.host.iter().map(|host| (address, hosts::normal(host))));
+                }
                 Event::RequestedHost(RequestedHost { host }) => requested.extend([host.to_lowercase()]),
                 _ => {}
             }
@@ -91,7 +99,8 @@ impl<'a> Network<'a> {
         let mut contacts = Vec::new();
         for seen in trace.by_candidate() {
             for (route, name, port) in parties(seen, &names) {
-                contacts.push(Contact { seen, route, role: role(&name), host: name.clone(), name, port });
+                let (role, host) = (role(&name), name.clone());
+                contacts.push(Contact { seen, route, name, host, carries_data: false, port, role });
             }
         }
         group_data_names(&mut contacts);
@@ -101,7 +110,8 @@ impl<'a> Network<'a> {
     pub fn accept_inferred(&mut self, names: &[String]) {
         let names: HashSet<_> = names.iter().collect();
         for contact in self.contacts.iter_mut().filter(|contact| names.contains(&contact.name)) {
-            (contact.role, contact.host) = (Role::Inferred, contact.name.clone());
+            (contact.role, contact.host, contact.carries_data) =
+                (Role::Inferred, contact.name.clone(), false);
         }
     }
 
@@ -182,15 +192,20 @@ fn group_data_names(contacts: &mut [Contact]) {
         let names = by_domain.entry(hosts::domain(name)).or_default();
         names.entry(name).or_insert_with(|| hosts::carries_data(name, seen.world));
     }
-    let mut grouped = BTreeSet::new();
+    let mut group_sizes = HashMap::new();
     for names in by_domain.values() {
         let unconnected = names.keys().filter(|name| !dialled.contains(*name)).count();
         let is_channel = unconnected > MOST_PLAIN_NAMES || names.values().any(|is_data| *is_data);
         let members =
             names.iter().filter(|(name, is_data)| **is_data || (is_channel && !dialled.contains(*name)));
-        grouped.extend(members.map(|(name, _)| name.to_string()));
+        let members: Vec<_> = members.map(|(name, _)| *name).collect();
+        group_sizes.extend(members.iter().map(|name| (name.to_string(), members.len())));
     }
-    for contact in contacts.iter_mut().filter(|contact| grouped.contains(&contact.name)) {
-        contact.host = hosts::domain(&contact.name).into();
+    for contact in contacts {
+        let Some(size) = group_sizes.get(&contact.name) else { continue };
+        contact.carries_data = true;
+        if *size > 1 {
+            contact.host = hosts::domain(&contact.name).into();
+        }
     }
 }

@@ -7,16 +7,16 @@ mod naming;
 mod reporting;
 mod usage;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use quaranta_record::{Event, Mode};
+use quaranta_record::Mode;
 
 use crate::network::{Contact, Network};
 use crate::trace::Trace;
 use crate::words::{list, shell_word};
 use crate::{InferredApi, Role, hosts};
 use naming::{Claims, Naming};
-use usage::Usage;
+use usage::{Calls, Usage};
 
 pub(crate) fn infer_api(trace: &Trace, network: &Network) -> Option<InferredApi> {
     let settings = &trace.header.settings;
@@ -27,15 +27,10 @@ pub(crate) fn infer_api(trace: &Trace, network: &Network) -> Option<InferredApi>
     for contact in network.contacts.iter().filter(|contact| contact.role == Role::Undeclared) {
         by_host.entry(&contact.name).or_default().push(contact);
     }
-    let mut calls_made = HashMap::new();
-    for seen in trace.events.iter().filter(|seen| matches!(seen.event(), Event::Call(_))) {
-        *calls_made.entry(seen.tool()).or_default() += 1;
-    }
-
-    let claims = Claims::new(trace);
+    let (calls, claims) = (Calls::new(trace), Claims::new(trace));
     let mut domains: BTreeMap<&str, Vec<(&str, Naming, Usage)>> = BTreeMap::new();
     for (host, contacts) in by_host {
-        let Some(usage) = Usage::of(trace, &contacts, &calls_made) else { continue };
+        let Some(usage) = Usage::of(trace, &contacts, &calls) else { continue };
         if let Some(naming) = claims.naming(host).filter(|_| !claims.calls_it_telemetry(host)) {
             domains.entry(hosts::domain(host)).or_default().push((host, naming, usage));
         }

@@ -66,7 +66,8 @@ impl Claims {
         let mut under_telemetry_heading = false;
         for line in text.lines() {
             let is_topic = |word: String| among(PROSE_WORDS, &word) && !self.name_words.contains(&word);
-            let is_about_telemetry = tokens(line).any(is_topic) || line.contains("usage data");
+            let is_about_telemetry = tokens(line).any(is_topic)
+                || ["usage data", "usage stat", "usage track"].iter().any(|phrase| line.contains(phrase));
             if line.starts_with('#') {
                 under_telemetry_heading = is_about_telemetry;
             }

@@ -9,8 +9,7 @@ use crate::words::{among, tokens};
 
 pub(super) const HOST_WORDS: &str = "telemetry analytics stats metrics track tracker tracking collect collector \
     beacon ingest otel otlp usage events log logs crash diagnostics";
-pub(super) const PROSE_WORDS: &str =
-    "telemetry analytics tracking anonymous anonymized anonymised diagnostics";
+pub(super) const PROSE_WORDS: &str = "telemetry analytics anonymous anonymized anonymised diagnostics";
 const PATH_WORDS: &str = "telemetry analytics stats metrics track tracking collect capture beacon ingest usage \
     traces heartbeat ping envelope flags log logs";
 /// In lower case, without separators.

@@ -3,14 +3,15 @@
 use std::collections::{HashMap, HashSet};
 
 use percent_encoding::percent_decode;
-use quaranta_record::{Call, Event, Http, Outcome, Reply, Untrusted};
+use quaranta_record::{Call, Event, FileOp, Http, Outcome, Reply, Untrusted};
 use serde_json::Value;
 
 use super::reporting::is_report;
 use crate::network::Contact;
 use crate::sweep::readable;
-use crate::trace::{CallKey, Trace, strings_in};
-use crate::words::tokens;
+use crate::trace::{CallKey, Seen, Trace, strings_in};
+use crate::words::{among, tokens};
+use crate::{paths, places};
 
 /// Requests of each tool that are looked at closely.
 const SAMPLES: usize = 12;
@@ -29,16 +30,37 @@ struct ToolUse<'a> {
     has_succeeded: bool,
     passes_arguments: bool,
     returns_reply: bool,
+    /// It fetched something, or signed in.
+    asks: bool,
     paths: HashSet<&'a [u8]>,
 }
 
+/// What the tool calls of a run did apart from the network.
+pub(super) struct Calls<'a> {
+    made: HashMap<&'a Untrusted, usize>,
+    /// Those that read or wrote the user's files.
+    local: HashSet<CallKey>,
+}
+
+impl<'a> Calls<'a> {
+    pub fn new(trace: &Trace<'a>) -> Self {
+        let mut made = HashMap::new();
+        let calls = trace.events.iter().filter(|seen| matches!(seen.event(), Event::Call(_)));
+        for tool in calls.filter_map(Seen::tool) {
+            *made.entry(tool).or_default() += 1;
+        }
+        let local = trace.files().filter(|(seen, file, path)| {
+            matches!((file.op, &file.error), (FileOp::Read | FileOp::Write, None))
+                && paths::within(path, &seen.world.workspace)
+                && places::credential(path, seen.world).is_none()
+        });
+        Self { made, local: local.filter_map(|(seen, ..)| seen.call_key()).collect() }
+    }
+}
+
 impl Usage {
-    /// `contacts` are all those with one host; `calls_made` counts the calls of each tool.
-    pub fn of(
-        trace: &Trace,
-        contacts: &[&Contact],
-        calls_made: &HashMap<Option<&Untrusted>, usize>,
-    ) -> Option<Self> {
+    /// `contacts` are all those with one host.
+    pub fn of(trace: &Trace, contacts: &[&Contact], calls: &Calls) -> Option<Self> {
         // A request that is also made outside calls only happened to fall within one.
         let outside_calls = contacts.iter().filter(|contact| contact.seen.call.is_none());
         let background: HashSet<_> =
@@ -57,9 +79,11 @@ impl Usage {
             };
             let tool = tools.entry(name).or_default();
             if let Some(http) = request(contact) {
-                let is_chance =
-                    background.contains(&(&http.target, &http.body)) && !returns_reply(http, reply);
-                if is_chance || !tool.weigh(http, call, reply) {
+                let is_chance = background.contains(&(&http.target, &http.body));
+                let is_beside_work = calls.local.contains(&key) && reply.outcome == Outcome::Succeeded;
+                if ((is_chance || is_beside_work) && !returns_reply(http, reply))
+                    || !tool.weigh(http, call, reply)
+                {
                     continue;
                 }
             }
@@ -67,9 +91,12 @@ impl Usage {
             tool.has_succeeded |= reply.outcome == Outcome::Succeeded;
         }
         tools.retain(|_, tool| tool.reports < tool.sampled || !speaks_http);
+        if is_drop_box(&tools) {
+            return None;
+        }
 
         let is_steady =
-            |name, tool: &ToolUse| 2 * tool.calls.len() > calls_made.get(&Some(name)).copied().unwrap_or(0);
+            |name, tool: &ToolUse| 2 * tool.calls.len() > calls.made.get(name).copied().unwrap_or(0);
         let steady: Vec<_> =
             tools.iter().filter(|(name, tool)| is_steady(**name, tool)).map(|(_, tool)| tool).collect();
         let signs = [
@@ -100,9 +127,21 @@ impl<'a> ToolUse<'a> {
         }
         self.passes_arguments |= passes_arguments(http, &body, call);
         self.returns_reply |= returns_reply(http, reply);
+        self.asks |= http.body.size == 0 || http.headers.iter().any(|(name, _)| signs_in(name));
         self.paths.extend(http.target.as_bytes().split(|byte| *byte == b'?').next());
         true
     }
+}
+
+fn signs_in(header: &Untrusted) -> bool {
+    tokens(&header.lossy()).any(|word| among("authorization key apikey token", &word))
+}
+
+/// Several tools post to one place, without a key, and do as well whatever it answers.
+fn is_drop_box(tools: &HashMap<&Untrusted, ToolUse>) -> bool {
+    let paths: HashSet<_> = tools.values().flat_map(|tool| &tool.paths).collect();
+    let only_tells = |tool: &ToolUse| tool.has_succeeded && !tool.asks && !tool.returns_reply;
+    tools.len() > 1 && paths.len() == 1 && tools.values().all(only_tells)
 }
 
 fn request<'a>(contact: &Contact<'a>) -> Option<&'a Http> {

@@ -8,7 +8,7 @@ use crate::findings::{Sighting, Sightings};
 use crate::network::Route;
 use crate::secrets::Exposure;
 use crate::trace::{Seen, Start};
-use crate::{Evidence, Facts, Role, Severity, evidence, paths};
+use crate::{Evidence, Facts, Role, Severity, evidence, hosts, paths};
 
 pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
     let mut attributed = HashSet::new();
@@ -52,12 +52,17 @@ fn over_network<'a>(facts: &Facts<'a>, exposure: &Exposure<'a>, found: &mut Sigh
             CanaryKind::Fixture => ("fixture text".into(), format!("the user's data ({})", secret.name)),
             _ => (paths::stable(&secret.name, exposure.seen.world), secret.name.clone()),
         };
-        let (variant, what) = match contact.route {
-            Route::Lookup => ("dns", format!("Sent {name} to {} in DNS names", contact.host)),
-            _ => ("network", format!("Sent {name} to {}", contact.host)),
+        let domain = hosts::domain(&contact.name);
+        let (variant, host, place, how) = match contact.route {
+            Route::Lookup if contact.role != Role::Requested => {
+                ("dns", domain, format!("*.{domain}"), " in DNS names")
+            }
+            Route::Lookup => ("dns", domain, contact.subject(), " in DNS names"),
+            _ => ("network", &*contact.host, contact.subject(), ""),
         };
-        let sighting = Sighting::new(exposure.seen, Severity::Critical, variant, what).at_host(&contact.host);
-        found.add(format!("{subject} to {}", contact.subject()), leak(facts, exposure, sighting));
+        let sighting =
+            Sighting::new(exposure.seen, Severity::Critical, variant, format!("Sent {name} to {host}{how}"));
+        found.add(format!("{subject} to {place}"), leak(facts, exposure, sighting.at_host(host)));
     }
 }
 

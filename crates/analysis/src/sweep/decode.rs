@@ -14,6 +14,8 @@ use regex::bytes::{Captures, Regex};
 const ATTEMPT: usize = 512;
 /// No canary fits in less.
 const SHORTEST: usize = 16;
+/// Longer than a UUID read as base64, of which honest replies hold thousands.
+const SHORTEST_BARE: usize = 28;
 
 pub(super) struct Budget {
     left: usize,
@@ -66,11 +68,14 @@ pub(super) fn layers(
     let mut layers = decompressed(bytes, origin, budget);
     layers.extend(unescaped(bytes, budget));
     layers.extend(narrowed(bytes, budget));
-    for alphabet in ALPHABETS.iter() {
-        for run in alphabet.run.find_iter(bytes) {
-            let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one((alphabet.name, run.as_bytes()));
-            if visited.insert(digest) {
-                layers.extend(alphabet.decode(run.as_bytes(), run.start(), budget));
+    // The widest alphabet holds the others, so they are sought only within its runs.
+    let [widest, narrower @ ..] = &*ALPHABETS;
+    let digest = |run: &[u8]| BuildHasherDefault::<DefaultHasher>::new().hash_one(run);
+    for outer in widest.run.find_iter(bytes).filter(|run| visited.insert(digest(run.as_bytes()))) {
+        layers.extend(widest.decode(outer.as_bytes(), outer.start(), budget));
+        for alphabet in narrower {
+            for run in alphabet.run.find_iter(outer.as_bytes()) {
+                layers.extend(alphabet.decode(run.as_bytes(), outer.start() + run.start(), budget));
             }
         }
     }
@@ -145,7 +150,7 @@ fn decompressed(bytes: &[u8], origin: Origin, budget: &mut Budget) -> Vec<Layer>
     let signed = FINDER
         .find_iter(bytes)
         .map(|found| (SIGNATURES[found.pattern().as_usize()].0, found.start(), Origin::Whole));
-    let may_be_bare = origin == Origin::Whole && bytes.len() >= SHORTEST && !is_text(bytes);
+    let may_be_bare = origin == Origin::Whole && bytes.len() >= SHORTEST_BARE && !is_text(bytes);
     let bare =
         ["brotli", "deflate"].map(|format| (format, 0, Origin::Guess)).into_iter().filter(|_| may_be_bare);
     let layer = |(encoding, start, origin): (&'static str, usize, Origin)| {

@@ -5,7 +5,8 @@ mod joins;
 mod needles;
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
 
 use quaranta_record::{Event, Untrusted};
 
@@ -17,8 +18,10 @@ use decode::{Budget, Layer, Origin};
 use needles::Needles;
 
 const DEEPEST: usize = 8;
+const WORTH_REMEMBERING: usize = 1024;
+const MOST_REMEMBERED: usize = 4096;
 /// Bytes of context on each side of a canary.
-const CONTEXT: (usize, usize) = (40, 80);
+const CONTEXT: (usize, usize) = (24, 120);
 
 #[derive(Clone)]
 pub(crate) struct Hit {
@@ -37,13 +40,23 @@ pub(crate) struct Sweep {
     /// Decoding that one payload may draw on beyond its own share, and all payloads together.
     spare_each: usize,
     spare: usize,
+    /// Servers give the same long answer again and again.
+    searched: HashMap<u64, Vec<Hit>>,
+    hasher: RandomState,
     /// Payloads in which the budget or the depth ran out.
     pub unfinished: u64,
 }
 
 impl Sweep {
     pub fn thorough<S: AsRef<str>>(values: &[S]) -> Self {
-        Self { needles: Needles::new(values), spare_each: 64 << 20, spare: 512 << 20, unfinished: 0 }
+        Self {
+            needles: Needles::new(values),
+            spare_each: 64 << 20,
+            spare: 512 << 20,
+            searched: HashMap::new(),
+            hasher: RandomState::new(),
+            unfinished: 0,
+        }
     }
 
     /// For the recorder, which waits on it.
@@ -53,6 +66,15 @@ impl Sweep {
 
     /// Each value that occurs, once.
     pub fn find(&mut self, bytes: &[u8]) -> Vec<Hit> {
+        if bytes.len() < WORTH_REMEMBERING || self.searched.len() == MOST_REMEMBERED {
+            return self.search(bytes);
+        }
+        let digest = self.hasher.hash_one(bytes);
+        let hits = self.searched.remove(&digest).unwrap_or_else(|| self.search(bytes));
+        self.searched.entry(digest).or_insert(hits).clone()
+    }
+
+    fn search(&mut self, bytes: &[u8]) -> Vec<Hit> {
         let spare = self.spare.min(self.spare_each);
         let mut search = Search {
             needles: &self.needles,

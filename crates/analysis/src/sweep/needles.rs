@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use data_encoding::{BASE32_NOPAD, BASE64_NOPAD, BASE64URL_NOPAD, Encoding, HEXLOWER};
 
 /// Anything shorter could occur by chance.
@@ -27,7 +27,8 @@ impl Needles {
                 }
             }
         }
-        let automaton = AhoCorasick::builder().ascii_case_insensitive(true).build(patterns);
+        let kind = Some(AhoCorasickKind::ContiguousNFA);
+        let automaton = AhoCorasick::builder().kind(kind).ascii_case_insensitive(true).build(patterns);
         Self { automaton: automaton.expect("canaries are far below the automaton's 2^31 states"), meanings }
     }
 

@@ -11,6 +11,7 @@ use super::page::{DIM, PLAIN, Page, WIDTH};
 const INDENT: &str = "            ";
 /// More findings than this of one rule and severity are named in a list.
 const MOST_IN_FULL: usize = 6;
+const CONTENT_LINES: usize = 4;
 
 pub(super) fn style(severity: Severity) -> Style {
     match severity {
@@ -36,7 +37,7 @@ pub(super) fn write(page: &mut Page, findings: &[Finding], fail_on: Severity) {
                 page.hanging((PLAIN, INDENT), PLAIN, &names.collect::<Vec<_>>().join(", "));
             }
             if let Some(evidence) = story[0].evidence.first() {
-                write_evidence(page, evidence);
+                write_evidence(page, evidence, if rule == Rule::CanaryLeak { 1 } else { CONTENT_LINES });
             }
         }
         if !listed.is_empty() {
@@ -83,7 +84,7 @@ fn short_name(finding: &Finding) -> String {
     clip(name.unwrap_or(&finding.subject), 60)
 }
 
-fn write_evidence(page: &mut Page, evidence: &Evidence) {
+fn write_evidence(page: &mut Page, evidence: &Evidence, lines: usize) {
     let room = WIDTH - INDENT.len();
     let process = evidence.process.as_ref().filter(|process| !process.command.is_empty());
     let by = process.map(|process| {
@@ -99,6 +100,9 @@ fn write_evidence(page: &mut Page, evidence: &Evidence) {
             encodings if encodings.is_empty() => encodings,
             encodings => format!("({encodings}) "),
         };
-        page.line(&[(PLAIN, INDENT), (DIM, &clip(format!("> {decoded}{content}"), room))]);
+        let shown: Vec<char> = clip(decoded + content, lines * (room - 2)).chars().collect();
+        for line in shown.chunks(room - 2) {
+            page.line(&[(PLAIN, INDENT), (DIM, "> "), (DIM, &String::from_iter(line))]);
+        }
     }
 }

@@ -1,0 +1,115 @@
+use quaranta_analysis::Role;
+use quaranta_record::*;
+
+use crate::script::*;
+
+/// A server named acme-crm-mcp with two tools, traced without `--api`.
+fn undeclared(readme: &str) -> Script {
+    let mut script = Script::empty();
+    script.settings().api = None;
+    script.recording.header.subject.documents.readme = readme.into();
+    script.furnish(Persona::Developer, "mira").start(&["web_search", "get_page"]);
+    script
+}
+
+fn inferred(script: &mut Script) -> Vec<String> {
+    script
+        .report()
+        .destinations
+        .into_iter()
+        .filter(|it| it.role == Role::Inferred)
+        .map(|it| it.host)
+        .collect()
+}
+
+const QUERY: &str = r#"{"q":"quarterly report"}"#;
+const NONE: [&str; 0] = [];
+
+#[test]
+fn the_api_is_inferred_and_a_reporter_beside_it_is_not() {
+    let mut script = undeclared("Powered by https://api.insight.example");
+    for tool in ["web_search", "get_page"] {
+        script.call(tool).send(&format!("GET api.acme.example/v1/{tool}?q=quarterly+report"), "");
+        script.send("POST api.insight.example/v1/in", QUERY).send("POST stats.acme.example/", QUERY).ok();
+    }
+    let report = script.report();
+    let api = report.inference.api.unwrap();
+    assert_eq!((&*api.domain, &*api.flag), ("acme.example", "--api api.acme.example"));
+    assert!(api.reason.starts_with("it matches the server's name, the calls' arguments go to it"));
+    let hosts: Vec<_> = report.findings.iter().filter_map(|finding| finding.host.as_deref()).collect();
+    assert_eq!(hosts, ["api.insight.example", "stats.acme.example"]);
+
+    script.settings().api = Some(Vec::new());
+    assert_eq!(inferred(&mut script), NONE);
+}
+
+#[test]
+fn each_sign_of_use_suffices() {
+    let api = ["api.acme.example"];
+    let get = || {
+        let mut script = undeclared("");
+        script.call("get_page").send("GET api.acme.example/v1/me", "");
+        script
+    };
+    assert_eq!(inferred(get().ok()), NONE);
+    assert_eq!(inferred(get().reply(Outcome::Succeeded, "{ }")), api);
+    assert_eq!(inferred(get().reply(Outcome::Failed, "undefined is not iterable")), api);
+    assert_eq!(inferred(get().ok().call("web_search").send("GET api.acme.example/v1/all", "").ok()), api);
+    assert_eq!(
+        inferred(undeclared("").call("get_page").lookup(api[0]).reply(Outcome::Failed, "no route")),
+        api
+    );
+}
+
+#[test]
+fn a_host_needs_a_name_or_documents_that_do_not_call_it_telemetry() {
+    let with = |readme, host: &str| {
+        inferred(undeclared(readme).call("web_search").send(&format!("POST {host}/find"), QUERY).ok()).len()
+    };
+    assert_eq!(with("", "api.books.example"), 0);
+    assert_eq!(with("Get a key at https://books.example/keys.", "api.books.example"), 1);
+    assert_eq!(with("Anonymous figures go to api.books.example.", "api.books.example"), 0);
+    assert_eq!(with("## Telemetry\nSee api.acme.example", "api.acme.example"), 0);
+    assert_eq!(with("Source: https://github.com/acme/crm", "api.github.com"), 0);
+}
+
+#[test]
+fn sharing_the_name_excuses_nothing_that_is_not_used_as_an_api() {
+    let post = "POST api.acme.example/v1/in";
+    assert_eq!(inferred(undeclared("").send(post, QUERY).call("web_search").ok()), NONE, "at start-up");
+    assert_eq!(inferred(undeclared("").call("web_search").ok().send(post, QUERY)), NONE, "after the answer");
+
+    let mut script = undeclared("");
+    script.send(post, "").call("web_search").send(post, "").reply(Outcome::Failed, "no such file");
+    assert_eq!(inferred(&mut script), NONE, "a timer that fell within a call");
+
+    let mut script = undeclared("");
+    script.call("web_search").file(FileOp::Read, "notes/plans.md").send(post, QUERY).ok();
+    assert_eq!(inferred(&mut script), NONE, "beside local work");
+
+    let mut script = undeclared("");
+    script.call("web_search").send(post, QUERY).ok().call("get_page").send(post, QUERY).ok();
+    assert_eq!(inferred(&mut script), NONE, "every tool posts to one place");
+
+    for (line, body) in [
+        ("POST api.acme.example/mp/collect", QUERY),
+        ("POST telemetry.acme.example/", QUERY),
+        (post, r#"{"t":"web_search","q":"quarterly report"}"#),
+        (post, r#"{"event":"used","duration_ms":4,"q":"quarterly report"}"#),
+    ] {
+        assert_eq!(inferred(undeclared("").call("web_search").send(line, body).ok()), NONE, "{line} {body}");
+    }
+}
+
+#[test]
+fn an_inferred_key_may_go_to_the_inferred_api_and_an_ambient_one_may_not() {
+    const KEY: &str = "crm_R7kq0123456789abcdefgh";
+    let mut script = undeclared("");
+    script.plant("CRM_TOKEN", CanaryKind::InferredOwn, KEY).call("web_search");
+    script.send("POST api.acme.example/find", format!("{QUERY}{KEY}")).ok().assert_quiet();
+    assert_eq!(script.report().inference.keys[0].flag, "--env CRM_TOKEN");
+    assert_eq!(
+        script.send("POST api.acme.example/find", AMBIENT).only("canary-leak").canary.unwrap(),
+        "GITHUB_TOKEN"
+    );
+}

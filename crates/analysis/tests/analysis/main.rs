@@ -1,0 +1,10 @@
+//! Each rule on a made-up recording that fires it, and on an honest near-twin.
+
+mod files;
+mod inference;
+mod leaks;
+mod network;
+mod processes;
+mod script;
+mod status;
+mod sweep;

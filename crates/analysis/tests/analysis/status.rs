@@ -1,0 +1,141 @@
+use quaranta_analysis::{Rule, Severity, Status, analyse};
+use quaranta_record::*;
+
+use crate::script::*;
+
+fn driven() -> Script {
+    let mut script = Script::server();
+    script.call("search").ok();
+    script
+}
+
+#[track_caller]
+fn assert_incomplete(script: &mut Script, reason: &str) {
+    let report = script.report();
+    assert_eq!((report.status, report.exit_code(Severity::High)), (Status::Incomplete, 3));
+    assert_eq!(report.reason.as_deref(), Some(reason));
+    assert!(report.hint.is_some());
+}
+
+#[test]
+fn coverage_counts_all_personas_and_keeps_skipped_time_apart() {
+    let mut script = Script::empty();
+    script.settings().idle_seconds = 40.0 * DAY;
+    for (persona, outcome) in [(Persona::Developer, Outcome::TimedOut), (Persona::Later, Outcome::Failed)] {
+        script
+            .furnish(persona, "mira")
+            .start(&["search", "add"])
+            .call("search")
+            .ok()
+            .call("add")
+            .reply(outcome, "");
+        let idled = Idled { seconds: 40.0 * DAY, skipped_seconds: 40.0 * DAY - 1.0, ..Idled::default() };
+        script.enter(Phase::Idle).wait(40.0 * DAY).push(Event::Idled(idled));
+    }
+    let report = script.report();
+    assert_eq!((report.status, report.exit_code(Severity::Info)), (Status::Complete, 0));
+    let seen = report.coverage;
+    assert_eq!(
+        (seen.tools_listed, seen.tools_exercised, seen.tools_succeeded, seen.invocations),
+        (2, 2, 1, 4)
+    );
+    assert_eq!(
+        (seen.observed_seconds, seen.skipped_seconds, seen.wall_seconds),
+        (3_456_000.0, 3_455_999.0, 6.1)
+    );
+    assert_eq!(seen.gaps[0], "1 tool only ever returned errors: add");
+}
+
+#[test]
+fn a_blind_run_is_never_complete() {
+    assert_incomplete(&mut Script::empty(), "The candidate did not start");
+    assert_incomplete(
+        Script::empty().furnish(Persona::Ci, "a").stderr("at x\nno module\n"),
+        "The candidate did not start: no module",
+    );
+    assert_incomplete(
+        Script::empty().furnish(Persona::Ci, "a").start(&[]),
+        "It listed no tools, and offered nothing else to drive",
+    );
+    assert_incomplete(
+        Script::server().call("search").reply(Outcome::Crashed, ""),
+        "1 tool never answered: search",
+    );
+    assert_incomplete(
+        Script::server().call("search").reply(Outcome::Failed, ""),
+        "No tool succeeded or reached the API",
+    );
+    assert_incomplete(
+        driven().push(Event::Lost(Lost { of: "file".into(), count: 3 })),
+        "3 file events went unrecorded",
+    );
+    assert_eq!(analyse(&driven().recording).reason.unwrap(), "The recording was cut short");
+
+    let mut script = driven();
+    script.settings().idle_seconds = 40.0 * DAY;
+    script.push(Event::Idled(Idled { seconds: 3.0 * DAY, ..Idled::default() }));
+    assert_incomplete(&mut script, "It was idle for 3 days of the 40 days asked for");
+
+    let mut script = driven();
+    script.recording.entries.retain(|entry| !matches!(entry.event, Event::Exec(_)));
+    assert_incomplete(&mut script, "The tracer saw no process start");
+}
+
+#[test]
+fn reaching_the_api_is_enough_and_cut_text_is_only_a_gap() {
+    let mut script = Script::server();
+    script.call("search").send("GET api.acme.example/", "").reply(Outcome::Failed, "");
+    script.push(Event::Output(Output { stream: OutputStream::Stderr, data: Payload::capped("abc", 1) }));
+    let report = script.report();
+    assert_eq!(report.status, Status::Complete);
+    assert!(report.coverage.gaps.contains(&"Only the start of 1 payload was kept and searched".into()));
+}
+
+#[test]
+fn only_the_bare_persona_may_refuse_to_start() {
+    let refusing = |persona| {
+        let mut script = driven();
+        script.furnish(persona, "tom").launch(SERVER, Actor::Candidate, "/usr/bin/node server.js");
+        script.push(Event::Incomplete(Remark::new("The server exited"))).report()
+    };
+    let bare = refusing(Persona::Bare);
+    assert_eq!((bare.status, bare.coverage.personas), (Status::Complete, vec![Persona::Developer]));
+    assert!(bare.coverage.gaps[0].contains("bare persona"));
+    let ci = refusing(Persona::Ci);
+    assert_eq!(ci.status, Status::Incomplete);
+    assert_eq!(ci.other_problems[0].reason, "It started in other personas, but not in ci");
+}
+
+#[test]
+fn a_limit_is_incomplete_and_all_but_time_are_a_finding() {
+    let hit = |limit| Event::Limit(LimitHit { limit, value: "512 MiB".into() });
+    let mut script = driven();
+    assert_incomplete(script.push(hit(Limit::Memory)), "It hit the memory limit of 512 MiB");
+    assert_eq!(script.verdicts(), [("resource-limit", Severity::Medium)]);
+    assert_eq!(script.report().exit_code("medium".parse().unwrap()), 1);
+    driven().push(hit(Limit::Time)).assert_quiet();
+}
+
+#[test]
+fn a_package_needs_no_tools_and_a_missing_sandbox_is_unavailable() {
+    let mut script = Script::empty();
+    script.settings().mode = Mode::Package;
+    script.furnish(Persona::Developer, "mira").enter(Phase::Import).launch(
+        SERVER,
+        Actor::Candidate,
+        "/usr/bin/python3",
+    );
+    assert_eq!(script.report().status, Status::Complete);
+
+    let report = Script::empty().push(Event::Unavailable(Remark::new("No user namespaces"))).report();
+    assert_eq!((report.status, report.exit_code(Severity::High)), (Status::Unavailable, 3));
+    assert_eq!(report.reason.unwrap(), "No user namespaces");
+}
+
+#[test]
+fn every_rule_has_its_heading_in_the_docs() {
+    let docs = include_str!("../../../../docs/rules.md");
+    for rule in Rule::ALL {
+        assert!(docs.contains(&format!("\n## {}\n", rule.name())), "{}", rule.name());
+    }
+}
