@@ -50,7 +50,7 @@ pub fn treatment(relative: &Path, in_dependency: bool) -> Treatment {
         r"|\.?(secrets?|credentials)\.(ya?ml|toml|ini|txt)|.*\.(p12|pfx|jks|keystore|kdbx|ppk|tfvars|tfstate(\.backup)?))$"
     ));
     let variables = pattern!(r"^\.env|\.env$|^\.dev\.vars|^\.flaskenv$");
-    let is_code = pattern!(r"\.([cm]?[jt]s|py)$").is_match(&name);
+    let is_code = pattern!(r"\.([cm]?[jt]s|py)$|^([jt]sconfig|tokenizer).*\.json$").is_match(&name);
     if of_managers.contains(&name.as_str()) {
         Treatment::LeaveOut
     } else if in_dependency || is_code {
