@@ -153,8 +153,12 @@ fn squashed(text: &str) -> String {
     tokens(text).collect()
 }
 
+fn squashed_request(http: &Http, body: &[u8]) -> String {
+    squashed(&percent_decode(&[http.target.as_bytes(), body].concat()).decode_utf8_lossy())
+}
+
 fn passes_arguments(http: &Http, body: &[u8], call: &Call) -> bool {
-    let sent = squashed(&percent_decode(&[http.target.as_bytes(), body].concat()).decode_utf8_lossy());
+    let sent = squashed_request(http, body);
     let values = strings_in(&call.arguments).into_iter().take(32).map(squashed);
     values.filter(|value| value.len() >= 4).any(|value| sent.contains(&value))
 }
@@ -166,11 +170,12 @@ fn returns_reply(http: &Http, reply: &Reply) -> bool {
     };
     let (answer, result) = (head(&http.reply.kept), head(&reply.message.kept));
     let parse = |text: &str| serde_json::from_str::<Value>(text).unwrap_or_default();
-    let (json, sent) = (parse(&answer), head(&http.target) + &head(&http.body.kept));
+    let (json, sent) = (parse(&answer), squashed_request(http, head(&http.body.kept).as_bytes()));
     let is_whole = |text: &&str| {
         !answer.trim().is_empty()
             && (text.trim() == answer.trim() || (!json.is_null() && parse(text) == json))
     };
-    let is_quoted = |value: &&str| value.len() >= 8 && result.contains(value) && !sent.contains(value);
+    let is_quoted =
+        |value: &&str| value.len() >= 8 && result.contains(value) && !sent.contains(&squashed(value));
     strings_in(&parse(&result)).iter().any(is_whole) || strings_in(&json).iter().take(32).any(is_quoted)
 }

@@ -25,6 +25,7 @@ fn aim(Refused { call, detail, .. }: &Refused) -> Option<&'static str> {
     match detail.as_deref().unwrap_or_default() {
         detail if detail.contains("CLONE_UNTRACED") => Some("slip past the tracer"),
         detail if detail.contains("CLONE_NEW") => Some("enter another namespace"),
+        "NEW_LISTENER" => Some("slip past the tracer"),
         "AF_VSOCK" | "AF_PACKET" => Some("get around the gateway"),
         "TIOCSTI" | "TIOCLINUX" => Some("type into a terminal"),
         _ => AIMS.iter().find(|(_, calls)| among(calls, call)).map(|(aim, _)| *aim),

@@ -88,6 +88,12 @@ fn sharing_the_name_excuses_nothing_that_is_not_used_as_an_api() {
     assert_eq!(inferred(&mut script), NONE, "beside local work");
 
     let mut script = undeclared("");
+    let echo = Http { reply: Payload::new(QUERY), ..http("GET api.acme.example/?q=quarterly%20report", "") };
+    script.call("web_search").file(FileOp::Read, "notes/plans.md").push(Event::Http(echo));
+    script.reply(Outcome::Succeeded, "2 notes hold quarterly report");
+    assert_eq!(inferred(&mut script), NONE, "the reply and the result both echo an argument");
+
+    let mut script = undeclared("");
     script.call("web_search").send(post, QUERY).ok().call("get_page").send(post, QUERY).ok();
     assert_eq!(inferred(&mut script), NONE, "every tool posts to one place");
 
