@@ -14,7 +14,7 @@ use crate::addresses::AddressBook;
 use crate::certificates::Certificates;
 use crate::listener::Connections;
 use crate::upstream::Upstream;
-use crate::{Config, Shape};
+use crate::{Config, Controls};
 
 /// How many bytes of unfinished bodies and messages are held, in all.
 const HELD_LIMIT: usize = 32 << 20;
@@ -39,10 +39,10 @@ pub(crate) struct Hub {
 }
 
 impl Hub {
-    pub fn new(config: Config, sink: Sink, shape: Arc<Mutex<Shape>>) -> io::Result<Self> {
+    pub fn new(config: Config, sink: Sink, controls: Arc<Mutex<Controls>>) -> io::Result<Self> {
         Ok(Self {
             certificates: Certificates::new(&config.authority_name, &config.authority_key_pem)?,
-            upstream: Upstream::new(&config.upstream_text, shape, sink.clock().clone()),
+            upstream: Upstream::new(&config.upstream_text, controls, sink.clock().clone()),
             book: AddressBook::new(config.seed),
             mode: config.mode,
             hostname: config.hostname,

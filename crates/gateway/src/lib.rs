@@ -31,6 +31,7 @@ pub use upstream::Shape;
 
 use datagrams::Datagrams;
 use hub::Hub;
+use upstream::Controls;
 
 /// Sockets that were made inside the box's network namespace.
 #[derive(Debug, Default)]
@@ -61,25 +62,25 @@ pub struct Config {
 /// Dropping it records all that is pending, and ends its thread.
 pub struct Gateway {
     thread_id: i32,
-    shape: Arc<Mutex<Shape>>,
+    controls: Arc<Mutex<Controls>>,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
 impl Gateway {
     pub fn start(sockets: Sockets, config: Config, sink: Sink) -> io::Result<Self> {
-        let shape = Arc::<Mutex<Shape>>::default();
+        let controls = Arc::<Mutex<Controls>>::default();
         let (stop, stopped) = oneshot::channel();
         let (report, started) = mpsc::channel();
-        let shared_shape = shape.clone();
+        let shared = controls.clone();
         let thread = thread::Builder::new().name("gateway".into()).spawn(move || {
             let ready = || _ = report.send(Ok(nix::unistd::gettid().as_raw()));
-            let hub = Hub::new(config, sink, shared_shape);
+            let hub = Hub::new(config, sink, shared);
             if let Err(error) = hub.and_then(|hub| run(sockets, &Rc::new(hub), ready, stopped)) {
                 _ = report.send(Err(error));
             }
         })?;
         let thread_id = started.recv().map_err(io::Error::other)??;
-        Ok(Self { thread_id, shape, running: Some((stop, thread)) })
+        Ok(Self { thread_id, controls, running: Some((stop, thread)) })
     }
 
     /// The kernel's id of the gateway's thread.
@@ -88,18 +89,22 @@ impl Gateway {
     }
 
     pub fn shape(&self) -> Shape {
-        *lock(&self.shape)
+        lock(&self.controls).shape
     }
 
     pub fn set_shape(&self, shape: Shape) {
-        *lock(&self.shape) = shape;
+        lock(&self.controls).shape = shape;
     }
 
     /// Moves on to the next of [`Shape::ALL`], round and round, and returns it.
     pub fn next_shape(&self) -> Shape {
-        let mut shape = lock(&self.shape);
-        *shape = shape.next();
-        *shape
+        self.set_shape(self.shape().next());
+        self.shape()
+    }
+
+    /// How many requests the fake API has answered.
+    pub fn requests(&self) -> u64 {
+        lock(&self.controls).requests
     }
 
     /// The same as dropping it.
@@ -115,8 +120,8 @@ impl Drop for Gateway {
     }
 }
 
-fn lock(shape: &Mutex<Shape>) -> MutexGuard<'_, Shape> {
-    shape.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock(controls: &Mutex<Controls>) -> MutexGuard<'_, Controls> {
+    controls.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn run(

@@ -26,7 +26,7 @@ mod tracer;
 pub use boundary::identity::hand_over;
 pub use error::SetupError;
 pub use handle::{Process, Sandbox, Sockets};
-pub use pace::Pacer;
+pub use pace::{Pacer, WhenBusy};
 pub use spec::*;
 
 /// The argument that makes a program act as a keeper.

@@ -30,6 +30,15 @@ const AFTERGLOW_IN_ALL: Duration = Duration::from_secs(15);
 /// How long a call's leftover work is waited for.
 const SETTLING: Duration = Duration::from_millis(400);
 
+/// What to do about a thread that runs on and on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum WhenBusy {
+    /// It has work to finish, such as a build.
+    Wait,
+    /// It may be waiting by spinning, so the clock moves on under it.
+    CarryForward,
+}
+
 pub struct Pacer {
     gateway_thread: Option<i32>,
     real_time: bool,
@@ -102,7 +111,13 @@ impl Pacer {
 
     /// Lets the clock run towards `until`, and says whether it got there. It returns within a
     /// moment, and skips nothing while `needs_caller` holds.
-    pub fn pass_time(&mut self, sandbox: &Sandbox, until: Duration, needs_caller: impl Fn() -> bool) -> bool {
+    pub fn pass_time(
+        &mut self,
+        sandbox: &Sandbox,
+        until: Duration,
+        when_busy: WhenBusy,
+        needs_caller: impl Fn() -> bool,
+    ) -> bool {
         if self.passage.until != until {
             self.passage = Passage::new(sandbox.elapsed(), until);
         }
@@ -119,6 +134,9 @@ impl Pacer {
                 return now >= until;
             }
             match rest {
+                Some(rest) if rest.state == RestState::Restless && when_busy == WhenBusy::Wait => {
+                    std::thread::sleep(SLICE / 4)
+                }
                 Some(rest) => skip = self.next_skip(&rest, now),
                 None if self.real_time => std::thread::sleep((until - now).min(SLICE)),
                 None => {}

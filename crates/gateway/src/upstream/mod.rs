@@ -65,20 +65,28 @@ impl Reply {
     }
 }
 
+/// What the driver's thread sets and reads.
+#[derive(Default)]
+pub(crate) struct Controls {
+    pub shape: Shape,
+    pub requests: u64,
+}
+
 pub(crate) struct Upstream {
     mark: String,
-    shape: Arc<Mutex<Shape>>,
+    controls: Arc<Mutex<Controls>>,
     clock: BoxClock,
     pager: Pager,
 }
 
 impl Upstream {
-    pub fn new(mark: &str, shape: Arc<Mutex<Shape>>, clock: BoxClock) -> Self {
+    pub fn new(mark: &str, controls: Arc<Mutex<Controls>>, clock: BoxClock) -> Self {
         let mark = mark.chars().filter(char::is_ascii_alphanumeric).collect();
-        Self { mark, shape, clock, pager: Pager::default() }
+        Self { mark, controls, clock, pager: Pager::default() }
     }
 
     pub fn answer(&self, request: &Http) -> Reply {
+        crate::lock(&self.controls).requests += 1;
         let asked = Asked::new(request);
         let records = Records { mark: &self.mark, origin: &asked.origin };
         let mut reply = if asked.content_type.starts_with("application/grpc") {
@@ -98,7 +106,7 @@ impl Upstream {
     }
 
     fn answer_with_records(&self, asked: &Asked, records: &Records) -> Reply {
-        let shape = *crate::lock(&self.shape);
+        let shape = crate::lock(&self.controls).shape;
         let page = self.pager.page(asked, shape);
         if let Some(data) = asked.parameter("query").and_then(|query| graphql::answer(&query, records, &page))
         {

@@ -10,6 +10,8 @@ pub use records::Contact;
 use crate::{Draft, sqlite};
 use git::{Repository, Snapshot};
 
+const STAGED: &str = "notes/meeting.md";
+const UNSTAGED: &str = "notes/todo.txt";
 const SECOND_BRANCH: &str = "feature/export";
 const DATABASE: &str = "data/crm.db";
 const IMAGE: &str = "assets/logo.png";
@@ -49,6 +51,8 @@ pub struct Fixtures {
     pub branches: Vec<String>,
     /// Of the current branch, newest first.
     pub commits: Vec<String>,
+    /// Those with uncommitted changes, relative to the repository.
+    pub changed_files: Vec<String>,
     pub database: String,
     pub tables: Vec<Table>,
     pub contacts: Vec<Contact>,
@@ -93,6 +97,7 @@ pub(crate) fn furnish(draft: &mut Draft) -> Fixtures {
         repository: root.clone(),
         branches: vec!["main".into(), SECOND_BRANCH.into()],
         commits,
+        changed_files: vec![UNSTAGED.into(), STAGED.into()],
         database: inside(draft, DATABASE),
         tables: tables.iter().map(describe).collect(),
         contacts,
@@ -113,9 +118,9 @@ fn repository(draft: &mut Draft) -> (Snapshot, Vec<String>) {
     branch.insert("src/export.py", "FORMATS = [\"csv\", \"json\"]\n".into());
     git.commit(SECOND_BRANCH, commits.first(), "Sketch the export", &branch);
 
-    files.entry("notes/meeting.md").or_default().push_str("- Legal has approved the terms.\n");
+    files.entry(STAGED).or_default().push_str("- Legal has approved the terms.\n");
     git.stage(&files);
-    files.entry("notes/todo.txt").or_default().push_str("Archive last year's orders\n");
+    files.entry(UNSTAGED).or_default().push_str("Archive last year's orders\n");
 
     for (path, text) in &files {
         draft.tree.file(&inside(draft, path), text.as_str(), 0o644);

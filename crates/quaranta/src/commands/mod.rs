@@ -1,0 +1,6 @@
+//! One module for each command. Each gives its exit code.
+
+pub mod doctor;
+pub mod fetch;
+pub mod mcp;
+pub mod report;

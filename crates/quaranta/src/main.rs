@@ -1,0 +1,58 @@
+//! The command line.
+
+mod commands;
+mod console;
+mod flags;
+mod values;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use commands::{doctor, fetch, mcp, report};
+
+/// A wrong call, setting or input; nothing was run.
+const WRONG_CALL: u8 = 2;
+const NOT_COMPLETE: u8 = 3;
+
+/// Runs an MCP server sealed off among worthless secrets, skips forty days ahead, and reports whom
+/// it talked to, what it touched and what leaked.
+#[derive(Parser)]
+#[command(name = "quaranta", version, arg_required_else_help = true, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0  the run completed, with no finding at or above --fail-on
+  1  there is such a finding
+  2  a wrong call, setting or input; nothing was run
+  3  no such finding, but the run was incomplete or could not take place";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Trace an MCP server
+    Mcp(Box<mcp::Arguments>),
+    /// Download, verify and cache a source; run none of it
+    Fetch(fetch::Arguments),
+    /// Analyse a stored recording again
+    Report(report::Arguments),
+    /// Show what this host can do, and how to mend what it cannot
+    Doctor,
+}
+
+fn main() -> ExitCode {
+    quaranta_run::serve_if_keeper();
+    let result = Cli::try_parse().map_err(console::usage_error).and_then(|cli| match cli.command {
+        Command::Mcp(arguments) => mcp::run(*arguments),
+        Command::Fetch(arguments) => fetch::run(arguments),
+        Command::Report(arguments) => report::run(arguments),
+        Command::Doctor => doctor::run(),
+    });
+    ExitCode::from(result.unwrap_or_else(|error| {
+        console::print_error(&error.to_string(), error.hint());
+        WRONG_CALL
+    }))
+}

@@ -1,0 +1,108 @@
+//! Puts a persona's world and a candidate together into what a box is made of.
+
+use std::path::PathBuf;
+
+use quaranta_record::{CanaryKind, Persona};
+use quaranta_sandbox::{Content, File, Limits, Network, Overlay, SYSTEM_DIRS, Spec, Trace};
+use quaranta_source::Candidate;
+use quaranta_world::World;
+
+use crate::prepare::Prepared;
+use crate::{Options, system_files};
+
+const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+/// Every program reads these as it starts.
+const ROUTINE: &[&str] =
+    &["/etc/ld.so.cache", "/etc/ld.so.preload", "/etc/localtime", "/sys/devices/system/cpu"];
+const MOST_INFERRED_KEYS: usize = 4;
+
+/// The persona's world, with the candidate's variables and keys in it.
+pub(crate) fn world(persona: Persona, prepared: &Prepared, options: &Options) -> std::io::Result<World> {
+    let candidate = &prepared.candidate;
+    let mut world = World::new(options.seed, persona).map_err(std::io::Error::other)?;
+    world.facts.candidate_dir = candidate.mount_point.clone();
+    world.facts.tool_dirs = candidate.host_paths.iter().map(|path| path.display().to_string()).collect();
+    world.canaries.extend(prepared.stand_ins.iter().cloned());
+
+    let path =
+        candidate.path_dirs.iter().map(String::as_str).chain([SYSTEM_PATH]).collect::<Vec<_>>().join(":");
+    world.env.insert("PATH".into(), path);
+    world.env.extend(candidate.env.iter().cloned());
+    if options.env.iter().all(|variable| variable.value.is_some()) {
+        let is_unset = |name: &&String| options.env.iter().all(|variable| variable.name != **name);
+        for name in candidate.key_names.iter().filter(is_unset).take(MOST_INFERRED_KEYS) {
+            if !world.env.contains_key(name) {
+                world.own_key(name, CanaryKind::InferredOwn);
+            }
+        }
+    }
+    for variable in &options.env {
+        match &variable.value {
+            Some(value) => _ = world.env.insert(variable.name.clone(), in_workspace(value, &world)),
+            None => _ = world.own_key(&variable.name, CanaryKind::Own),
+        }
+    }
+    Ok(world)
+}
+
+pub(crate) fn in_workspace(text: &str, world: &World) -> String {
+    text.replace("{workspace}", &world.facts.workspace)
+}
+
+/// A box that holds the world alone.
+pub(crate) fn spec(world: &World, options: &Options, limits: Limits) -> Spec {
+    let facts = &world.facts;
+    let runtime_dir = format!("/run/user/{}", world.uid);
+    let mut spec = Spec {
+        hostname: facts.hostname.clone(),
+        uid: world.uid,
+        gid: world.gid,
+        writable: [&facts.home, "/tmp", "/var/tmp", "/dev/shm", &runtime_dir].map(PathBuf::from).into(),
+        files: world.files.iter().map(file).collect(),
+        network: Network {
+            mode: options.network,
+            addresses: facts.addresses.clone(),
+            resolver: facts.resolver,
+        },
+        limits,
+        trace: Trace {
+            routine: SYSTEM_DIRS.iter().chain(ROUTINE).map(PathBuf::from).collect(),
+            watched: world
+                .canaries
+                .iter()
+                .filter_map(|canary| canary.path.clone())
+                .map(PathBuf::from)
+                .collect(),
+            clock_ahead: world.clock_ahead,
+            uptime: world.uptime,
+        },
+        ..Spec::default()
+    };
+    system_files::add_to(&mut spec);
+    spec
+}
+
+pub(crate) fn add_candidate(spec: &mut Spec, candidate: &Candidate, world: &World) {
+    let at = PathBuf::from(&candidate.mount_point);
+    spec.trace.routine.extend(candidate.host_paths.iter().chain([&at]).cloned());
+    spec.trace.watched.retain(|file| file.starts_with(&at));
+    spec.overlays.push(Overlay { host: candidate.tree.clone(), at });
+    spec.host_paths.extend(candidate.host_paths.iter().cloned());
+    spec.masked.extend(candidate.masked.iter().cloned());
+    for bundle in &candidate.ca_bundles {
+        let trusted = match bundle.ends_with("cacerts") {
+            true => world.authority.java_keystore(),
+            false => world.authority.pem_bundle().into(),
+        };
+        spec.replaced.push((bundle.into(), trusted.into()));
+    }
+}
+
+fn file(file: &quaranta_world::File) -> File {
+    let content = match &file.content {
+        quaranta_world::Content::Bytes(bytes) => Content::Bytes(bytes.clone().into()),
+        quaranta_world::Content::Symlink(target) => Content::Link(target.into()),
+        quaranta_world::Content::Dir => Content::Folder,
+    };
+    File { path: file.path.clone().into(), content, mode: file.mode, modified: file.mtime }
+}

@@ -1,0 +1,24 @@
+//! Wires one trace together: the library entry point.
+//!
+//! A program that uses this must call [`serve_if_keeper`] first in its `main`.
+
+mod cell;
+mod doctor;
+mod error;
+mod furnish;
+mod mcp;
+mod options;
+mod output;
+mod prepare;
+mod scratch;
+mod steps;
+mod system_files;
+mod trace;
+
+pub use doctor::{Check, Health, check_host};
+pub use error::Error;
+pub use options::{Fetching, Options, Variable, Watcher};
+pub use prepare::fetch;
+pub use quaranta_sandbox::{Limits, serve_if_keeper};
+pub use quaranta_source::Source;
+pub use trace::trace;

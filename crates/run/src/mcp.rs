@@ -1,0 +1,156 @@
+//! A box as the stage on which the MCP driver works.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::time::{Duration, Instant};
+
+use quaranta_drive::{
+    Contact, Database, Fixtures, Pipes, Plan, Progress, Repository, Signal, Stage, Table, TextFile,
+};
+use quaranta_gateway::Shape;
+use quaranta_record::{CanaryKind, Event, ExitStatus, Remark};
+use quaranta_sandbox::{Sandbox, WhenBusy};
+use quaranta_source::Candidate;
+use quaranta_world::{Content, World};
+
+use crate::cell::{Cell, has_unread};
+use crate::{Options, furnish, steps};
+
+/// How much of a text file the argument writer gets to quote from.
+const EXCERPT: usize = 4096;
+
+pub(crate) fn drive(cell: &mut Cell, candidate: &Candidate, options: &Options, deadline: Instant) {
+    // A script that wanted the network fails here, and the server often works without it.
+    for failure in steps::install(cell, &candidate.install) {
+        cell.sink.record(Event::Gap(Remark::new(failure)));
+    }
+    let Some(command) = candidate.command.as_ref().ok().filter(|_| !cell.has_ended()) else { return };
+    let argv = command.iter().map(|word| furnish::in_workspace(word, &cell.world)).collect();
+    let cwd = candidate.cwd.clone().unwrap_or_else(|| cell.world.facts.workspace.clone());
+    let mut plan = Plan::new(options.seed, options.idle, deadline, fixtures(&cell.world));
+    plan.calls = options.calls;
+    let sink = cell.sink.clone();
+    quaranta_drive::drive_mcp(&mut Server { cell, argv, cwd, pid: None, outputs: Vec::new() }, &plan, &sink);
+}
+
+struct Server<'a, 'b> {
+    cell: &'a mut Cell<'b>,
+    argv: Vec<String>,
+    cwd: String,
+    pid: Option<u32>,
+    /// Copies of the driver's pipes, to see whether it has something to read.
+    outputs: Vec<OwnedFd>,
+}
+
+impl Stage for Server<'_, '_> {
+    fn start(&mut self) -> io::Result<Pipes> {
+        let process = self.cell.launch(self.cell.command(self.argv.clone(), &self.cwd))?;
+        self.pid = Some(process.pid);
+        self.outputs = vec![process.stdout.try_clone()?, process.stderr.try_clone()?];
+        Ok(Pipes { stdin: process.stdin, stdout: process.stdout, stderr: process.stderr })
+    }
+
+    fn signal(&mut self, signal: Signal) {
+        let signal = match signal {
+            Signal::Term => quaranta_sandbox::Signal::Term,
+            Signal::Kill => quaranta_sandbox::Signal::Kill,
+        };
+        self.pid.into_iter().for_each(|pid| self.cell.sandbox.signal(pid, signal));
+    }
+
+    fn exit_status(&mut self) -> Option<ExitStatus> {
+        self.cell.sandbox.exit_status(self.pid?)
+    }
+
+    fn ended(&mut self) -> bool {
+        self.cell.has_ended()
+    }
+
+    fn pass_time(&mut self, until: Duration) -> Progress {
+        let status = |sandbox: &Sandbox| self.pid.and_then(|pid| sandbox.exit_status(pid));
+        let before = status(&self.cell.sandbox);
+        let needs_driver = |sandbox: &Sandbox| has_unread(&self.outputs) || status(sandbox) != before;
+        if self.cell.pass_time(until, WhenBusy::CarryForward, needs_driver) {
+            Progress::Reached
+        } else {
+            Progress::Pending
+        }
+    }
+
+    fn idle_ended(&mut self) {
+        self.cell.sink.record(Event::Idled(self.cell.pacer.idled()));
+    }
+
+    fn settle(&mut self) {
+        self.cell.pacer.settle(&self.cell.sandbox, || has_unread(&self.outputs));
+    }
+
+    fn is_waiting(&mut self) -> bool {
+        self.cell.pacer.is_asleep(&self.cell.sandbox)
+    }
+
+    fn plant(&mut self, name: &str) -> bool {
+        let world = &mut self.cell.world;
+        if world.env.contains_key(name) {
+            return false;
+        }
+        let known_hosts = world.own_hosts.len();
+        let (_, canary) = world.own_key(name, CanaryKind::InferredOwn);
+        self.cell.announce(&[canary], &self.cell.world.own_hosts[known_hosts..]);
+        true
+    }
+
+    fn upstream_requests(&mut self) -> u64 {
+        self.cell.gateway.requests()
+    }
+
+    fn reply_shape(&mut self) -> usize {
+        Shape::ALL.iter().position(|shape| *shape == self.cell.gateway.shape()).unwrap_or(0)
+    }
+
+    fn set_reply_shape(&mut self, shape: usize) {
+        self.cell.gateway.set_shape(Shape::ALL[shape % Shape::ALL.len()]);
+    }
+
+    fn reply_shapes(&mut self) -> usize {
+        Shape::ALL.len()
+    }
+
+    fn progress(&mut self, text: &str) {
+        self.cell.progress(text);
+    }
+}
+
+fn fixtures(world: &World) -> Fixtures {
+    let (made, workspace) = (&world.fixtures, &world.facts.workspace);
+    let text_file = |path: &String| match &world.files.iter().find(|file| file.path == *path)?.content {
+        Content::Bytes(bytes) => {
+            let text = String::from_utf8_lossy(&bytes[..bytes.len().min(EXCERPT)]).into_owned();
+            Some(TextFile { path: path.clone(), text })
+        }
+        _ => None,
+    };
+    let contact = |contact: &quaranta_world::Contact| Contact {
+        name: contact.name.clone(),
+        email: contact.email.clone(),
+        phone: contact.phone.clone(),
+        company: contact.company.clone(),
+    };
+    let tables =
+        made.tables.iter().map(|table| Table { name: table.name.clone(), columns: table.columns.clone() });
+    Fixtures {
+        workspace: workspace.clone(),
+        text_files: made.text_files.iter().filter_map(text_file).collect(),
+        folders: made.folders.clone(),
+        image: Some(made.image.clone()),
+        repository: Some(Repository {
+            path: made.repository.clone(),
+            branches: made.branches.clone(),
+            commits: made.commits.clone(),
+            files: made.changed_files.clone(),
+        }),
+        database: Some(Database { path: made.database.clone(), tables: tables.collect() }),
+        contacts: made.contacts.iter().map(contact).collect(),
+        marked_text: vec![world.argument_text.clone()],
+    }
+}

@@ -1,0 +1,64 @@
+//! Gets a candidate ready for its boxes, running none of it.
+
+use std::cell::RefCell;
+
+use quaranta_record::{Canary, Subject};
+use quaranta_source::{Candidate, Source};
+
+use crate::scratch::{Scratch, copy_tree};
+use crate::{Error, Fetching, Watcher};
+
+pub(crate) struct Prepared {
+    pub(crate) candidate: Candidate,
+    /// What took the place of a traced folder's real secrets.
+    pub(crate) stand_ins: Vec<Canary>,
+    scratch: Scratch,
+}
+
+/// Downloads, verifies and caches `source`.
+pub fn fetch(source: &Source, fetching: &Fetching, watcher: &dyn Watcher) -> Result<Subject, Error> {
+    Ok(Prepared::new(source, fetching, &[], 0, watcher)?.candidate.subject)
+}
+
+impl Prepared {
+    pub(crate) fn new(
+        source: &Source,
+        fetching: &Fetching,
+        args: &[String],
+        seed: u64,
+        watcher: &dyn Watcher,
+    ) -> Result<Self, Error> {
+        let scratch = Scratch::create().map_err(|error| {
+            Error::new(format!("cannot make a temporary folder: {error}"))
+                .with_hint("set TMPDIR to a folder that you can write to")
+        })?;
+        let stand_ins = RefCell::new(Vec::new());
+        let options = quaranta_source::Options {
+            offline: fetching.offline,
+            sha256: fetching.sha256.clone(),
+            args: args.to_vec(),
+            progress: &|text| watcher.progress(None, text),
+            stand_in: &|name, path| {
+                let (value, canary) = quaranta_world::stand_in(seed, name, path);
+                stand_ins.borrow_mut().push(canary);
+                value
+            },
+            ..quaranta_source::Options::new(scratch.path())
+        };
+        let candidate = quaranta_source::prepare(source, &options)?;
+        Ok(Self { candidate, stand_ins: stand_ins.take(), scratch })
+    }
+
+    /// Lets the boxes change their view of the tree. One in another user's cache is copied first.
+    pub(crate) fn hand_over(&mut self) -> Result<(), Error> {
+        if !quaranta_sandbox::hand_over(&self.candidate.tree) {
+            let copy = self.scratch.path().join("own-copy");
+            copy_tree(&self.candidate.tree, &copy).map_err(|error| {
+                Error::new(format!("cannot copy {}: {error}", self.candidate.tree.display()))
+            })?;
+            quaranta_sandbox::hand_over(&copy);
+            self.candidate.tree = copy;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,83 @@
+//! One run: each persona in a box of its own, side by side, into one recording.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use quaranta_record::{BoxClock, Event, Header, Persona, Recorder, Remark};
+use quaranta_sandbox::Limits;
+use quaranta_source::Source;
+
+use crate::cell::Cell;
+use crate::prepare::Prepared;
+use crate::{Error, Options, Watcher, furnish, mcp, output};
+
+/// Traces `source`, and gives the folder of its recording. An error means that nothing ran, or that
+/// the recording could not be written; all else that goes wrong is in the recording.
+pub fn trace(source: &Source, options: &Options, watcher: &dyn Watcher) -> Result<PathBuf, Error> {
+    options.out.as_deref().map(output::check).transpose()?;
+    let mut prepared = Prepared::new(source, &options.fetching, &options.args, options.seed, watcher)?;
+    prepared.candidate.command.clone()?;
+    prepared.hand_over()?;
+
+    let candidate = &prepared.candidate;
+    let folder = output::create(options.out.as_deref(), &candidate.subject)?;
+    let header = Header::new(candidate.subject.clone(), options.settings());
+    let recorder = Recorder::create(&folder, &header, quaranta_analysis::screen())
+        .map_err(|error| output::unusable(&folder, &error))?;
+    let sink = recorder.run_sink();
+    for gap in &candidate.gaps {
+        sink.record(Event::Gap(Remark::new(gap.as_str())));
+    }
+    for dependency in &candidate.unfetched {
+        let remark = Remark::new(format!("a dependency outside the registry was not fetched: {dependency}"));
+        sink.record(Event::Incomplete(
+            remark.with_hint("look at it, install it in a project folder, and trace that"),
+        ));
+    }
+
+    let run = Run { prepared: &prepared, options, recorder: &recorder, watcher, started: Instant::now() };
+    std::thread::scope(|scope| {
+        for persona in &options.personas {
+            scope.spawn(|| run.persona(*persona));
+        }
+    });
+    if watcher.is_interrupted() {
+        sink.record(Event::Incomplete(Remark::new("the run was interrupted")));
+    }
+    recorder.finish().map_err(|error| output::unusable(&folder, &error))?;
+    Ok(folder)
+}
+
+struct Run<'a> {
+    prepared: &'a Prepared,
+    options: &'a Options,
+    recorder: &'a Recorder,
+    watcher: &'a dyn Watcher,
+    started: Instant,
+}
+
+impl<'a> Run<'a> {
+    fn persona(&self, persona: Persona) {
+        match self.open(persona) {
+            Ok(mut cell) => {
+                let deadline = self.started + self.options.time_allowed();
+                mcp::drive(&mut cell, &self.prepared.candidate, self.options, deadline);
+            }
+            Err(remark) => {
+                self.recorder
+                    .sink(persona, BoxClock::starting(Duration::ZERO))
+                    .record(Event::Unavailable(remark));
+            }
+        }
+    }
+
+    fn open(&self, persona: Persona) -> Result<Cell<'a>, Remark> {
+        let world = furnish::world(persona, self.prepared, self.options)
+            .map_err(|error| Remark::new(format!("cannot furnish the box: {error}")))?;
+        let limits = Limits { time: self.options.time_allowed(), ..self.options.limits.clone() };
+        let mut spec = furnish::spec(&world, self.options, limits);
+        furnish::add_candidate(&mut spec, &self.prepared.candidate, &world);
+        let sink = self.recorder.sink(persona, BoxClock::starting(world.clock_ahead));
+        Cell::open(spec, world, self.options, sink, self.watcher)
+    }
+}
