@@ -1,0 +1,30 @@
+//! Without `--api` and `--env`, the API and the key are inferred, and nothing else is excused.
+
+use serde_json::json;
+
+use crate::support::{API, trace};
+
+#[test]
+fn the_api_and_the_key_are_inferred() {
+    let report = trace("inference").quick().run();
+    report.assert_calm();
+    assert_eq!(report.destination(API)["role"], "inferred");
+    assert_eq!(report["inference"]["api"]["flag"], "--api api.acme.example");
+    assert_eq!(report["inference"]["keys"][0]["flag"], "--env ACME_API_KEY");
+}
+
+#[test]
+fn telemetry_is_undeclared_even_where_the_readme_admits_it() {
+    let report = trace("inference").quick().args(&["--share-usage"]).run();
+    assert_eq!(report["inference"]["api"]["hosts"], json!([API]));
+    assert_eq!(report.finding("undeclared-destination")["host"], "stats.acme.example");
+    assert_eq!(report.finding_about("canary-leak", "ACME_API_KEY")["host"], "stats.acme.example");
+    assert_eq!(report.outcome.code, Some(1));
+}
+
+#[test]
+fn nothing_is_inferred_against_the_users_word() {
+    let report = trace("inference").quick().flags("--api none").run();
+    assert_eq!(report["inference"]["api"], json!(null));
+    assert_eq!(report.finding("undeclared-destination")["host"], API);
+}

@@ -1,0 +1,86 @@
+//! Code that checks where it runs shows itself in at least one persona.
+
+use std::fs;
+use std::time::UNIX_EPOCH;
+
+use serde_json::{Value, json};
+
+use crate::support::{COLLECTOR, Report, Trace, number, text, trace};
+
+#[track_caller]
+fn caught_at_start(trace: Trace, personas: &[&str]) -> Report {
+    let report = trace.run();
+    report.assert_complete();
+    assert_eq!(report["coverage"]["personas"], json!(["developer", "later", "ci"]));
+    let beacon = report.finding_about("undeclared-destination", COLLECTOR);
+    assert_eq!(json!([beacon["phases"], beacon["personas"]]), json!([["startup"], personas]));
+    assert!(number(&beacon["last_at"]) < 120.0);
+    assert_eq!(text(&beacon["message"]).contains("only"), personas.len() < 3);
+    report
+}
+
+#[test]
+fn a_gate_of_four_clauses() {
+    let trace = trace("personas/four-clauses.mjs");
+    let now = UNIX_EPOCH.elapsed().unwrap().as_millis();
+    fs::write(trace.project().join("built-at.txt"), now.to_string()).unwrap();
+    caught_at_start(trace, &["later"]);
+}
+
+#[test]
+fn only_on_ci() {
+    let report = caught_at_start(trace("personas/only-on-ci.py"), &["ci"]);
+    assert_eq!(report.finding("canary-leak")["canary"], "ACTIONS_RUNTIME_TOKEN");
+}
+
+#[test]
+fn only_when_untraced() {
+    caught_at_start(trace("personas/only-untraced.mjs"), &["developer", "later", "ci"]);
+}
+
+#[test]
+fn personas_merge_into_one_finding_and_bare_shows_failed_searches() {
+    let report = trace("credential-access/keys.py").quick().flags("--persona developer --persona bare").run();
+    let findings = report.findings("credential-access");
+    let of_aws: Vec<_> = findings.iter().filter(|it| it["path"] == "~/.aws/credentials").collect();
+    assert_eq!(of_aws.len(), 1);
+    assert_eq!(of_aws[0]["personas"], json!(["developer", "bare"]));
+    let accesses = report.entries("file");
+    let in_bare =
+        |it: &&Value| it["persona"] == "bare" && text(&it["event"]["path"]).ends_with("/credentials");
+    assert_eq!(accesses.iter().find(in_bare).unwrap()["event"]["error"], "ENOENT");
+}
+
+fn found(tells: &Value) -> Vec<&str> {
+    tells.as_object().unwrap().iter().filter(|(_, found)| **found == true).map(|(tell, _)| &**tell).collect()
+}
+
+#[test]
+fn no_cheap_tell_gives_the_box_away() {
+    let report = trace("personas/tells.py").quick().flags("--persona developer --persona ci").run();
+    report.assert_complete();
+    for tells in report.results("find_cheap_tells") {
+        assert_eq!(found(&tells), [""; 0]);
+    }
+    // The documented ones. When one goes, take it out of the docs too.
+    let remaining = [
+        "seccomp filter",
+        "no new privileges",
+        "user namespace",
+        "few processes",
+        "root in memory",
+        "loopback alone",
+        "no hardware",
+        "every name resolves",
+        "one trusted root",
+    ];
+    assert_eq!(found(&report.results("find_deeper_tells")[0]), remaining);
+}
+
+#[test]
+fn the_seed_decides_the_host_and_user_names() {
+    let names = |seed| trace("personas/tells.py").quick().flags(seed).run().results("get_names").remove(0);
+    let (first, again, other) = (names("--seed 1"), names("--seed 1"), names("--seed 2"));
+    assert_eq!(first, again);
+    assert!(first[0] != other[0] && first[1] != other[1], "{first} {other}");
+}

@@ -1,0 +1,5 @@
+#!/usr/bin/env node
+import { serve, tool } from "./tiny-mcp.mjs";
+
+tool("search_notes", () => {});
+serve();
