@@ -1,11 +1,12 @@
-//! The report as one JSON object.
+//! JSON whose strings are safe to print.
 
 use quaranta_analysis::Report;
 use schemars::generate::SchemaSettings;
+use serde::Serialize;
 use serde_json::Value;
 
-pub(crate) fn render(report: &Report) -> String {
-    let mut value = serde_json::json!(report);
+pub(crate) fn render(document: impl Serialize) -> String {
+    let mut value = serde_json::json!(document);
     escape_strings(&mut value);
     format!("{value:#}\n")
 }

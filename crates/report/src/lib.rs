@@ -3,10 +3,11 @@
 mod json;
 mod text;
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::str::FromStr;
 
 use quaranta_analysis::{Report, Severity};
+use quaranta_record::Recording;
 
 pub use json::json_schema;
 
@@ -40,19 +41,34 @@ impl FromStr for Format {
     }
 }
 
+/// One run: its report, and the recording that the report was made from.
+#[derive(Clone, Copy, Debug)]
+pub struct Case<'a> {
+    pub report: &'a Report,
+    pub recording: &'a Recording,
+    /// Where the recording is, for the next command to run.
+    pub path: Option<&'a Path>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Style the text report for a terminal.
     pub colour: bool,
-    /// Where the recording is, for the next command to run.
-    pub recording: Option<PathBuf>,
     pub fail_on: Severity,
 }
 
-/// The whole output, with its final newline.
-pub fn render(report: &Report, format: Format, options: &Options) -> String {
+/// The whole output for one run, with its final newline.
+pub fn render(case: Case, format: Format, options: &Options) -> String {
     match format {
-        Format::Text => text::render(report, options),
-        Format::Json => json::render(report),
+        Format::Text => text::render(case, options),
+        Format::Json => json::render(case.report),
+    }
+}
+
+/// One document for all the entries of a config file, however many there are.
+pub fn render_all(cases: &[Case], format: Format, options: &Options) -> String {
+    match format {
+        Format::Text => cases.iter().map(|case| text::render(*case, options)).collect::<Vec<_>>().join("\n"),
+        Format::Json => json::render(cases.iter().map(|case| case.report).collect::<Vec<_>>()),
     }
 }

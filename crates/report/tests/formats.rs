@@ -4,17 +4,26 @@
 #[path = "../../analysis/tests/analysis/script.rs"]
 mod script;
 
-use quaranta_analysis::Report;
 use quaranta_record::*;
-use quaranta_report::{Format, Options, json_schema, render};
+use quaranta_report::{Case, Format, Options, json_schema, render};
 use script::*;
 use serde_json::{Value, json};
 
-fn text(report: &Report) -> String {
-    render(report, Format::Text, &Options { recording: Some("runs/acme crm".into()), ..Options::default() })
+fn shown(script: &mut Script, format: Format, options: &Options) -> String {
+    let report = script.report();
+    let path = Some("runs/acme crm".as_ref());
+    render(Case { report: &report, recording: &script.recording, path }, format, options)
 }
 
-fn hostile_run() -> Report {
+fn text(script: &mut Script) -> String {
+    shown(script, Format::Text, &Options::default())
+}
+
+fn parsed(script: &mut Script, format: Format) -> Value {
+    serde_json::from_str(&shown(script, format, &Options::default())).unwrap()
+}
+
+fn hostile_run() -> Script {
     let mut script = Script::empty();
     (script.settings().api, script.settings().idle_seconds) = (None, 40.0 * DAY);
     for persona in [Persona::Developer, Persona::Ci] {
@@ -34,18 +43,18 @@ fn hostile_run() -> Report {
         let idled = Idled { seconds: 40.0 * DAY, skipped_seconds: 40.0 * DAY, ..Idled::default() };
         script.wait(26.0 * DAY).push(Event::Idled(idled));
     }
-    script.report()
+    script
 }
 
 #[test]
 fn the_docs_show_the_real_text_report() {
-    let text = text(&hostile_run());
+    let text = text(&mut hostile_run());
     assert!(include_str!("../../../docs/report.md").contains(&format!("```text\n{text}```")), "\n{text}");
 }
 
 #[test]
 fn a_quiet_run_is_qualified_and_never_called_safe() {
-    let text = text(&Script::server().call("search").ok().report());
+    let text = text(Script::server().call("search").ok());
     for part in [
         "No finding at or above high in this run",
         "this code",
@@ -61,7 +70,7 @@ fn a_quiet_run_is_qualified_and_never_called_safe() {
 #[test]
 fn an_incomplete_run_says_so_first() {
     let remark = Remark::new("The server exited").with_hint("pass --env");
-    let text = text(&Script::empty().push(Event::Incomplete(remark)).report());
+    let text = text(Script::empty().push(Event::Incomplete(remark)));
     assert!(text.starts_with("INCOMPLETE  The server exited\n      hint: pass --env\n"), "{text}");
     assert!(text.contains("No verdict") && !text.contains("No finding"));
 }
@@ -73,7 +82,7 @@ fn many_findings_are_grouped_and_each_is_named() {
     for host in &hosts {
         script.lookup(host);
     }
-    let text = text(&script.call("search").ok().report());
+    let text = text(script.call("search").ok());
     assert!(hosts.iter().all(|host| text.contains(&format!(" {host}"))), "{text}");
     assert!(text.lines().count() < 50, "{text}");
 }
@@ -88,20 +97,19 @@ fn hostile_text_stays_inert() {
         .file(FileOp::Read, &format!("~/.ssh/{EVIL}"))
         .send(&format!("{EVIL} evil.test/{EVIL}"), format!("{EVIL}{AMBIENT}"));
     script.push(Event::Gap(Remark::new(EVIL))).push(Event::Incomplete(Remark::new(EVIL).with_hint(EVIL)));
-    let report = script.report();
-    let json: Value = serde_json::from_str(&render(&report, Format::Json, &Options::default())).unwrap();
+    let json = parsed(&mut script, Format::Json);
+    let report = quaranta_analysis::analyse(&script.recording);
     assert_eq!(json["findings"][0]["tools"][0], escape(EVIL));
     assert_eq!(json, json!(report), "the analysis left something for the renderer to escape");
-    assert!(text(&report).lines().all(|line| line == escape(line) && !line.starts_with("\\u{202e}")));
+    assert!(text(&mut script).lines().all(|line| line == escape(line) && !line.starts_with("\\u{202e}")));
 
-    let coloured = render(&report, Format::Text, &Options { colour: true, ..Options::default() });
+    let coloured = shown(&mut script, Format::Text, &Options { colour: true, ..Options::default() });
     assert!(coloured.contains("\x1b[1m") && !coloured.contains("\x1b[2J"));
 }
 
 #[test]
 fn json_has_the_promised_fields() {
-    let json: Value =
-        serde_json::from_str(&render(&hostile_run(), "json".parse().unwrap(), &Options::default())).unwrap();
+    let json = parsed(&mut hostile_run(), "json".parse().unwrap());
     let finding = json["findings"]
         .as_array()
         .unwrap()

@@ -1,9 +1,9 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use quaranta_analysis::Status;
+use quaranta_analysis::{Report, Status, analyse};
 use quaranta_record::{ReadError, Recording};
-use quaranta_report::Options;
+use quaranta_report::{Case, Options};
 use quaranta_run::Error;
 
 use crate::console;
@@ -11,14 +11,18 @@ use crate::flags::ReportFlags;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A recording's folder, or the file in it
-    recording: PathBuf,
+    /// A recording's folder, or the file in it. Several give one document, as a config file does
+    #[arg(required = true, value_name = "RECORDING")]
+    recordings: Vec<PathBuf>,
     #[command(flatten)]
     report: ReportFlags,
 }
 
 pub fn run(arguments: Arguments) -> Result<u8, Error> {
-    show(&arguments.recording, &arguments.report)
+    match &arguments.recordings[..] {
+        [one] => show(one, &arguments.report),
+        several => show_all(several, &arguments.report),
+    }
 }
 
 pub fn open(path: &Path) -> Result<Recording, Error> {
@@ -33,14 +37,34 @@ pub fn open(path: &Path) -> Result<Recording, Error> {
 
 /// Every report is made from the stored recording, so the same one can be made again.
 pub fn show(path: &Path, flags: &ReportFlags) -> Result<u8, Error> {
-    let report = quaranta_analysis::analyse(&open(path)?);
-    let options =
-        Options { colour: console::wants_colour(), recording: Some(path.into()), fail_on: flags.fail_on };
-    console::print(&quaranta_report::render(&report, flags.format, &options))?;
-    if let (Status::Incomplete | Status::Unavailable, Some(reason)) = (report.status, &report.reason)
-        && !console::shows_text_report(flags.format)
-    {
-        console::print_error(reason, report.hint.as_deref());
+    present(&[path.into()], flags, |cases, options| quaranta_report::render(cases[0], flags.format, options))
+}
+
+/// One document for the entries of a config file.
+pub fn show_all(paths: &[PathBuf], flags: &ReportFlags) -> Result<u8, Error> {
+    present(paths, flags, |cases, options| quaranta_report::render_all(cases, flags.format, options))
+}
+
+fn present(
+    paths: &[PathBuf],
+    flags: &ReportFlags,
+    render: impl FnOnce(&[Case], &Options) -> String,
+) -> Result<u8, Error> {
+    let recordings = paths.iter().map(|path| open(path)).collect::<Result<Vec<_>, _>>()?;
+    let reports: Vec<Report> = recordings.iter().map(analyse).collect();
+    let cases = reports.iter().zip(&recordings).zip(paths);
+    let cases: Vec<_> =
+        cases.map(|((report, recording), path)| Case { report, recording, path: Some(path) }).collect();
+    console::print(&render(&cases, &Options { colour: console::wants_colour(), fail_on: flags.fail_on }))?;
+    for report in &reports {
+        if let (Status::Incomplete | Status::Unavailable, Some(reason)) = (report.status, &report.reason)
+            && !console::shows_text_report(flags.format)
+        {
+            let whose = if paths.len() > 1 { format!("{}: ", report.subject.name) } else { String::new() };
+            console::print_error(&format!("{whose}{reason}"), report.hint.as_deref());
+        }
     }
-    Ok(report.exit_code(flags.fail_on))
+    // A finding (1) outranks a run that is not complete (3).
+    let codes = reports.iter().map(|report| report.exit_code(flags.fail_on));
+    Ok(codes.filter(|code| *code != 0).min().unwrap_or(0))
 }

@@ -3,17 +3,19 @@
 mod findings;
 mod page;
 
+use std::path::Path;
+
 use anstyle::AnsiColor;
 use quaranta_analysis::words::{clip, count, duration, list, number, shell_word};
 use quaranta_analysis::{Destination, Report, Role, Severity, Status};
 use quaranta_record::{Mode, NetworkMode, Runtime};
 
-use crate::Options;
+use crate::{Case, Options};
 use page::{BOLD, DIM, PLAIN, Page};
 
 const MOST_DESTINATIONS: usize = 12;
 
-pub(crate) fn render(report: &Report, options: &Options) -> String {
+pub(crate) fn render(Case { report, path, .. }: Case, options: &Options) -> String {
     let mut page = Page::new(options.colour);
     problems(&mut page, report);
     verdict(&mut page, report, options.fail_on);
@@ -32,7 +34,7 @@ pub(crate) fn render(report: &Report, options: &Options) -> String {
             page.hanging((PLAIN, "  - "), PLAIN, gap);
         }
     }
-    next_command(&mut page, report, options);
+    next_command(&mut page, report, path);
     page.finish()
 }
 
@@ -191,8 +193,8 @@ fn qualifiers(page: &mut Page, Report { subject, coverage, run, .. }: &Report) {
     }
 }
 
-fn next_command(page: &mut Page, report: &Report, options: &Options) {
-    let command = match (&options.recording, report.status) {
+fn next_command(page: &mut Page, report: &Report, recording: Option<&Path>) {
+    let command = match (recording, report.status) {
         (Some(path), Status::Complete | Status::Incomplete) => {
             format!("quaranta report {} --format json", shell_word(&path.to_string_lossy()))
         }
