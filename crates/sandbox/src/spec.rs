@@ -1,4 +1,4 @@
-//! What a box is made of. It holds what is listed here and the system's folders, and no more.
+//! What a box is made of. It holds what is listed here and the system's folders or an image, and no more.
 
 use std::net::IpAddr;
 use std::path::PathBuf;
@@ -15,6 +15,12 @@ pub struct Spec {
     pub hostname: String,
     pub uid: u32,
     pub gid: u32,
+    /// An unpacked root file system that takes the place of [`SYSTEM_DIRS`]. It must have been
+    /// [handed over](crate::hand_over), and is never changed. It may be hostile: all else that is
+    /// listed here goes on top of it, and a link of its own that is in the way is dropped.
+    pub image: Option<PathBuf>,
+    /// The box may change its view of the image, within [`Limits::disk`].
+    pub image_is_writable: bool,
     /// Empty at first. Together they hold at most [`Limits::disk`].
     pub writable: Vec<PathBuf>,
     /// Host files and folders, read-only at the same path.

@@ -1,10 +1,10 @@
-//! The box's file system: a read-only root in memory, with all that is writable on one sized tmpfs.
+//! The box's file system: a root in memory or over an image, with all that is writable on one sized tmpfs.
 
 use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, open, openat2};
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
@@ -47,6 +47,7 @@ enum Source {
 pub(super) struct Sources {
     read_only: Vec<(PathBuf, Source)>,
     lower_layers: Vec<OwnedFd>,
+    image: Option<OwnedFd>,
 }
 
 impl Sources {
@@ -56,7 +57,8 @@ impl Sources {
             .step(Layer::Files, "make the box's mounts private")?;
 
         let mut read_only: Vec<(PathBuf, Source)> = Vec::new();
-        let standard = [SYSTEM_DIRS, SYS_DIRS, DEVICES].concat().into_iter().map(PathBuf::from);
+        let system = if spec.image.is_some() { &[] } else { SYSTEM_DIRS };
+        let standard = [system, SYS_DIRS, DEVICES].concat().into_iter().map(PathBuf::from);
         let mut extra = spec.host_paths.clone();
         extra.sort();
         for path in standard.filter(|path| path.exists()).chain(extra) {
@@ -74,10 +76,10 @@ impl Sources {
             };
             read_only.push((path, source));
         }
-        let lower_layers = spec.overlays.iter().map(|overlay| {
-            handle(&overlay.host).step(Layer::Files, format_args!("open {}", overlay.host.display()))
-        });
-        Ok(Self { read_only, lower_layers: lower_layers.collect::<Result<_, _>>()? })
+        let layer = |path: &Path| handle(path).step(Layer::Files, format_args!("open {}", path.display()));
+        let lower_layers =
+            spec.overlays.iter().map(|overlay| layer(&overlay.host)).collect::<Result<_, _>>()?;
+        Ok(Self { read_only, lower_layers, image: spec.image.as_deref().map(layer).transpose()? })
     }
 }
 
@@ -85,16 +87,19 @@ pub(super) fn build(spec: &Spec, sources: Sources, identity: Identity) -> Result
     use Layer::{Files, Overlay, Proc};
     nix::sys::stat::umask(Mode::from_bits_truncate(0o022));
     make_skeleton(spec).step(Files, "mount a tmpfs")?;
+    if let Some(image) = &sources.image {
+        mount_image(image, &spec.writable).step(Overlay, "mount the image")?;
+    }
     for (number, path) in spec.writable.iter().enumerate() {
         make_writable(number, path).step(Files, format_args!("make {} writable", path.display()))?;
     }
-    // Files go in before any mount, so that no link of the host's or the candidate's can steer them.
     write_files(&spec.files)?;
     for (path, source) in sources.read_only {
         bring_in(&path, source).step(Files, format_args!("mount {}", path.display()))?;
     }
     for (number, (overlay, lower)) in spec.overlays.iter().zip(sources.lower_layers).enumerate() {
-        mount_overlay(number, &lower, &overlay.at).step(Overlay, "mount an overlay")?;
+        mount_overlay(&number.to_string(), &by_descriptor(&lower), &overlay.at)
+            .step(Overlay, "mount an overlay")?;
     }
     make_devices().step(Files, "make /dev")?;
     // Read-only, so that no kernel setting and no other process's memory can be written.
@@ -113,7 +118,7 @@ pub(super) fn build(spec: &Spec, sources: Sources, identity: Identity) -> Result
     let uptime = File::options().write(true).open(uptime).step(Files, "open the uptime")?;
     let scratch = handle(SCRATCH).step(Files, "open the scratch space")?;
 
-    switch_root().step(Files, "switch to the box's root")?;
+    switch_root(spec.image.is_some() && spec.image_is_writable).step(Files, "switch to the box's root")?;
     Ok(Handles { root: covers.root, scratch, uptime })
 }
 
@@ -126,8 +131,46 @@ fn handle(path: impl AsRef<Path>) -> nix::Result<OwnedFd> {
     open(path.as_ref(), OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())
 }
 
+/// The mount table shows an overlay's options, so a host's path is given by descriptor.
+fn by_descriptor(folder: &OwnedFd) -> String {
+    format!("/proc/self/fd/{}", folder.as_raw_fd())
+}
+
+/// Makes every part of `path` a real folder, in place of any link or file, so that nothing of an
+/// image's steers what follows. No process of the box runs yet to undo it.
+fn make_folder(path: &Path) -> io::Result<()> {
+    let mut folder = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            return Err(io::Error::other("the path holds `..`"));
+        }
+        folder.push(part);
+        // The stage is the host's own path, which may be a link.
+        if Path::new(STAGE).starts_with(&folder) {
+            continue;
+        }
+        match fs::symlink_metadata(&folder) {
+            Ok(found) if found.is_dir() => continue,
+            Ok(_) => fs::remove_file(&folder)?,
+            Err(_) => {}
+        }
+        fs::create_dir(&folder)?;
+    }
+    Ok(())
+}
+
+/// Leaves `path` free, in a real folder.
+fn make_room(path: &Path) -> io::Result<()> {
+    make_folder(path.parent().unwrap_or(path))?;
+    match fs::symlink_metadata(path) {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
+    }
+}
+
 fn mount_new(kind: &str, at: &Path, flags: MsFlags, options: &str) -> io::Result<()> {
-    fs::create_dir_all(at)?;
+    make_folder(at)?;
     Ok(mount(Some(kind), at, Some(kind), flags, Some(options))?)
 }
 
@@ -139,24 +182,30 @@ fn make_skeleton(spec: &Spec) -> io::Result<()> {
     mount_new("tmpfs", Path::new(SCRATCH), NO_PRIVILEGE, &format!("mode=755,size={size},nr_inodes={inodes}"))
 }
 
+fn mount_image(image: &OwnedFd, writable: &[PathBuf]) -> io::Result<()> {
+    // A folder of a lower layer cannot be renamed, so the home cannot be moved among routine paths.
+    writable.iter().try_for_each(|path| make_folder(&inside(path)))?;
+    let layers = format!("{}:{}", ROOT, by_descriptor(image));
+    mount_overlay("root", &layers, Path::new("/"))
+}
+
 fn make_writable(number: usize, path: &Path) -> io::Result<()> {
     let (store, at) = (Path::new(SCRATCH).join(number.to_string()), inside(path));
     fs::create_dir(&store)?;
     if path.ends_with("tmp") || path.ends_with("shm") {
         fs::set_permissions(&store, Permissions::from_mode(0o1777))?;
     }
-    fs::create_dir_all(&at)?;
+    make_folder(&at)?;
     Ok(mount(Some(&store), &at, None::<&str>, MsFlags::MS_BIND, None::<&str>)?)
 }
 
 fn write_files(files: &[crate::File]) -> Result<(), SetupError> {
     let write = |file: &crate::File| -> io::Result<()> {
         let path = inside(&file.path);
-        fs::create_dir_all(path.parent().unwrap_or(&path))?;
         match &file.content {
-            Content::Bytes(bytes) => fs::write(&path, bytes.as_bytes())?,
-            Content::Folder => fs::create_dir_all(&path)?,
-            Content::Link(target) => return symlink(target, &path),
+            Content::Bytes(bytes) => make_room(&path).and_then(|()| fs::write(&path, bytes.as_bytes()))?,
+            Content::Folder => make_folder(&path)?,
+            Content::Link(target) => return make_room(&path).and_then(|()| symlink(target, &path)),
         }
         fs::set_permissions(&path, Permissions::from_mode(file.mode))
     };
@@ -174,23 +223,20 @@ fn write_files(files: &[crate::File]) -> Result<(), SetupError> {
 
 fn bring_in(path: &Path, source: Source) -> io::Result<()> {
     let at = inside(path);
-    fs::create_dir_all(at.parent().unwrap_or(&at))?;
     match source {
-        Source::Link(target) => symlink(target, at),
+        Source::Link(target) => make_room(&at).and_then(|()| symlink(target, at)),
         Source::Mount { tree, is_dir } => {
-            if is_dir { fs::create_dir_all(&at) } else { fs::write(&at, "") }?;
+            if is_dir { make_folder(&at) } else { make_room(&at).and_then(|()| fs::write(&at, "")) }?;
             sys::attach_mount(tree.as_fd(), handle(&at)?.as_fd())
         }
     }
 }
 
-fn mount_overlay(number: usize, lower: &OwnedFd, at: &Path) -> io::Result<()> {
-    let (upper, work) = (format!("{SCRATCH}/upper{number}"), format!("{SCRATCH}/work{number}"));
+fn mount_overlay(name: &str, lower: &str, at: &Path) -> io::Result<()> {
+    let (upper, work) = (format!("{SCRATCH}/upper{name}"), format!("{SCRATCH}/work{name}"));
     fs::create_dir(&upper)?;
     fs::create_dir(&work)?;
-    // The mount table shows these options, so the host's path is given by descriptor.
-    let options =
-        format!("lowerdir=/proc/self/fd/{},upperdir={upper},workdir={work},userxattr", lower.as_raw_fd());
+    let options = format!("lowerdir={lower},upperdir={upper},workdir={work},userxattr");
     mount_new("overlay", &inside(at), NO_PRIVILEGE, &options)
 }
 
@@ -204,7 +250,9 @@ fn make_devices() -> io::Result<()> {
         ("stdout", "/proc/self/fd/1"),
         ("stderr", "/proc/self/fd/2"),
     ];
-    links.into_iter().try_for_each(|(name, target)| symlink(target, inside("/dev").join(name)))
+    links
+        .into_iter()
+        .try_for_each(|(name, target)| bring_in(&Path::new("/dev").join(name), Source::Link(target.into())))
 }
 
 /// Read-only stand-ins, mounted over what the box must not see.
@@ -233,11 +281,14 @@ impl Covers {
     }
 }
 
-fn switch_root() -> nix::Result<()> {
+fn switch_root(stays_writable: bool) -> nix::Result<()> {
     nix::unistd::chdir(ROOT)?;
     nix::unistd::pivot_root(".", ".")?;
     umount2(".", MntFlags::MNT_DETACH)?;
     nix::unistd::chdir("/")?;
+    if stays_writable {
+        return Ok(());
+    }
     let read_only = MsFlags::MS_REMOUNT | MsFlags::MS_BIND | MsFlags::MS_RDONLY | NO_PRIVILEGE;
     mount(None::<&str>, "/", None::<&str>, read_only, None::<&str>)
 }
