@@ -86,7 +86,7 @@ fn become_init(
             fds.extend([handles.root, handles.scratch, handles.uptime.into()]);
             keeper.send_with(&FromInit::Ready(kinds), &fds)?;
             drop(fds);
-            init::serve(&keeper, &spec.limits, filter::program(cgroups.pins_cpus(&spec.limits)))
+            init::serve(&keeper, &spec.limits, filter::program(cgroups.pins_cpus))
         }
     }
 }

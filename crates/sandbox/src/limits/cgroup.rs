@@ -20,31 +20,35 @@ struct Group {
 }
 
 /// Removed when dropped. Those of a keeper that was killed are swept by the next.
-pub(crate) struct Cgroups(Vec<Group>);
+pub(crate) struct Cgroups {
+    groups: Vec<Group>,
+    /// Without a cgroup, processor time is limited by keeping the box to some of the processors.
+    pub(crate) pins_cpus: bool,
+}
 
 impl Cgroups {
     pub(crate) fn create(limits: &Limits) -> Self {
         let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
         let wanted = ["memory", "pids"].into_iter().chain(limits_cpus(limits).then_some("cpu"));
-        Self(wanted.filter_map(|controller| Group::create(controller, &membership, limits)).collect())
+        let groups: Vec<Group> =
+            wanted.filter_map(|controller| Group::create(controller, &membership, limits)).collect();
+        Self {
+            pins_cpus: limits_cpus(limits) && groups.iter().all(|group| group.controller != "cpu"),
+            groups,
+        }
     }
 
     fn group(&self, controller: &str) -> Option<&Group> {
-        self.0.iter().find(|group| group.controller == controller)
-    }
-
-    /// Without a cgroup, processor time is limited by keeping the box to some of the processors.
-    pub(crate) fn pins_cpus(&self, limits: &Limits) -> bool {
-        limits_cpus(limits) && self.group("cpu").is_none()
+        self.groups.iter().find(|group| group.controller == controller)
     }
 
     /// Moves the calling process, which has one thread, under the limits.
     pub(crate) fn join(&self, limits: &Limits) -> io::Result<()> {
-        for group in &self.0 {
+        for group in &self.groups {
             // Moving one thread by `tasks` spares a wait of many milliseconds on a global lock.
             fs::write(group.folder.join(if group.is_v2 { "cgroup.procs" } else { "tasks" }), "0")?;
         }
-        if self.pins_cpus(limits) {
+        if self.pins_cpus {
             let (allowed, mut chosen) = (allowed_cpus(), CpuSet::new());
             // Boxes that run side by side should not all choose the same ones.
             let first = std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.subsec_micros() as usize);
@@ -72,7 +76,7 @@ impl Cgroups {
             None => otherwise.to_owned(),
         };
         let cpus = match limits_cpus(limits) {
-            true if self.pins_cpus(limits) => format!("{} processors (affinity)", limits.cpus.ceil()),
+            true if self.pins_cpus => format!("{} processors (affinity)", limits.cpus.ceil()),
             true => format!("{} processors ({})", limits.cpus, by("cpu", "")),
             false => format!("{} processors (all that the host has)", allowed_cpus().len()),
         };
@@ -88,7 +92,7 @@ impl Cgroups {
 
 impl Drop for Cgroups {
     fn drop(&mut self) {
-        for group in &self.0 {
+        for group in &self.groups {
             let _ = fs::remove_dir(&group.folder);
         }
     }
