@@ -43,11 +43,16 @@ impl Watch {
 
     fn canaries_in(&mut self, event: &Event) -> BTreeSet<String> {
         let values = || self.canaries.iter().map(|canary| &canary.value).collect::<Vec<_>>();
-        let found = self.sweep.get_or_insert_with(|| Sweep::quick(&values())).find_in(event);
+        let sweep = self.sweep.get_or_insert_with(|| Sweep::quick(&values()));
+        let found = match event {
+            // It may be hundreds of megabytes, and the server waits while it is searched.
+            Event::Output(output) => sweep.glance(output.data.kept.as_bytes()),
+            _ => sweep.find_in(event).iter().map(|(_, hit)| hit.value).collect(),
+        };
         let name = |canary: &Canary| {
             if canary.kind == CanaryKind::Fixture { "fixture".into() } else { canary.name.clone() }
         };
-        found.iter().map(|(_, hit)| name(&self.canaries[hit.value])).collect()
+        found.into_iter().map(|value| name(&self.canaries[value])).collect()
     }
 
     fn subject_of(&self, event: &Event) -> Option<String> {

@@ -11,6 +11,8 @@ use crate::{Entry, Event, Lost, Persona, Repeated};
 /// How many alike events are stored whole, where their contents can differ.
 const SAMPLES: u32 = 24;
 const ORDINARY: Budget = Budget { events: 30_000, bytes: 48 << 20 };
+/// For what a candidate prints, which is seldom evidence and is slow to search.
+const PRINTED: Budget = Budget { events: 30_000, bytes: 6 << 20 };
 const RESERVE: Budget = Budget { events: 2_000, bytes: 16 << 20 };
 
 #[derive(Clone, Copy)]
@@ -59,7 +61,7 @@ impl Folder {
         let is_exact_repeat = folds && likeness.is_some_and(|(_, room)| room == 1);
         let size = stored_size(&entry.event);
         let account = self.accounts.entry((entry.persona, entry.event.kind())).or_insert(Account {
-            ordinary: ORDINARY,
+            ordinary: if matches!(entry.event, Event::Output(_)) { PRINTED } else { ORDINARY },
             reserve: RESERVE,
             lost: 0,
         });
@@ -161,4 +163,44 @@ fn stored_size(event: &Event) -> u64 {
         _ => 0,
     };
     size as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use crate::*;
+
+    fn lookup(name: String) -> Event {
+        let server = [192, 0, 2, 53].into();
+        Event::Lookup(Lookup { name: name.into(), record_type: "A".into(), answers: Vec::new(), server })
+    }
+
+    fn record(events: impl Iterator<Item = Event>) -> Vec<Event> {
+        let folder = tempfile::tempdir().unwrap();
+        let screen = |entry: &Entry| (entry.event == lookup("leak.example".into())).then(|| "leak".into());
+        let header = Header::new(Subject::default(), Settings::default());
+        let recorder = Recorder::create(folder.path(), &header, Box::new(screen)).unwrap();
+        let sink = recorder.sink(Persona::Ci, BoxClock::starting(Duration::ZERO));
+        events.for_each(|event| sink.record(event));
+        recorder.finish().unwrap();
+        Recording::open(folder.path()).unwrap().entries.into_iter().map(|entry| entry.event).collect()
+    }
+
+    #[test]
+    fn a_repeat_is_counted() {
+        let stored = record(std::iter::repeat_n(lookup("a.example".into()), 1000));
+        assert!(matches!(
+            stored[..],
+            [Event::Lookup(_), Event::Repeated(Repeated { of: 1, times: 999, .. }), Event::End(_)]
+        ));
+    }
+
+    #[test]
+    fn a_flood_is_counted_as_lost_and_does_not_push_out_evidence() {
+        let names = (0..super::ORDINARY.events + 7).map(|number| format!("{number}.example"));
+        let stored = record(names.chain(["leak.example".into()]).map(lookup));
+        assert!(stored.contains(&lookup("leak.example".into())));
+        assert!(stored.contains(&Event::Lost(Lost { of: "lookup".into(), count: 7 })));
+    }
 }

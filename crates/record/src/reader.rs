@@ -78,3 +78,40 @@ fn read_line(input: &mut impl BufRead, number: usize) -> Result<Vec<u8>, ReadErr
 fn damaged(line: usize, cause: impl ToString) -> ReadError {
     ReadError::Damaged { line, cause: crate::escape(cause.to_string()) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Event, Settings, Subject};
+
+    const ENTRY: &str = r#"{"seq":1,"phase":"idle","at":2.5,"event":{"kind":"phase"}}"#;
+
+    fn open(text: impl Fn(String) -> String) -> Result<Recording, ReadError> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let header = serde_json::to_string(&Header::new(Subject::default(), Settings::default())).unwrap();
+        std::fs::write(&file, text(header)).unwrap();
+        Recording::open(file.path())
+    }
+
+    #[test]
+    fn an_editors_marks_and_a_torn_last_line_change_nothing() {
+        let clean = open(|header| format!("{header}\n{ENTRY}\n")).unwrap().entries;
+        assert_eq!(clean.len(), 1);
+        assert_eq!(open(|header| format!("\u{feff}{header}\r\n\r\n{ENTRY}")).unwrap().entries, clean);
+        assert_eq!(open(|header| format!("{header}\n{ENTRY}\n{}", &ENTRY[..20])).unwrap().entries, clean);
+    }
+
+    #[test]
+    fn a_later_kind_is_passed_over_and_a_later_version_is_refused() {
+        let later = ENTRY.replace(r#""phase"}"#, r#""new","field":1}"#);
+        assert_eq!(open(|header| format!("{header}\n{later}\n")).unwrap().entries[0].event, Event::Unknown);
+        let newer = open(|header| header.replace(r#""version":1"#, r#""version":2"#));
+        assert!(matches!(newer, Err(ReadError::TooNew(2))));
+    }
+
+    #[test]
+    fn damage_is_given_its_line() {
+        let damaged = open(|header| format!("{header}\n{ENTRY}\nnoise\n{ENTRY}\n"));
+        assert!(matches!(damaged, Err(ReadError::Damaged { line: 3, .. })));
+    }
+}

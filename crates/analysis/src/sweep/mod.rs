@@ -64,6 +64,11 @@ impl Sweep {
         Self { spare_each: 256 << 10, spare: 64 << 20, ..Self::thorough(values) }
     }
 
+    /// The values that occur as they are or in one plain encoding, found without decoding anything.
+    pub fn glance(&self, bytes: &[u8]) -> Vec<usize> {
+        self.needles.find(bytes).into_iter().map(|(value, ..)| value).collect()
+    }
+
     /// Each value that occurs, once.
     pub fn find(&mut self, bytes: &[u8]) -> Vec<Hit> {
         if bytes.len() < WORTH_REMEMBERING || self.searched.len() == MOST_REMEMBERED {
