@@ -1,9 +1,12 @@
 //! End-to-end tests: the real binary traces the servers under `specimens/`. See docs/testing.md.
 
+mod boundary;
 mod catalogue;
 mod clock;
 mod honest;
+mod hosts;
 mod inference;
+mod limits;
 mod network;
 mod personas;
 mod rules;
