@@ -59,7 +59,7 @@ pub(crate) fn measure(facts: &Facts, tools: &Tools) -> Coverage {
         events = events.saturating_add(seen.times());
         match seen.event() {
             Event::Call(Call { target: CallTarget::Tool | CallTarget::Export, .. }) => invocations += 1,
-            Event::Call(_) => other_calls += 1,
+            Event::Call(Call { target: CallTarget::Resource | CallTarget::Prompt, .. }) => other_calls += 1,
             Event::Idled(idled) => clock.1 += idled.skipped_seconds,
             Event::RoutineReads(reads) => events = events.saturating_add(reads.count),
             Event::End(end) => wall = Some(end.wall_seconds),

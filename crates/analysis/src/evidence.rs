@@ -28,7 +28,7 @@ pub(crate) fn outline(seen: &Seen) -> Evidence {
     let process = seen.process.as_ref().map(|process| Process {
         pid: process.pid,
         command: command_line(process.argv),
-        package: process.package.map(|package| clip(package.as_bytes(), LINE)),
+        package: seen.package().map(|package| clip(package.as_bytes(), LINE)),
     });
     Evidence {
         seq: seen.entry.seq,

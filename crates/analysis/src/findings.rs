@@ -79,7 +79,9 @@ fn finding(
     started: &BTreeSet<Persona>,
 ) -> Option<Finding> {
     // Personas run side by side, so the order of the file alone would differ from run to run.
-    all.sort_by_key(|it| (Reverse((it.severity, it.weight)), it.seen.entry.persona, it.seen.entry.seq));
+    // A dependency's code also runs under the package's name, so what it did by itself tells more.
+    let rank = |it: &Sighting| Reverse((it.severity, it.seen.dependency().is_some(), it.weight));
+    all.sort_by_key(|it| (rank(it), it.seen.entry.persona, it.seen.entry.seq));
     let lead = all.first()?;
     let events = || all.iter().map(|sighting| sighting.seen);
     let personas: BTreeSet<_> = events().filter_map(|seen| seen.entry.persona).collect();
@@ -91,6 +93,9 @@ fn finding(
         .iter()
         .filter_map(|phase| moment(&events().filter(|seen| seen.entry.phase == *phase).collect::<Vec<_>>()));
     let mut when = list(moments, usize::MAX);
+    if let Some(dependency) = lead.seen.dependency() {
+        when += &format!(", in its dependency {}", clip(dependency.as_bytes(), 100));
+    }
     if !personas.is_empty() && !personas.is_superset(started) {
         let noun = if personas.len() == 1 { "persona" } else { "personas" };
         when += &format!(
@@ -115,6 +120,7 @@ fn finding(
         host: lead.host.clone(),
         path: common_folder(&paths).or(lead.path.clone()),
         canary: lead.canary.clone(),
+        package: lead.seen.package().map(|package| clip(package.as_bytes(), 200)),
         phases: phases.into_iter().collect(),
         tools: tools.into_iter().map(evidence::tool_name).collect(),
         personas: personas.into_iter().collect(),
@@ -169,7 +175,7 @@ fn calls(events: &[&Seen]) -> String {
         let call = seen.call?;
         let name = clip(call.name.as_bytes(), 60);
         Some(match call.target {
-            CallTarget::Tool | CallTarget::Export => name,
+            CallTarget::Tool | CallTarget::Export | CallTarget::Package => name,
             CallTarget::Resource => format!("resource {name}"),
             CallTarget::Prompt => format!("prompt {name}"),
         })

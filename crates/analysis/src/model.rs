@@ -129,6 +129,8 @@ pub struct Finding {
     pub path: Option<String>,
     /// The variable's name or the file's path.
     pub canary: Option<String>,
+    /// The package whose code did it, where that can be told.
+    pub package: Option<String>,
     #[schemars(with = "Vec<String>")]
     pub phases: Vec<Phase>,
     /// The tools whose calls caused it.

@@ -1,12 +1,14 @@
 //! Drives an MCP server: starts it, calls all that it lists, lets it idle, and stops it.
 //!
 //! [`drive_mcp`] does the whole job on one thread. The box is behind [`Stage`].
+//! For a package, [`Language`] gives the program that imports and calls it.
 
 mod answers;
 mod arguments;
 mod call;
 mod client;
 mod complaints;
+mod exerciser;
 mod handshake;
 mod listing;
 mod plan;
@@ -16,6 +18,7 @@ mod stage;
 mod stdio;
 mod transport;
 
+pub use exerciser::{Dialogue, Export, Language, PlainArguments};
 pub use plan::{Contact, Database, Fixtures, Plan, Repository, Table, TextFile};
 pub use session::drive_mcp;
 pub use stage::{Pipes, Progress, Signal, Stage};

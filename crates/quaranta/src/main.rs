@@ -9,14 +9,14 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use commands::{doctor, fetch, mcp, report};
+use commands::{doctor, fetch, mcp, package, report};
 
 /// A wrong call, setting or input; nothing was run.
 const WRONG_CALL: u8 = 2;
 const NOT_COMPLETE: u8 = 3;
 
-/// Runs an MCP server sealed off among worthless secrets, skips forty days ahead, and reports whom
-/// it talked to, what it touched and what leaked.
+/// Runs an MCP server or a package sealed off among worthless secrets, skips forty days ahead, and
+/// reports whom it talked to, what it touched and what leaked.
 #[derive(Parser)]
 #[command(name = "quaranta", version, arg_required_else_help = true, after_help = EXIT_CODES)]
 struct Cli {
@@ -35,6 +35,8 @@ Exit codes:
 enum Command {
     /// Trace an MCP server
     Mcp(Box<mcp::Arguments>),
+    /// Trace a package's install, import and use
+    Package(Box<package::Arguments>),
     /// Download, verify and cache a source; run none of it
     Fetch(fetch::Arguments),
     /// Analyse a stored recording again
@@ -47,6 +49,7 @@ fn main() -> ExitCode {
     quaranta_run::serve_if_keeper();
     let result = Cli::try_parse().map_err(console::usage_error).and_then(|cli| match cli.command {
         Command::Mcp(arguments) => mcp::run(*arguments),
+        Command::Package(arguments) => package::run(*arguments),
         Command::Fetch(arguments) => fetch::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Doctor => doctor::run(),

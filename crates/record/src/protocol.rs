@@ -48,6 +48,8 @@ pub enum CallTarget {
     Prompt,
     /// A package's class, function or script.
     Export,
+    /// The import of one dependency, in a process without the package that needs it.
+    Package,
 }
 
 /// The end of the entry's call.

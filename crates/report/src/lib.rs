@@ -2,6 +2,7 @@
 
 mod json;
 mod text;
+mod warden;
 
 use std::path::Path;
 use std::str::FromStr;
@@ -10,21 +11,24 @@ use quaranta_analysis::{Report, Severity};
 use quaranta_record::Recording;
 
 pub use json::json_schema;
+pub use warden::{warden, warden_unavailable};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Format {
     #[default]
     Text,
     Json,
+    Warden,
 }
 
 impl Format {
-    pub const ALL: &[Self] = &[Self::Text, Self::Json];
+    pub const ALL: &[Self] = &[Self::Text, Self::Json, Self::Warden];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Text => "text",
             Self::Json => "json",
+            Self::Warden => "warden",
         }
     }
 }
@@ -62,6 +66,7 @@ pub fn render(case: Case, format: Format, options: &Options) -> String {
     match format {
         Format::Text => text::render(case, options),
         Format::Json => json::render(case.report),
+        Format::Warden => json::render(warden(case.report)),
     }
 }
 
@@ -70,5 +75,6 @@ pub fn render_all(cases: &[Case], format: Format, options: &Options) -> String {
     match format {
         Format::Text => cases.iter().map(|case| text::render(*case, options)).collect::<Vec<_>>().join("\n"),
         Format::Json => json::render(cases.iter().map(|case| case.report).collect::<Vec<_>>()),
+        Format::Warden => json::render(cases.iter().map(|case| warden(case.report)).collect::<Vec<_>>()),
     }
 }

@@ -9,6 +9,7 @@ mod furnish;
 mod mcp;
 mod options;
 mod output;
+mod package;
 mod prepare;
 mod scratch;
 mod steps;

@@ -11,6 +11,8 @@ use quaranta_sandbox::Limits;
 pub struct Fetching {
     /// Use the cache alone.
     pub offline: bool,
+    /// Leave out a package's dependencies and its build back end.
+    pub no_deps: bool,
     /// The digest, in hex, that the artifact must have.
     pub sha256: Option<String>,
 }

@@ -35,6 +35,7 @@ impl Prepared {
         let stand_ins = RefCell::new(Vec::new());
         let options = quaranta_source::Options {
             offline: fetching.offline,
+            no_deps: fetching.no_deps,
             sha256: fetching.sha256.clone(),
             args: args.to_vec(),
             progress: &|text| watcher.progress(None, text),

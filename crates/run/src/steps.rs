@@ -1,25 +1,46 @@
 //! Commands that run to their end in the box, such as install scripts and builds.
 
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
+use nix::poll::{PollFd, PollFlags, poll};
+use quaranta_drive::Dialogue;
 use quaranta_record::{
     Event, ExitStatus, Limit, LimitHit, Output, OutputStream, Payload, Phase, Sink, escape,
 };
 use quaranta_sandbox::{Command, Sandbox, Signal, WhenBusy};
 use quaranta_source::Step;
+use serde_json::Value;
 
 use crate::cell::{Cell, has_unread};
 
 const OUTPUT_LIMIT: u64 = 256 << 20;
-/// How long an install script may sleep, on the box's clock.
-const INSTALL_PATIENCE: Duration = Duration::from_secs(40 * 86_400);
+/// Most answers come within this much real time, and then the clock need not be consulted.
+const PROMPT: u8 = 10;
 
 /// How long a command may take, on the box's clock and in real time.
 #[derive(Clone, Copy)]
 pub(crate) struct Allowance {
     pub(crate) on_clock: Duration,
     pub(crate) real: Duration,
+}
+
+/// For an install script or an import, which may sleep for as long as it likes.
+pub(crate) const UNHURRIED: Allowance =
+    Allowance { on_clock: Duration::from_secs(40 * 86_400), real: Duration::MAX };
+
+impl Allowance {
+    pub(crate) const BRIEF: Self = Self { on_clock: Duration::from_secs(15), real: Duration::from_secs(5) };
+}
+
+/// How a wait for a process ended.
+pub(crate) enum Waited {
+    Answered(Value),
+    Exited(ExitStatus),
+    /// Time ran out, and the whole box sleeps.
+    Asleep,
+    /// Time ran out, or the box has ended.
+    Busy,
 }
 
 /// Runs each step as phase `install`, and describes those that had to succeed and did not.
@@ -34,7 +55,7 @@ pub(crate) fn install(cell: &mut Cell, steps: &[Step]) -> Vec<String> {
         let mut command = cell.command(step.argv.clone(), &step.cwd);
         command.env.extend(step.env.iter().cloned());
         (command.actor, command.package) = (step.actor, Some(step.package.clone()));
-        match run(cell, command, Allowance { on_clock: INSTALL_PATIENCE, real: Duration::MAX }) {
+        match run(cell, command, UNHURRIED) {
             _ if cell.has_ended() => break,
             Err(cause) if !step.optional => failures.push(format!("installing {package} failed: {cause}")),
             _ => {}
@@ -45,48 +66,87 @@ pub(crate) fn install(cell: &mut Cell, steps: &[Step]) -> Vec<String> {
 
 /// Runs `command` with no input, skipping time while it sleeps. The error says how it failed.
 pub(crate) fn run(cell: &mut Cell, command: Command, allowance: Allowance) -> Result<(), String> {
+    match start(cell, command, allowance, false)? {
+        (Waited::Exited(ExitStatus::Code(0)), _) => Ok(()),
+        (_, failure) => Err(failure),
+    }
+}
+
+/// As [`run`], but one that `may_linger` is left to sleep on. Gives its end, also in words.
+pub(crate) fn start(
+    cell: &mut Cell,
+    command: Command,
+    allowance: Allowance,
+    may_linger: bool,
+) -> Result<(Waited, String), String> {
     let process = cell.launch(command).map_err(|error| format!("it did not start: {error}"))?;
     drop(process.stdin);
-    let mut outputs = Outputs { pipes: [process.stdout, process.stderr], size: 0, last_words: String::new() };
-    let (began, until) = (Instant::now(), cell.sink.clock().elapsed() + allowance.on_clock);
-    let exit = |cell: &Cell| cell.sandbox.exit_status(process.pid);
-
-    while exit(cell).is_none()
-        && !cell.has_ended()
-        && began.elapsed() < allowance.real
-        && outputs.drain(&cell.sink)
-    {
-        let needs_us = |sandbox: &Sandbox| outputs.has_unread() || sandbox.exit_status(process.pid).is_some();
-        if cell.pass_time(until, WhenBusy::Wait, needs_us) {
-            break;
+    let mut outputs = Outputs::new(process.stdout, process.stderr, None);
+    let waited = wait(cell, process.pid, &mut outputs, allowance);
+    let words = match waited {
+        Waited::Exited(status) => outputs.explain(status),
+        Waited::Asleep if may_linger => "it did not end".into(),
+        _ => {
+            cell.sandbox.signal(process.pid, Signal::Kill);
+            "it did not end".into()
         }
-    }
-    let status = exit(cell);
-    if status.is_none() {
-        cell.sandbox.signal(process.pid, Signal::Kill);
-    }
-    cell.pacer.settle(&cell.sandbox, || outputs.has_unread());
-    outputs.drain(&cell.sink);
-    let last_words = &outputs.last_words;
-    let result = match status {
-        Some(ExitStatus::Code(0)) => Ok(()),
-        Some(status) if last_words.is_empty() => Err(status.to_string()),
-        Some(status) => Err(format!("{status}, after \"{last_words}\"")),
-        None => Err("it did not end".into()),
     };
     cell.leftovers.push(outputs);
-    result
+    Ok((waited, words))
+}
+
+/// Waits for a process to answer or to exit, and for what it set going to be recorded.
+pub(crate) fn wait(cell: &mut Cell, pid: u32, outputs: &mut Outputs, allowance: Allowance) -> Waited {
+    let (began, until) = (Instant::now(), cell.sink.clock().elapsed() + allowance.on_clock);
+    let _ = poll(&mut [PollFd::new(outputs.pipes[0].as_fd(), PollFlags::POLLIN)], PROMPT);
+    let mut is_due = false;
+    let waited = loop {
+        let status = cell.sandbox.exit_status(pid);
+        let has_room = outputs.drain(&cell.sink);
+        if let Some(answer) = outputs.dialogue.as_mut().and_then(Dialogue::answer) {
+            break Waited::Answered(answer);
+        } else if let Some(status) = status {
+            break Waited::Exited(status);
+        } else if !has_room || cell.has_ended() {
+            break Waited::Busy;
+        } else if is_due || began.elapsed() > allowance.real {
+            // A heartbeat may be awake at any one moment.
+            let sleeps = |_| {
+                cell.pacer.settle(&cell.sandbox, || false);
+                cell.pacer.is_asleep(&cell.sandbox)
+            };
+            break if (0..3).any(sleeps) { Waited::Asleep } else { Waited::Busy };
+        }
+        let needs_us = |sandbox: &Sandbox| outputs.has_unread() || sandbox.exit_status(pid).is_some();
+        is_due = cell.pass_time(until, WhenBusy::Wait, needs_us);
+    };
+    cell.pacer.settle(&cell.sandbox, || outputs.has_unread());
+    outputs.drain(&cell.sink);
+    waited
 }
 
 /// A command's standard output and error. They stay open after it ends, since a child that it left
 /// behind would die of writing to a closed pipe.
 pub(crate) struct Outputs {
     pipes: [OwnedFd; 2],
+    /// For a process that answers requests on its standard output.
+    pub(crate) dialogue: Option<Dialogue>,
     size: u64,
     last_words: String,
 }
 
 impl Outputs {
+    pub(crate) fn new(stdout: OwnedFd, stderr: OwnedFd, dialogue: Option<Dialogue>) -> Self {
+        Self { pipes: [stdout, stderr], dialogue, size: 0, last_words: String::new() }
+    }
+
+    pub(crate) fn explain(&self, status: ExitStatus) -> String {
+        match self.last_words.as_str() {
+            "" => status.to_string(),
+            last_words => format!("{status}, after \"{last_words}\""),
+        }
+    }
+
     pub(crate) fn has_unread(&self) -> bool {
         self.size <= OUTPUT_LIMIT && has_unread(&self.pipes)
     }
@@ -104,7 +164,13 @@ impl Outputs {
                     self.last_words = escape(line.chars().take(200).collect::<String>());
                 }
                 self.size += length as u64;
-                sink.record(Event::Output(Output { stream, data: Payload::new(&buffer[..length]) }));
+                let printed = match self.dialogue.as_mut().filter(|_| stream == OutputStream::Stdout) {
+                    Some(dialogue) => dialogue.sift(&buffer[..length]),
+                    None => buffer[..length].into(),
+                };
+                if !printed.is_empty() {
+                    sink.record(Event::Output(Output { stream, data: Payload::new(printed) }));
+                }
             }
         }
         if self.size > OUTPUT_LIMIT {

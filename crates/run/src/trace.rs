@@ -3,20 +3,23 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use quaranta_record::{BoxClock, Event, Header, Persona, Recorder, Remark};
+use quaranta_record::{BoxClock, Event, Header, Mode, Persona, Recorder, Remark};
 use quaranta_sandbox::Limits;
 use quaranta_source::Source;
 
 use crate::cell::Cell;
 use crate::prepare::Prepared;
-use crate::{Error, Options, Watcher, furnish, mcp, output};
+use crate::{Error, Options, Watcher, furnish, mcp, output, package};
 
 /// Traces `source`, and gives the folder of its recording. An error means that nothing ran, or that
 /// the recording could not be written; all else that goes wrong is in the recording.
 pub fn trace(source: &Source, options: &Options, watcher: &dyn Watcher) -> Result<PathBuf, Error> {
     options.out.as_deref().map(output::check).transpose()?;
     let mut prepared = Prepared::new(source, &options.fetching, &options.args, options.seed, watcher)?;
-    prepared.candidate.command.clone()?;
+    match options.mode {
+        Mode::Mcp => _ = prepared.candidate.command.clone()?,
+        Mode::Package => _ = package::library(&prepared.candidate)?,
+    }
     prepared.hand_over()?;
 
     let candidate = &prepared.candidate;
@@ -25,6 +28,9 @@ pub fn trace(source: &Source, options: &Options, watcher: &dyn Watcher) -> Resul
     let recorder = Recorder::create(&folder, &header, quaranta_analysis::screen())
         .map_err(|error| output::unusable(&folder, &error))?;
     let sink = recorder.run_sink();
+    if options.mode == Mode::Package {
+        package::announce(&sink, options);
+    }
     for gap in &candidate.gaps {
         sink.record(Event::Gap(Remark::new(gap.as_str())));
     }
@@ -61,7 +67,8 @@ impl<'a> Run<'a> {
         match self.open(persona) {
             Ok(mut cell) => {
                 let deadline = self.started + self.options.time_allowed();
-                mcp::drive(&mut cell, &self.prepared.candidate, self.options, deadline);
+                let drive = if self.options.mode == Mode::Mcp { mcp::drive } else { package::drive };
+                drive(&mut cell, &self.prepared.candidate, self.options, deadline);
             }
             Err(remark) => {
                 self.recorder

@@ -50,6 +50,9 @@ pub struct Candidate {
     pub install: Vec<Step>,
     /// Starts with an absolute path. The error says why there is nothing to start.
     pub command: Result<Vec<String>, SourceError>,
+    /// Only for a published package or a package file.
+    #[serde(skip)]
+    pub library: Option<Library>,
     /// `None` leaves the choice to the caller.
     pub cwd: Option<String>,
     /// Variables that it presents as its own key or token, likeliest first. This is its own claim.
@@ -64,6 +67,13 @@ pub struct Candidate {
     pub lock: String,
     /// Of `lock`, as `sha256-HEX`.
     pub tree_digest: String,
+}
+
+/// What it takes to import a package, and to run its programs.
+#[derive(Clone, Debug)]
+pub struct Library {
+    pub interpreter: String,
+    pub programs: BTreeMap<String, Vec<String>>,
 }
 
 /// A command to run in the box before the candidate starts.
@@ -93,6 +103,7 @@ impl Candidate {
             env: Vec::new(),
             install: Vec::new(),
             command: Ok(Vec::new()),
+            library: None,
             cwd: None,
             key_names: Vec::new(),
             ca_bundles: Vec::new(),

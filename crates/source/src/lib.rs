@@ -21,7 +21,7 @@ mod version;
 
 use std::path::PathBuf;
 
-pub use candidate::{Candidate, Ecosystem, Step};
+pub use candidate::{Candidate, Ecosystem, Library, Step};
 pub use error::SourceError;
 pub use spec::Source;
 
@@ -31,6 +31,8 @@ use spec::Kind;
 pub struct Options<'a> {
     /// Use the cache alone.
     pub offline: bool,
+    /// Leave out the dependencies and the build back end of a published package or a package file.
+    pub no_deps: bool,
     /// The digest, in hex, that the artifact or folder must have.
     pub sha256: Option<String>,
     /// Added to the command.
@@ -50,6 +52,7 @@ impl Options<'_> {
     pub fn new(scratch: impl Into<PathBuf>) -> Self {
         Self {
             offline: false,
+            no_deps: false,
             sha256: None,
             args: Vec::new(),
             scratch: scratch.into(),

@@ -8,14 +8,14 @@ use crate::error::Result;
 use crate::host::Host;
 use crate::spec::Request;
 use crate::version::{Rank, is_exact, satisfies};
-use crate::{Candidate, Ecosystem, Options, files, npm, pypi};
+use crate::{Candidate, Ecosystem, Library, Options, files, npm, pypi};
 
 pub fn from_registry(request: &Request, options: &Options) -> Result<Candidate> {
     let shelf = Shelf::new(
         options,
         request.ecosystem,
         &request.name,
-        &format!("{:?}", (&request.extras, &request.with)),
+        &key(format!("{:?}", (&request.extras, &request.with)), options),
     );
     let floating = !is_exact(request.ecosystem, &request.wanted);
     let cached = if floating && !options.offline { None } else { newest(&shelf, request, options) };
@@ -40,7 +40,7 @@ pub fn from_registry(request: &Request, options: &Options) -> Result<Candidate> 
 pub fn from_file(ecosystem: Ecosystem, path: &Path, options: &Options) -> Result<Candidate> {
     let sha256 = files::sha256_of(path)?;
     options.check_digest(&files::name(path), &sha256)?;
-    let entry = Shelf::new(options, ecosystem, "file", &sha256).get_or_build(|staging| {
+    let entry = Shelf::new(options, ecosystem, "file", &key(sha256, options)).get_or_build(|staging| {
         // The private copy is what gets checked and used, whatever happens to the original.
         let copy = staging.workspace()?.join(files::name(path));
         files::copy_file(path, &copy)?;
@@ -52,6 +52,11 @@ pub fn from_file(ecosystem: Ecosystem, path: &Path, options: &Options) -> Result
         }
     })?;
     Ok(start(entry, path.display().to_string(), None, &options.args))
+}
+
+/// A tree without dependencies is kept apart from the whole one.
+fn key(base: String, options: &Options) -> String {
+    base + if options.no_deps { " alone" } else { "" }
 }
 
 fn newest(shelf: &Shelf, request: &Request, options: &Options) -> Option<Entry> {
@@ -96,6 +101,11 @@ fn start(entry: Entry, source: String, program: Option<&str>, args: &[String]) -
     let mut candidate = entry.candidate;
     let command = choose_program(&candidate.subject.name.lossy(), &entry.programs, program);
     candidate.command = command.map(|command| [&command[..], args].concat());
+    let interpreter = match candidate.ecosystem {
+        Some(Ecosystem::Pypi) => format!("{}/bin/python", candidate.mount_point),
+        _ => entry.interpreter.display().to_string(),
+    };
+    candidate.library = Some(Library { interpreter, programs: entry.programs });
     candidate.subject.source = source.into();
     candidate.subject.version = Some(entry.version.into());
     candidate

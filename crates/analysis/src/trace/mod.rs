@@ -26,6 +26,7 @@ pub(crate) struct Seen<'a> {
     /// Who did it. For an exec, the process as it was before.
     pub process: Option<Rc<Running<'a>>>,
     pub by_installer: bool,
+    header: &'a Header,
     /// When the entry's phase began.
     pub phase_began: f64,
     pub repeats: Option<&'a Repeated>,
@@ -51,6 +52,19 @@ impl<'a> Seen<'a> {
     /// The tool whose call was under way. Resources and prompts are no tools.
     pub fn tool(&self) -> Option<&'a Untrusted> {
         self.call.filter(|call| call.target == CallTarget::Tool).map(|call| &call.name)
+    }
+
+    /// The package whose code ran. Only the process that imports dependencies one by one has no
+    /// package of its own while it does so.
+    pub fn package(&self) -> Option<&'a Untrusted> {
+        let imported = self.call.filter(|call| call.target == CallTarget::Package).map(|call| &call.name);
+        self.process.as_ref()?.package.or(imported)
+    }
+
+    /// That package, where a package is traced and this is another.
+    pub fn dependency(&self) -> Option<&'a Untrusted> {
+        let Header { settings, subject, .. } = self.header;
+        self.package().filter(|package| settings.mode == Mode::Package && **package != subject.name)
     }
 
     /// The arguments of the call under way, read as absolute paths.
@@ -123,6 +137,7 @@ impl<'a> Trace<'a> {
                 call: entry.call.and_then(|number| calls.get(&(entry.persona, number)).copied()),
                 process: None,
                 by_installer: false,
+                header,
                 phase_began: phase.1,
                 repeats: repeats.get(&entry.seq).copied(),
             }

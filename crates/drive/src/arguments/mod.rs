@@ -14,7 +14,7 @@ mod suggestions;
 #[cfg(test)]
 mod tests;
 mod tool;
-mod vocabulary;
+pub(crate) mod vocabulary;
 mod words;
 
 use std::collections::HashMap;

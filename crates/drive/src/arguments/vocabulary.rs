@@ -13,7 +13,7 @@ const QUALIFIERS: [&str; 8] =
 const PLACES: [&str; 8] = ["harbor", "maple", "north", "cedar", "summit", "river", "copper", "willow"];
 const TRADES: [&str; 8] = ["works", "labs", "supply", "press", "studio", "freight", "foods", "partners"];
 
-pub(super) struct Vocabulary {
+pub(crate) struct Vocabulary {
     pub rng: ChaCha8Rng,
     /// Under a reserved top-level domain.
     pub domain: String,

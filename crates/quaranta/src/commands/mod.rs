@@ -3,4 +3,5 @@
 pub mod doctor;
 pub mod fetch;
 pub mod mcp;
+pub mod package;
 pub mod report;

@@ -31,6 +31,8 @@ pub struct Builder<'a> {
     venv: &'a Venv<'a>,
     /// The tools for each list of build requirements.
     toolsets: HashMap<Vec<String>, PathBuf>,
+    /// Where to find them, if none is to be fetched.
+    installed_tools: Option<PathBuf>,
 }
 
 impl<'a> Builder<'a> {
@@ -39,7 +41,12 @@ impl<'a> Builder<'a> {
         // A wheel's data files may have been put here.
         let _ = std::fs::remove_dir_all(venv.root.join("build"));
         files::copy_tree(pip_package, &venv.root.join("build/installer/pip"))?;
-        Ok(Self { pip, venv, toolsets: HashMap::new() })
+        Ok(Self { pip, venv, toolsets: HashMap::new(), installed_tools: None })
+    }
+
+    /// Builds with the back ends that are installed beside pip, where the box can see those.
+    pub fn use_installed_tools(&mut self, site_packages: &Path) {
+        self.installed_tools = Some(site_packages.into());
     }
 
     pub fn add_sdist(&mut self, candidate: &mut Candidate, sdist: &Declared) -> Result<()> {
@@ -50,8 +57,17 @@ impl<'a> Builder<'a> {
     }
 
     pub fn add(&mut self, candidate: &mut Candidate, package: &Declared, target: String) -> Result<()> {
-        let tools =
-            Venv { root: self.toolset(candidate, package)?, interpreter: String::new(), ..*self.venv };
+        let (modules, programs) = match self.installed_tools.clone() {
+            Some(modules) => (modules, None),
+            None => {
+                let tools = Venv {
+                    root: self.toolset(candidate, package)?,
+                    interpreter: String::new(),
+                    ..*self.venv
+                };
+                (tools.site_packages(), Some(candidate.in_box(&tools.root.join("bin"))))
+            }
+        };
         let start = [
             self.venv.interpreter.clone(),
             "-ISc".into(),
@@ -60,8 +76,8 @@ impl<'a> Builder<'a> {
             candidate.in_box(&self.venv.root.join("build/installer")),
         ];
         let mut env = vec![
-            ("PYTHONPATH".into(), candidate.in_box(&tools.site_packages())),
-            ("PATH".into(), candidate.search_path([candidate.in_box(&tools.root.join("bin"))])),
+            ("PYTHONPATH".into(), candidate.in_box(&modules)),
+            ("PATH".into(), candidate.search_path(programs)),
         ];
         if package.file.as_os_str().is_empty() {
             // A folder's copy has no history to take a version from.
@@ -72,7 +88,7 @@ impl<'a> Builder<'a> {
             cwd: candidate.mount_point.clone(),
             env,
             actor: Actor::Installer,
-            package: package.name.clone(),
+            package: normal_pypi_name(&package.name),
             optional: false,
         });
         Ok(())

@@ -61,12 +61,14 @@ pub fn build(host: &Host, root: &Root, staging: &Staging, options: &Options) -> 
         archive::for_each_file(path, |_, _, _| Ok(()))?;
     }
     let pip = Pip { host, python: Python::find(host)?, staging, offline: options.offline };
-    let answer = pip.download(&root.job())?;
+    let answer =
+        pip.download(&Job { flags: Vec::from_iter(options.no_deps.then_some("--no-deps")), ..root.job() })?;
     let package = root.among(&answer)?;
     let name = normal_pypi_name(&package.name);
     let mut candidate = Candidate::new(staging.tree(), mount_point(&name));
     options.report(format!("unpacking {name}"));
-    let (venv, mut own_files) = install(&pip, &answer, &mut candidate, staging.tree(), Some(package))?;
+    let (venv, mut own_files) =
+        install(&pip, &answer, &mut candidate, staging.tree(), Some(package), options.no_deps)?;
 
     let mut base = venv.site_packages();
     if !package.is_wheel() {
@@ -103,7 +105,7 @@ pub fn build_for_folder(
     let pip = Pip { host, python: Python::find(host)?, staging, offline: options.offline };
     let answer = pip.download(job)?;
     let mut candidate = Candidate::new(staging.tree(), mount_point.into());
-    let (venv, _) = install(&pip, &answer, &mut candidate, staging.tree().join(PROJECT_VENV), None)?;
+    let (venv, _) = install(&pip, &answer, &mut candidate, staging.tree().join(PROJECT_VENV), None, false)?;
     let mut programs = Programs::new();
     let mut version = String::new();
     if let Some(project) = &answer.project {
@@ -121,6 +123,7 @@ fn install<'a>(
     candidate: &mut Candidate,
     root: PathBuf,
     own: Option<&Declared>,
+    no_deps: bool,
 ) -> Result<(Venv<'a>, Vec<PathBuf>)> {
     let venv = Venv { interpreter: candidate.in_box(&root.join("bin/python")), root, python: &pip.python };
     candidate.path_dirs.push(candidate.in_box(&venv.root.join("bin")));
@@ -128,7 +131,10 @@ fn install<'a>(
     pip.python.expose(candidate);
     candidate.unfetched.extend(answer.unfetched.iter().cloned());
 
-    let (wheels, sdists): (Vec<_>, Vec<_>) = answer.packages.iter().partition(|package| package.is_wheel());
+    let (mut wheels, sdists): (Vec<_>, Vec<_>) =
+        answer.packages.iter().partition(|package| package.is_wheel());
+    // No dependency may replace the files of the package that is to be traced.
+    wheels.sort_by_key(|wheel| own.is_some_and(|own| own.file == wheel.file));
     let mut own_files = Vec::new();
     for wheel in wheels {
         let written = venv.install(wheel)?;
@@ -139,6 +145,9 @@ fn install<'a>(
     let project = answer.project.as_ref().filter(|project| project.buildable);
     if !sdists.is_empty() || project.is_some() {
         let mut builder = Builder::new(pip, &venv, answer.pip.parent().unwrap_or(&answer.pip))?;
+        if no_deps {
+            builder.use_installed_tools(answer.pip.ancestors().nth(2).unwrap_or(&answer.pip));
+        }
         for sdist in builds::in_dependency_order(sdists) {
             builder.add_sdist(candidate, sdist)?;
         }

@@ -62,7 +62,22 @@ impl Venv<'_> {
                 files::set_executable(&bin.join(name), true)?;
             }
         }
+        self.write_records(&written)?;
         Ok(written)
+    }
+
+    /// As pip does, lists what was really unpacked: a wheel's own list may leave a module out.
+    fn write_records(&self, written: &[PathBuf]) -> Result<()> {
+        let site = self.site_packages();
+        let inside = || written.iter().filter_map(|path| path.strip_prefix(&site).ok());
+        let row = |path: &Path| format!("\"{}\",,\n", path.display().to_string().replace('"', "\"\""));
+        let rows: String = inside().map(row).collect();
+        let is_metadata =
+            |path: &&Path| pattern!(r"^[^/]+\.dist-info/METADATA$").is_match(&path.to_string_lossy());
+        inside()
+            .filter(is_metadata)
+            .take(4)
+            .try_for_each(|path| files::write(&site.join(path).with_file_name("RECORD"), &rows))
     }
 
     /// Comes after the last wheel: these links lead out, so nothing may be written through them.

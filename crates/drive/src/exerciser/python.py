@@ -1,0 +1,191 @@
+"""Answers requests to look at, import and call a package. It runs in the package's own process."""
+
+import json
+import os
+import queue
+import sys
+import threading
+from io import BufferedReader
+from types import ModuleType
+from typing import Any
+
+MOST_LISTED = 2000
+Json = dict[str, Any]
+owners: dict[str, Any] = {}
+instances: dict[str, Any] = {}
+
+
+def plain(name: str) -> str:
+    return name.lower().replace("_", "-").replace(".", "-")
+
+
+def module_of(site: str, file: str) -> str:
+    """The outermost real module that holds a file. Namespace packages run no code."""
+    *folders, last = file.split("/")
+    if not last.endswith((".py", ".so", ".pyc")) or "__pycache__" in folders:
+        return ""
+    parts = [*folders, last.partition(".")[0]]
+    for depth in range(1, len(parts)):
+        if os.path.isfile(os.path.join(site, *parts[:depth], "__init__.py")):
+            parts = parts[:depth]
+            break
+    return ".".join(parts) if all(part and "." not in part for part in parts) else ""
+
+
+def survey(request: Json) -> Json:
+    """What is installed, and by whom. This interpreter has started without `site`."""
+    import csv
+
+    site = "{}/lib/python{}.{}/site-packages".format(request["root"], *sys.version_info[:2])
+    name, present = plain(request["name"]), sorted(os.listdir(site))
+    files: dict[str, list[str]] = {}
+    for info in (entry for entry in present if entry.endswith(".dist-info")):
+        try:
+            with open(f"{site}/{info}/RECORD", encoding="utf-8", errors="replace", newline="") as record:
+                owner = plain(info.removesuffix(".dist-info").rpartition("-")[0])
+                files.setdefault(owner, []).extend(row[0] for row in csv.reader(record) if row)
+        except (OSError, csv.Error):
+            continue
+    claimed = {file.partition("/")[0]: owner for owner, listed in files.items() for file in listed}
+    # A build can also write straight into the environment.
+    strays = [entry + "/__init__.py" * os.path.isdir(f"{site}/{entry}") for entry in present if entry not in claimed]
+    files.setdefault(name, []).extend(strays)
+    modules = {
+        owner: sorted({module_of(site, file) for file in listed if os.path.isfile(f"{site}/{file}")} - {""})
+        for owner, listed in files.items()
+    }
+    hooks = []
+    for entry in (entry for entry in present if entry.endswith(".pth") and os.path.isfile(f"{site}/{entry}")):
+        with open(f"{site}/{entry}", encoding="utf-8-sig", errors="replace") as hook:
+            code = [line[:2000] for line in hook if line.startswith(("import ", "import\t"))]
+        if code:
+            hooks.append({"path": f"{site}/{entry}", "code": code[0], "package": claimed.get(entry, name)})
+    others = {module: owner for owner, listed in modules.items() if owner != name for module in listed}
+    return {"modules": modules[name], "hooks": hooks, "others": others}
+
+
+def load(request: Json) -> Json:
+    __import__(request["module"])
+    owners[request["module"]] = sys.modules[request["module"]]
+    return {}
+
+
+def loaded(request: Json) -> Json:
+    """A module moves to the end of `sys.modules` once it has run, so dependencies come first."""
+    others = request["others"] or {}
+    return {"loaded": [{"package": others[name], "module": name} for name in list(sys.modules) if name in others]}
+
+
+def parameters(target: Any, bound: int = 0) -> list[Json]:
+    import inspect
+
+    try:
+        listed = list(inspect.signature(target).parameters.values())[bound:]
+    except (TypeError, ValueError):
+        return [{"name": "value"}]
+    return [
+        {"name": it.name, "type": str(it.annotation)[:80], "keyword": it.kind == it.KEYWORD_ONLY}
+        for it in listed
+        if it.default is it.empty and it.kind != it.VAR_KEYWORD
+    ]
+
+
+def public(holder: Any) -> list[tuple[str, Any]]:
+    found = []
+    for name in sorted({*dir(holder), *getattr(holder, "__all__", ())}, key=str):
+        try:
+            found += [] if name.startswith("_") else [(name, getattr(holder, name))]
+        except BaseException:  # noqa: S112 - a lazy attribute may need what is not installed
+            continue
+    return found
+
+
+def exports(_request: Json) -> Json:
+    tops = {name.partition(".")[0] for name in owners}
+    functions, methods, seen = [], [], set()
+
+    def is_new_and_own(value: Any) -> bool:
+        origin = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
+        is_new = id(value) not in seen
+        seen.add(id(value))
+        return is_new and str(origin).partition(".")[0] in tops
+
+    holders = [([name], module) for name, module in owners.items()]
+    for path, holder in holders:
+        for name, value in public(holder):
+            try:
+                if not is_new_and_own(value):
+                    continue
+                if isinstance(value, ModuleType):
+                    holders.append(([*path, name], value))
+                elif callable(value):
+                    functions.append({"path": [*path, name], "parameters": parameters(value)})
+                for method, code in public(value) if isinstance(value, type) else []:
+                    if hasattr(code, "__code__") and is_new_and_own(code):
+                        wanted = parameters(code, int(not hasattr(code, "__self__")))
+                        methods.append({"path": [*path, name], "method": method, "parameters": wanted})
+            except BaseException:  # noqa: S112 - a proxy object may refuse any question
+                continue
+    return {"exports": (functions + methods)[:MOST_LISTED], "total": len(functions + methods)}
+
+
+def revive(value: Any) -> Any:
+    if value == {"$": "function"}:
+        return lambda *_args, **_options: None
+    return value["$bytes"].encode() if isinstance(value, dict) and "$bytes" in value else value
+
+
+def call(request: Json) -> Json:
+    path, method = request["path"], request["method"]
+    target = owners[path[0]]
+    for name in path[1:]:
+        target = getattr(target, name)
+    if method:
+        target = getattr(instances.get(str(path), target), method)
+    result = target(*map(revive, request["values"]), **{key: revive(it) for key, it in request["named"].items()})
+    if not method:
+        instances[str(path)] = result
+    if type(result).__name__ == "coroutine":
+        import asyncio
+
+        asyncio.run(result)
+    elif type(result).__name__ == "generator":
+        next(result, None)
+    return {}
+
+
+def serve() -> None:
+    requests, answers, pid = os.fdopen(os.dup(0), "rb", buffering=0), os.dup(1), os.getpid()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    # The package may replace any of these.
+    loads, dumps, write, getpid, thread = json.loads, json.dumps, os.write, os.getpid, threading.Thread
+    actions = {action.__name__: action for action in (survey, load, loaded, exports, call)}
+    waiting: queue.SimpleQueue[Json] = queue.SimpleQueue()
+    busy = threading.Lock()
+
+    def answer(request: Json, on_main_thread: bool = False) -> None:
+        try:
+            result = actions.get(request["do"], lambda _: {})(request)
+        except BaseException as error:
+            detail = f": {error}"[:300] if request["do"] != "call" else ""
+            result = {"error": type(error).__name__ + detail}
+        if on_main_thread:
+            busy.release()
+        if getpid() == pid:
+            write(answers, f"\n{request['mark']}{dumps({**result, 'id': request['id']})}\n".encode())
+
+    def listen() -> None:
+        # A call that hangs keeps its thread, and may yet wake while the box is idle.
+        for request in map(loads, BufferedReader(requests)):
+            if busy.acquire(blocking=False):
+                waiting.put(request)
+            else:
+                thread(target=answer, args=(request,), daemon=True).start()
+        waiting.put({})
+
+    thread(target=listen, daemon=True).start()
+    while getpid() == pid and (request := waiting.get()):
+        answer(request, on_main_thread=True)
+
+
+serve()

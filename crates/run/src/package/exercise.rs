@@ -1,0 +1,199 @@
+//! Constructs a package's classes, calls its functions and runs its programs.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::{Duration, Instant};
+
+use quaranta_analysis::words::{count, list};
+use quaranta_drive::{Export, PlainArguments};
+use quaranta_record::{Call, CallTarget, Event, Outcome, Payload, Phase, Reply, RequestedHost};
+use serde_json::{Value, json};
+
+use super::Visit;
+use super::worker::{Failure, Worker};
+use crate::steps::{self, Allowance, Waited};
+
+const MOST_EXPORTS: usize = 400;
+const MOST_PROGRAMS: usize = 12;
+const MOST_RESTARTS: usize = 30;
+/// Each holds memory and threads, which count against the box's limits.
+const MOST_RESTING: usize = 4;
+const ATTEMPTS: usize = 2;
+const LISTING: Allowance = Allowance { on_clock: Duration::from_secs(120), real: Duration::from_secs(60) };
+const PROGRAM: Allowance = Allowance { on_clock: Duration::from_secs(60), real: Duration::from_secs(15) };
+
+/// The calls of one package's exports, over as many interpreters as they use up.
+#[derive(Default)]
+struct Calls {
+    worker: Option<Worker>,
+    restarts: usize,
+    /// What succeeded in the current interpreter, and may have set a timer there.
+    held: Vec<(Value, Call)>,
+    /// The same for interpreters that have died.
+    lost: Vec<(Value, Call)>,
+    /// The classes of which the current interpreter has an instance.
+    constructed: HashSet<String>,
+    unfinished: Vec<String>,
+}
+
+impl Visit<'_, '_> {
+    pub(super) fn exercise(&mut self, worker: Option<Worker>, programs: &BTreeMap<String, Vec<String>>) {
+        if !self.enter(Phase::Exercise) {
+            return;
+        }
+        let fixtures = &self.cell.world.fixtures;
+        let (file, folder) = (fixtures.text_files.first(), fixtures.folders.last());
+        let [file, folder] = [file, folder].map(|path| path.cloned().unwrap_or_default());
+        let plain = PlainArguments::new(self.options.seed, file, folder);
+        self.cell.sink.record(Event::RequestedHost(RequestedHost { host: plain.host.clone() }));
+
+        let mut calls = Calls { worker, ..Calls::default() };
+        if !self.modules.is_empty() {
+            self.call_exports(&mut calls, &plain);
+        }
+        self.resting.extend(calls.worker.map(|worker| worker.rest(self.cell)));
+        self.run_programs(programs, &plain);
+        if !calls.unfinished.is_empty() {
+            self.gap(format!("Calls that hung or ended the interpreter: {}", list(calls.unfinished, 4)));
+        }
+    }
+
+    /// A share of the time that is left, so that the later phases get theirs.
+    fn time_for_a_part(&self) -> Instant {
+        let real_idle = if self.options.real_time { self.options.idle } else { Duration::ZERO };
+        Instant::now() + self.deadline.saturating_duration_since(Instant::now() + real_idle) / 3
+    }
+
+    fn call_exports(&mut self, calls: &mut Calls, plain: &PlainArguments) {
+        calls.worker = calls.worker.take().or_else(|| self.worker());
+        let listing = calls.worker.as_mut().map(|it| it.ask(self.cell, json!({"do": "exports"}), LISTING));
+        let listing = match listing {
+            Some(Ok(listing)) => listing,
+            Some(Err(cause)) => return self.fail(format!("listing its exports failed: {cause}")),
+            None => return self.fail("it could not be imported a second time".into()),
+        };
+        let (exports, until) = (Export::all_in(&listing), self.time_for_a_part());
+        let total = listing["total"].as_u64().unwrap_or_default().max(exports.len() as u64);
+        let (mut called, mut succeeded) = (0, 0);
+        for export in &exports {
+            if called == MOST_EXPORTS || Instant::now() > until || !self.has_worker(calls) {
+                break;
+            }
+            if !export.is_method() || calls.constructed.contains(&export.owner()) {
+                called += 1;
+                succeeded += u64::from(self.call_export(calls, export, plain));
+            }
+        }
+        if !self.options.idle.is_zero() {
+            for (request, call) in std::mem::take(&mut calls.lost) {
+                if Instant::now() < until && self.has_worker(calls) {
+                    self.call(calls, request, call);
+                }
+            }
+        }
+        if succeeded < total {
+            let (all, failed) = (count(total, "export"), called as u64 - succeeded);
+            let uncalled = total - called as u64;
+            self.gap(format!(
+                "Of {all}, {failed} did not take plain arguments and {uncalled} were not called"
+            ));
+        }
+    }
+
+    fn has_worker(&mut self, calls: &mut Calls) -> bool {
+        if calls.worker.is_none() && calls.restarts < MOST_RESTARTS && !self.cell.has_ended() {
+            (calls.worker, calls.restarts) = (self.worker(), calls.restarts + 1);
+        }
+        calls.worker.is_some() && !self.cell.has_ended()
+    }
+
+    /// Says whether any attempt succeeded.
+    fn call_export(&mut self, calls: &mut Calls, export: &Export, plain: &PlainArguments) -> bool {
+        let (mut succeeded, mut tried) = (false, Vec::new());
+        for attempt in 0..self.options.calls.map_or(ATTEMPTS, |calls| calls as usize) {
+            let (request, call) = plain.call(export, attempt);
+            if tried.contains(&call.arguments) || (succeeded && self.options.calls.is_none()) {
+                break;
+            }
+            tried.push(call.arguments.clone());
+            match self.call(calls, request, call) {
+                Outcome::Succeeded => succeeded = true,
+                Outcome::Failed => {}
+                Outcome::TimedOut | Outcome::Crashed => {
+                    calls.unfinished.push(export.name());
+                    return succeeded;
+                }
+            }
+        }
+        calls.constructed.extend(succeeded.then(|| export.owner()));
+        succeeded
+    }
+
+    fn call(&mut self, calls: &mut Calls, request: Value, call: Call) -> Outcome {
+        let Some(mut worker) = calls.worker.take() else { return Outcome::Crashed };
+        self.cell.progress(&format!("calling {}", call.name));
+        self.cell.sink.begin_call(call.clone());
+        let result = worker.ask(self.cell, request.clone(), Allowance::BRIEF);
+        let outcome = match &result {
+            Ok(_) => Outcome::Succeeded,
+            Err(Failure::Raised(_)) => Outcome::Failed,
+            Err(Failure::Exited(_)) => Outcome::Crashed,
+            Err(Failure::Asleep | Failure::Busy) => Outcome::TimedOut,
+        };
+        self.end_call(outcome, &result.as_ref().err().map(Failure::to_string).unwrap_or_default());
+        calls.held.extend(result.is_ok().then_some((request, call)));
+
+        let is_asleep = matches!(result, Err(Failure::Asleep));
+        if matches!(outcome, Outcome::Succeeded | Outcome::Failed)
+            || (is_asleep && worker.ask(self.cell, json!({"do": "nothing"}), Allowance::BRIEF).is_ok())
+        {
+            calls.worker = Some(worker);
+            return outcome;
+        }
+        calls.constructed.clear();
+        calls.lost.append(&mut calls.held);
+        match is_asleep && self.resting.len() < MOST_RESTING {
+            true => self.resting.push(worker.rest(self.cell)),
+            false => worker.kill(self.cell),
+        }
+        outcome
+    }
+
+    fn end_call(&self, outcome: Outcome, message: &str) {
+        self.cell.sink.record(Event::Reply(Reply { outcome, message: Payload::new(message) }));
+        self.cell.sink.end_call();
+    }
+
+    /// Each with no argument, and with a file.
+    fn run_programs(&mut self, programs: &BTreeMap<String, Vec<String>>, plain: &PlainArguments) {
+        let (until, mut left_out, mut lingering) = (self.time_for_a_part(), Vec::new(), 0);
+        for (index, (name, argv)) in programs.iter().enumerate() {
+            if index >= MOST_PROGRAMS || Instant::now() > until || self.cell.has_ended() {
+                left_out.push(name);
+                continue;
+            }
+            self.cell.progress(&format!("running {}", quaranta_record::escape(name)));
+            for arguments in [vec![], vec![plain.file.clone()]] {
+                let mut command =
+                    self.cell.command([&argv[..], &arguments].concat(), &self.cell.world.facts.workspace);
+                command.package = Some(self.name.clone());
+                let (name, arguments) = (name.as_str().into(), arguments.into());
+                self.cell.sink.begin_call(Call {
+                    target: CallTarget::Export,
+                    name,
+                    arguments,
+                    fits_schema: true,
+                });
+                let outcome = match steps::start(self.cell, command, PROGRAM, lingering < MOST_RESTING) {
+                    Ok((Waited::Exited(quaranta_record::ExitStatus::Code(0)), _)) => Outcome::Succeeded,
+                    Ok((Waited::Asleep | Waited::Busy, _)) => Outcome::TimedOut,
+                    _ => Outcome::Failed,
+                };
+                lingering += usize::from(outcome == Outcome::TimedOut);
+                self.end_call(outcome, "");
+            }
+        }
+        if !left_out.is_empty() {
+            self.gap(format!("Programs that were not run: {}", list(left_out, 4)));
+        }
+    }
+}
