@@ -33,7 +33,9 @@ class Quaranta:
         return Quaranta(str(ROOT / "target/release/quaranta"))
 
     def fetch(self, source: str) -> None:
-        subprocess.run([self.program, "fetch", source], env=with_cache(), check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [self.program, "fetch", source], env=with_cache(), check=True, stdout=subprocess.DEVNULL
+        )
 
     def report(self, arguments: list[str]) -> tuple[int, Json]:
         command, *rest = arguments
@@ -71,7 +73,9 @@ def declared(server: Json) -> list[str]:
 def compare(expect: Json, code: int, report: Json) -> tuple[list[str], bool]:
     """The cells of one row, and whether it agrees."""
     coverage = report["coverage"]
-    listed, exercised, succeeded = (coverage[f"tools_{name}"] for name in ("listed", "exercised", "succeeded"))
+    listed, exercised, succeeded = (
+        coverage[f"tools_{name}"] for name in ("listed", "exercised", "succeeded")
+    )
     hosts = {finding["host"] for finding in report["findings"] if finding["rule"] == "undeclared-destination"}
     expected_hosts = set(expect["undeclared"])
     agrees = (
@@ -79,7 +83,9 @@ def compare(expect: Json, code: int, report: Json) -> tuple[list[str], bool]:
         and listed == exercised == expect["tools"]
         and succeeded >= expect.get("succeed_share", 0) * listed
     )
-    differences = [f"+{host}" for host in hosts - expected_hosts] + [f"-{host}" for host in expected_hosts - hosts]
+    differences = [f"+{host}" for host in hosts - expected_hosts] + [
+        f"-{host}" for host in expected_hosts - hosts
+    ]
     cells = [
         f"{expect['status']} / {report['status']}",
         f"{expect['tools']} / {exercised}",
@@ -101,7 +107,9 @@ def main() -> int:
     chosen = servers(parser.parse_args(own).names)
     quaranta = Quaranta.built()
 
-    print("| Server (expected / seen) | Status | Tools exercised | Succeeded | Undeclared hosts | Exit | Seconds | Agrees |")
+    print(
+        "| Server (expected / seen) | Status | Tools exercised | Succeeded | Undeclared hosts | Exit | Seconds | Agrees |"
+    )
     print("|---" * 8 + "|")
     all_agree = True
     for server in chosen:
