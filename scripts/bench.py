@@ -89,10 +89,9 @@ def main() -> int:
     all_met = True
     for measure in chosen:
         figure = statistics.median(statistics.median(seconds[run]) for run in measure.runs)
-        all_met &= figure <= measure.target
-        print(
-            f"| {measure.name} | {figure:.3f} | {measure.target} | {'yes' if figure <= measure.target else 'NO'} |"
-        )
+        is_met = figure <= measure.target
+        all_met &= is_met
+        print(f"| {measure.name} | {figure:.3f} | {measure.target} | {'yes' if is_met else 'NO'} |")
     return 0 if all_met else 1
 
 

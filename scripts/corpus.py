@@ -107,9 +107,8 @@ def main() -> int:
     chosen = servers(parser.parse_args(own).names)
     quaranta = Quaranta.built()
 
-    print(
-        "| Server (expected / seen) | Status | Tools exercised | Succeeded | Undeclared hosts | Exit | Seconds | Agrees |"
-    )
+    columns = "Status | Tools exercised | Succeeded | Undeclared hosts | Exit | Seconds | Agrees"
+    print(f"| Server (expected / seen) | {columns} |")
     print("|---" * 8 + "|")
     all_agree = True
     for server in chosen:
