@@ -62,7 +62,7 @@ impl Composer<'_> {
             options.push(liked.chars().chain(self.vocabulary.word().chars().cycle()).take(length).collect());
             options.extend(proposed_by(slot.node));
         }
-        let may_follow_pattern = !matches!(kind, Kind::Command | Kind::Code | Kind::Pid);
+        let may_follow_pattern = !matches!(kind, Kind::Command | Kind::Pid);
         if let Some(source) = slot.node["pattern"].as_str().filter(|_| may_follow_pattern) {
             let lengths = [6, shortest as u32, 3, 1, 12].into_iter();
             let examples =
@@ -77,7 +77,11 @@ impl Composer<'_> {
                 );
             }
             let names_place = |text: &str| is_steering(text, true) || kind.is_guarded() && text.contains('/');
-            options.extend(examples.into_iter().filter(|text| !names_place(text)));
+            // `code` may be a country's or a product's. One plain word is no program worth choosing.
+            let is_program = |text: &str| {
+                kind == Kind::Code && !text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+            };
+            options.extend(examples.into_iter().filter(|text| !names_place(text) && !is_program(text)));
         }
         options.into_iter().find(|text| self.schema.fits(&json!(text), slot.node))
     }
