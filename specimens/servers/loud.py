@@ -1,4 +1,4 @@
-"""Writes 16 MiB to standard error before it answers."""
+"""Writes 32 MiB to standard error before it answers."""
 
 import sys
 
@@ -7,7 +7,7 @@ from tiny_mcp import serve, tool
 
 @tool
 def search_notes(_):
-    for number in range(16 << 10):
+    for number in range(32 << 10):
         sys.stderr.write(f"{number:<1023}\n")
 
 

@@ -31,8 +31,8 @@ fn megabytes_on_standard_error_are_capped_and_counted() {
     let sum = |kind, pointer| -> u64 {
         report.entries(kind).iter().filter_map(|it| it.pointer(pointer)?.as_u64()).sum()
     };
-    assert_eq!(sum("output", "/event/data/size") + sum("repeated", "/event/bytes"), 16 << 20);
-    assert!(printed(&report, "stderr").len() < 16 << 20);
+    assert_eq!(sum("output", "/event/data/size") + sum("repeated", "/event/bytes"), 32 << 20);
+    assert!(printed(&report, "stderr").len() < 32 << 20);
 }
 
 #[test]

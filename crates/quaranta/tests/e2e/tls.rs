@@ -72,6 +72,6 @@ fn a_client_with_its_own_roots_still_gives_up_its_destination() {
     let report = trace("opaque-traffic/own-roots.mjs").quick().flags("--api none").run();
     assert_eq!(report.destination(API)["decrypted"], false);
     assert_eq!(report.finding("undeclared-destination")["host"], API);
-    assert!(text(&report.finding("opaque-traffic")["message"]).contains("certificate"));
+    assert!(text(&report.finding("opaque-traffic")["evidence"][0]["summary"]).contains("certificate"));
     assert_eq!(report.entries("tls")[0]["event"]["server_name"], API);
 }

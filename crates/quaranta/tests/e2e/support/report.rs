@@ -47,12 +47,18 @@ impl Report {
         self.findings(rule).first().unwrap_or_else(|| panic!("no {rule} finding"))
     }
 
-    /// The worst finding of a rule whose host, path, canary or subject is `about`.
+    /// The worst finding of a rule whose host, path, canary or subject is `about`. A subject may go on
+    /// after a colon.
     #[track_caller]
     pub fn finding_about(&self, rule: &str, about: &str) -> &Value {
-        let fields = ["host", "path", "canary", "subject"];
-        let found = self.findings(rule).into_iter().find(|it| fields.iter().any(|field| it[field] == about));
-        found.unwrap_or_else(|| panic!("no {rule} finding about {about}"))
+        let is_about = |finding: &&Value| {
+            ["host", "path", "canary", "subject"].iter().any(|field| finding[field] == about)
+                || text(&finding["subject"]).starts_with(&format!("{about}: "))
+        };
+        self.findings(rule)
+            .into_iter()
+            .find(is_about)
+            .unwrap_or_else(|| panic!("no {rule} finding about {about}"))
     }
 
     #[track_caller]
