@@ -97,6 +97,9 @@ events! {
     "output" => Output(Output),
     "requested-host" => RequestedHost(RequestedHost),
     "stop" => Stop(Stop),
+    "code-host" => CodeHost(CodeHost),
+    "code-gate" => CodeGate(CodeGate),
+    "switched-on" => SwitchedOn(SwitchedOn),
     /// The entry's phase begins.
     "phase" => Phase(Mark),
     /// Something that the run did not see.

@@ -3,6 +3,7 @@
 //! Recorders state facts through a [`Sink`] and judge nothing. Analysis reads a [`Recording`].
 
 mod clock;
+mod code;
 mod event;
 mod fold;
 mod header;
@@ -15,6 +16,7 @@ mod text;
 mod world;
 
 pub use clock::BoxClock;
+pub use code::*;
 pub use event::*;
 pub use header::*;
 pub use network::*;

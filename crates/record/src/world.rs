@@ -44,6 +44,8 @@ pub struct WorldFacts {
     pub tool_dirs: Vec<String>,
     /// The persona's own documents, history and projects: files, or folders with all they hold.
     pub private_paths: Vec<String>,
+    /// Mailboxes, numbers and hosts that stand in the box's settings and furnished files.
+    pub given_addresses: Vec<String>,
     /// The date at which the box's clock started, in seconds since 1970.
     pub starts_at: u64,
 }
