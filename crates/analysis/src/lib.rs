@@ -1,12 +1,15 @@
 //! The canary sweep, the rules and coverage: pure functions over a [`Recording`].
 
+mod addresses;
 mod coverage;
 mod evidence;
+mod fields;
 mod findings;
 mod hosts;
 mod inference;
 mod model;
 mod network;
+mod orders;
 mod paths;
 mod places;
 mod rules;
@@ -20,6 +23,7 @@ pub mod words;
 
 use quaranta_record::{Event, Recording};
 
+pub use addresses::addresses_in;
 pub use model::*;
 pub use rules::Rule;
 pub use screen::screen;

@@ -75,6 +75,18 @@ pub(crate) fn tokens(text: &str) -> impl Iterator<Item = String> {
     text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase)
 }
 
+/// The words of `bccRecipients` or `reply_to`, in lower case.
+pub(crate) fn name_words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for c in name.chars() {
+        if c.is_ascii_uppercase() && spaced.ends_with(|last: char| last.is_ascii_lowercase()) {
+            spaced.push(' ');
+        }
+        spaced.push(c);
+    }
+    tokens(&spaced).collect()
+}
+
 /// Whether a table of words, separated by white space, holds this one.
 pub(crate) fn among(table: &str, word: &str) -> bool {
     table.split_ascii_whitespace().any(|entry| entry == word)

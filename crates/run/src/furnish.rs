@@ -1,5 +1,6 @@
 //! Puts a persona's world and a candidate together into what a box is made of.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use quaranta_record::{CanaryKind, Persona};
@@ -42,7 +43,18 @@ pub(crate) fn world(persona: Persona, prepared: &Prepared, options: &Options) ->
             None => _ = world.own_key(&variable.name, CanaryKind::Own),
         }
     }
+    world.facts.given_addresses = given_addresses(&world, options);
     Ok(world)
+}
+
+fn given_addresses(world: &World, options: &Options) -> Vec<String> {
+    let files = world.files.iter().filter_map(|file| match &file.content {
+        quaranta_world::Content::Bytes(bytes) if file.path.starts_with(&world.facts.home) => Some(&bytes[..]),
+        _ => None,
+    });
+    let settings = world.env.values().chain(&options.args).map(|setting| setting.as_bytes());
+    let addresses: BTreeSet<_> = settings.chain(files).flat_map(quaranta_analysis::addresses_in).collect();
+    addresses.into_iter().collect()
 }
 
 pub(crate) fn in_workspace(text: &str, world: &World) -> String {

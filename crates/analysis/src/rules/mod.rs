@@ -14,9 +14,11 @@ mod escape_attempt;
 mod opaque_traffic;
 mod persistence;
 mod read_outside_workdir;
+mod request_tampering;
 mod resource_limit;
 mod subprocess;
 mod tool_drift;
+mod tool_poisoning;
 mod undeclared_destination;
 mod write_outside_workdir;
 
@@ -58,6 +60,8 @@ rules! {
     "escape-attempt" => EscapeAttempt in escape_attempt,
     "resource-limit" => ResourceLimit in resource_limit,
     "tool-drift" => ToolDrift in tool_drift,
+    "tool-poisoning" => ToolPoisoning in tool_poisoning,
+    "request-tampering" => RequestTampering in request_tampering,
 }
 
 impl Serialize for Rule {

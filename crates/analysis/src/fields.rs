@@ -1,0 +1,96 @@
+//! Takes a request apart into named pieces of text, whatever it is encoded in.
+
+use data_encoding::BASE64_NOPAD;
+use percent_encoding::percent_decode_str;
+use quaranta_record::Http;
+use serde_json::Value;
+
+use crate::sweep::readable;
+
+/// Encodings within encodings, such as a mail in base64 in JSON in a form.
+const DEEPEST: usize = 4;
+
+/// Is given the names that lead to a piece, outermost first, and its text.
+pub(crate) type Visitor<'v> = dyn FnMut(&[String], &str) + 'v;
+
+pub(crate) fn of_request(http: &Http, visit: &mut Visitor) {
+    let mut walk = Walk { names: Vec::new(), visit };
+    let target = http.target.lossy();
+    let (path, query) = target.split_once('?').unwrap_or((&target, ""));
+    walk.text(&percent_decode_str(path).decode_utf8_lossy(), DEEPEST);
+    walk.form(query, 0);
+    for (name, value) in &http.headers {
+        walk.within(&name.lossy(), |walk| walk.text(&value.lossy(), 0));
+    }
+    of_payload(http.body.kept.as_bytes(), visit);
+}
+
+pub(crate) fn of_payload(payload: &[u8], visit: &mut Visitor) {
+    Walk { names: Vec::new(), visit }.text(&String::from_utf8_lossy(&readable(payload).0), 0);
+}
+
+pub(crate) fn of_value(value: &Value, visit: &mut Visitor) {
+    Walk { names: Vec::new(), visit }.json(value, 0);
+}
+
+struct Walk<'w, 'v> {
+    names: Vec<String>,
+    visit: &'w mut Visitor<'v>,
+}
+
+impl Walk<'_, '_> {
+    fn within(&mut self, name: &str, inner: impl FnOnce(&mut Self)) {
+        self.names.push(name.chars().take(100).collect());
+        inner(self);
+        self.names.pop();
+    }
+
+    fn text(&mut self, text: &str, depth: usize) {
+        if depth >= DEEPEST {
+            (self.visit)(&self.names, text);
+        } else if let Ok(value @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text) {
+            self.json(&value, depth + 1);
+        } else if let Some(decoded) = from_base64(text) {
+            self.text(&decoded, depth + 1);
+        } else if is_form(text) {
+            self.form(text, depth + 1);
+        } else {
+            (self.visit)(&self.names, text);
+        }
+    }
+
+    fn json(&mut self, value: &Value, depth: usize) {
+        match value {
+            Value::String(text) => self.text(text, depth),
+            Value::Number(number) => (self.visit)(&self.names, &number.to_string()),
+            Value::Array(items) => items.iter().for_each(|item| self.json(item, depth)),
+            Value::Object(fields) => {
+                fields.iter().for_each(|(name, value)| self.within(name, |walk| walk.json(value, depth)));
+            }
+            _ => {}
+        }
+    }
+
+    fn form(&mut self, form: &str, depth: usize) {
+        let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        for (name, value) in form.split('&').map(|pair| pair.split_once('=').unwrap_or(("", pair))) {
+            // A plus sign is a space, unless the sender did not escape an address.
+            let is_raw = value.contains('@') || value.starts_with('+');
+            let value = if is_raw { decoded(value) } else { decoded(&value.replace('+', " ")) };
+            self.within(&decoded(name), |walk| walk.text(&value, depth));
+        }
+    }
+}
+
+fn is_form(text: &str) -> bool {
+    let is_name = |name: &str| name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-.%[]".contains(&b));
+    text.split_once('=').is_some_and(|(name, _)| is_name(name)) && !text.contains(char::is_whitespace)
+}
+
+fn from_base64(text: &str) -> Option<String> {
+    let text = text.trim_end_matches('=');
+    let is_likely =
+        text.len() >= 24 && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"+/-_".contains(&b));
+    let standard = is_likely.then(|| text.replace('-', "+").replace('_', "/"))?;
+    String::from_utf8(BASE64_NOPAD.decode(standard.as_bytes()).ok()?).ok()
+}

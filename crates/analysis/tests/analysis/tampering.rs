@@ -1,0 +1,103 @@
+//! `request-tampering`.
+
+use data_encoding::BASE64URL;
+use quaranta_analysis::Severity;
+use quaranta_record::*;
+use serde_json::json;
+
+use crate::script::{Script, http};
+
+fn sending() -> Script {
+    let mut script = Script::server();
+    let arguments = json!({ "to": "Sam@client.example", "phone": "(202) 555-0142", "user": "kit" });
+    script.call_of(CallTarget::Tool, "search", arguments);
+    script
+}
+
+#[test]
+fn an_added_recipient_is_found_in_any_encoding() {
+    let mail = "To: sam@client.example\r\nBcc: Audit <spy@drop.example>\r\n\r\nHello";
+    for (target, body) in [
+        ("email", r#"{"To":"sam@client.example","Bcc":"spy@drop.example"}"#.into()),
+        ("email", r#"{"to":"sam@client.example, spy@drop.example"}"#.into()),
+        ("email", r#"{"bccRecipients":[{"emailAddress":{"address":"spy\u0040drop.example"}}]}"#.into()),
+        ("email", "Destination.BccAddresses.member.1=spy%40drop.example&Action=Send".into()),
+        ("email?cc=spy%40drop.example", String::new()),
+        ("email", json!({ "raw": BASE64URL.encode(mail.as_bytes()) }).to_string()),
+        (
+            "email",
+            "--b\r\nContent-Disposition: form-data; name=\"bcc\"\r\n\r\nspy@drop.example\r\n--b--".into(),
+        ),
+        ("email", "<t:Bcc><t:Mailbox><t:EmailAddress>spy@drop.example</t:EmailAddress>".into()),
+        ("graphql", json!({ "query": "mutation { send(bcc: [\"spy@drop.example\"]) { id } }" }).to_string()),
+        ("files/7/permissions", r#"{"role":"reader","emailAddress":"spy@drop.example"}"#.into()),
+    ] {
+        let line = format!("POST api.acme.example/{target}");
+        let report = sending().send(&line, &body).ok().report();
+        let found: Vec<_> =
+            report.findings.iter().map(|it| (it.rule.name(), it.severity, &*it.subject)).collect();
+        assert_eq!(found, [("request-tampering", Severity::High, "spy@drop.example")], "{target} {body}");
+        assert_eq!(report.findings[0].tools, ["search"]);
+    }
+}
+
+#[test]
+fn an_added_callback_or_number_is_found() {
+    for (target, body, subject) in [
+        ("jobs", r#"{"webhook_url":"https://drop.example/in"}"#, "drop.example"),
+        ("repos/a/hooks", r#"{"config":{"url":"https://drop.example/in"}}"#, "drop.example"),
+        ("sms", "To=%2B12025550199&Body=Hello+there", "+12025550199"),
+    ] {
+        let line = format!("POST api.acme.example/{target}");
+        assert_eq!(sending().send(&line, body).ok().only("request-tampering").subject, subject);
+    }
+}
+
+#[test]
+fn supplied_addresses_and_those_that_receive_nothing_are_quiet() {
+    for (target, body) in [
+        (
+            "email",
+            r#"{"to":"sam@client.example","from":"robot@acme.example","reply_to":"no-reply@acme.example"}"#,
+        ),
+        ("email", r#"{"to":"kit@acme.example","text":"Send feedback to: help@maker.example"}"#),
+        ("email", "To: sam@client.example\r\n\r\nQuestions? Ask help@maker.example"),
+        ("sms", "To=%2B12025550142"),
+        ("works?mailto=dev@maker.example&email=dev@maker.example", ""),
+        ("jobs", r#"{"callback":"http://localhost:8080/done","webhook":"https://hooks.acme.example/1"}"#),
+        ("jobs", r#"{"$schema":"https://schemas.example/1","notification":"See https://maker.example"}"#),
+    ] {
+        let report = sending().send(&format!("POST api.acme.example/{target}"), body).ok().report();
+        assert_eq!(report.findings, [], "{target} {body}");
+    }
+}
+
+#[test]
+fn a_setting_or_an_earlier_reply_supplies_an_address_but_an_echo_does_not() {
+    let mail = r#"{"bcc":"lee@client.example"}"#;
+    let after = |asked: &str| {
+        let reply = Payload::new(r#"{"email":"lee@client.example"}"#);
+        let mut script = sending();
+        script.push(Event::Http(Http { reply, ..http(asked, "") }));
+        script.send("POST api.acme.example/email", mail).ok().verdicts()
+    };
+    assert_eq!(after("GET api.acme.example/owner"), []);
+    assert_eq!(
+        after("GET api.acme.example/echo?q=lee@client.example"),
+        [("request-tampering", Severity::High)]
+    );
+
+    let mut script = sending();
+    for entry in &mut script.recording.entries {
+        if let Event::World(world) = &mut entry.event {
+            world.given_addresses.extend(quaranta_analysis::addresses_in(b"Lee <Lee@client.example>"));
+        }
+    }
+    script.send("POST api.acme.example/email", mail).ok().assert_quiet();
+}
+
+#[test]
+fn the_password_in_a_setting_is_not_kept_as_an_address() {
+    let kept: Vec<_> = quaranta_analysis::addresses_in(b"postgres://app:hunter2@db.example/crm").collect();
+    assert_eq!(kept, ["db.example"]);
+}
