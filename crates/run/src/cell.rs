@@ -35,7 +35,7 @@ impl<'a> Cell<'a> {
         watcher: &'a dyn Watcher,
     ) -> Result<Self, Remark> {
         sink.record(Event::World(world.facts.clone()));
-        let (sandbox, sockets) = Sandbox::start(spec, &sink)
+        let (sandbox, sockets) = Sandbox::start(Spec { runtime: options.runtime, ..spec }, &sink)
             .map_err(|error| Remark::new(error.to_string()).with_hint(error.hint()))?;
         let config = Config {
             authority_name: world.authority.name.clone(),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quaranta_record::{BoxClock, Entry, Event, Persona, Recorder, Remark};
+use quaranta_record::{BoxClock, Entry, Event, Persona, Recorder, Remark, Runtime};
 use quaranta_sandbox::Overlay;
 use quaranta_world::World;
 
@@ -40,10 +40,8 @@ const PROBE: &str =
     "getent hosts probe.example; then=$(date +%s); sleep 86400; [ $(($(date +%s) - then)) -ge 86400 ]";
 
 pub fn check_host() -> Vec<Check> {
-    let mut checks = try_a_box().unwrap_or_else(|remark| {
-        let (detail, hint) = (remark.text.to_string(), remark.hint.map(|hint| hint.lossy().into_owned()));
-        vec![Check { name: "boundary", health: Health::Broken, detail, hint }]
-    });
+    let mut checks = try_a_box(Runtime::Native).unwrap_or_else(|remark| vec![broken("boundary", remark)]);
+    checks.push(try_gvisor());
     checks.extend(TOOLS.iter().map(|(name, need)| {
         let path = std::env::var_os("PATH").unwrap_or_default();
         match std::env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file()) {
@@ -63,8 +61,22 @@ fn works(name: &'static str, detail: impl Into<String>) -> Check {
     Check { name, health: Health::Works, detail: detail.into(), hint: None }
 }
 
-fn try_a_box() -> Result<Vec<Check>, Remark> {
-    let (options, recorder) = (Options::default(), Recorder::in_memory());
+fn broken(name: &'static str, remark: Remark) -> Check {
+    let (detail, hint) = (remark.text.to_string(), remark.hint.map(|hint| hint.lossy().into_owned()));
+    Check { name, health: Health::Broken, detail, hint }
+}
+
+/// Traces run without it, so no fault of its own makes the host broken.
+fn try_gvisor() -> Check {
+    let checks = try_a_box(Runtime::Runsc).unwrap_or_else(|remark| vec![broken("gVisor", remark)]);
+    match checks.into_iter().find(|check| check.health != Health::Works) {
+        Some(fault) => Check { name: "gVisor", health: Health::Missing, ..fault },
+        None => works("gVisor", "the same probe passed under --runtime runsc"),
+    }
+}
+
+fn try_a_box(runtime: Runtime) -> Result<Vec<Check>, Remark> {
+    let (options, recorder) = (Options { runtime, ..Options::default() }, Recorder::in_memory());
     let world = World::new(options.seed, Persona::Bare).map_err(|error| Remark::new(error.to_string()))?;
     let scratch =
         Scratch::create().map_err(|error| Remark::new(format!("cannot make a temporary folder: {error}")))?;

@@ -23,6 +23,7 @@ pub(crate) enum Layer {
     Overlay,
     Network,
     Tracer,
+    Gvisor,
 }
 
 impl SetupError {

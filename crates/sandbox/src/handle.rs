@@ -12,12 +12,12 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use quaranta_record::{Event, Exit, ExitStatus, Remark, Sink};
+use quaranta_record::{Event, Exit, ExitStatus, Remark, Runtime, Sink};
 
 use crate::channel::Channel;
 use crate::error::{Layer, Step};
 use crate::message::{FromInit, Report, Request, Rest, SocketKind, ToInit};
-use crate::{Command, KEEPER_ARGUMENT, SetupError, Signal, Spec};
+use crate::{Command, KEEPER_ARGUMENT, SetupError, Signal, Spec, runsc};
 
 type Keeper = Channel<Request, Report>;
 type Answer = (Report, Vec<OwnedFd>);
@@ -61,9 +61,12 @@ pub struct Sandbox {
 impl Sandbox {
     /// The program must call [`crate::serve_if_keeper`] when it starts.
     pub fn start(spec: Spec, sink: &Sink) -> Result<(Self, Sockets), SetupError> {
+        let request = match spec.runtime {
+            Runtime::Native => Request::Build(Box::new(spec)),
+            Runtime::Runsc => Request::BuildInGvisor(Box::new(spec), runsc::locate()?),
+        };
         let sandbox = Self::start_keeper(sink).step(Layer::Keeper, "start the keeper")?;
-        let answer = sandbox.ask(&Request::Build(Box::new(spec)));
-        match answer.step(Layer::Keeper, "build the box")? {
+        match sandbox.ask(&request).step(Layer::Keeper, "build the box")? {
             (Report::Init(FromInit::Ready(kinds)), fds) => {
                 let mut sockets = Sockets::default();
                 for (kind, fd) in kinds.into_iter().zip(fds) {

@@ -8,6 +8,9 @@ use crate::procfs;
 const CONTAINER_FLAGS: &str = "start the container with --security-opt seccomp=unconfined \
     --security-opt apparmor=unconfined --security-opt systempaths=unconfined";
 
+const GVISOR: &str = "--runtime runsc needs a working gVisor: run `sudo apt install runsc`, or name one in \
+    QUARANTA_RUNSC; `quaranta doctor` tries it";
+
 #[derive(Default)]
 pub(crate) struct Host {
     program: String,
@@ -40,6 +43,7 @@ impl Host {
     pub(crate) fn hint(&self, layer: Layer) -> String {
         match layer {
             Layer::Keeper => "run `quaranta doctor` to see what this host lacks".into(),
+            Layer::Gvisor => GVISOR.into(),
             Layer::Namespaces if self.no_userns_allowed => {
                 "user namespaces are switched off; run `sudo sysctl user.max_user_namespaces=15000`".into()
             }

@@ -19,9 +19,9 @@ use crate::error::{Layer, Step};
 use crate::limits::{Cgroups, Watch};
 use crate::message::{FromInit, Report, Request, RestState, ToInit};
 use crate::tracer::{self, Tracer};
-use crate::{SetupError, Spec, sys};
+use crate::{SetupError, Spec, runsc, sys};
 
-type Supervisor = Channel<Report, Request>;
+pub(crate) type Supervisor = Channel<Report, Request>;
 
 /// Between these, a flood of stops cannot keep the keeper from its limits and its channel.
 const STOPS_PER_TURN: usize = 64;
@@ -33,8 +33,10 @@ pub(crate) fn main() -> i32 {
 }
 
 fn prepare() -> io::Result<Supervisor> {
-    // Out of reach of the terminal and its signals.
-    nix::unistd::setsid()?;
+    // Out of reach of the terminal and its signals. Process 1 of a container is so already.
+    if std::process::id() != 1 {
+        nix::unistd::setsid()?;
+    }
     let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
     SigSet::from(SIGCHLD).thread_block()?;
@@ -42,10 +44,19 @@ fn prepare() -> io::Result<Supervisor> {
 }
 
 fn keep(supervisor: &Supervisor) -> io::Result<()> {
-    let (Request::Build(spec), _) = supervisor.receive()? else { return Ok(()) };
+    match supervisor.receive()?.0 {
+        Request::Build(spec) => keep_native(supervisor, *spec),
+        Request::BuildInGvisor(spec, program) => runsc::keep(supervisor, *spec, &program),
+        Request::BuildAsGuest(spec) => runsc::guest::keep(supervisor, &spec),
+        _ => Ok(()),
+    }
+}
+
+fn keep_native(supervisor: &Supervisor, spec: Spec) -> io::Result<()> {
     let (identity, cgroups) = (Identity::choose(), Cgroups::create(&spec.limits));
     let failed = |error: SetupError| supervisor.send(&Report::Init(FromInit::Failed(error)));
-    let init = match boundary::start(&spec, identity, &cgroups, supervisor.as_fd()) {
+    let become_init = |keeper| boundary::become_init(&spec, identity, &cgroups, keeper);
+    let init = match boundary::start(&spec, identity, supervisor.as_fd(), become_init) {
         Ok(init) => init,
         Err(error) => return failed(error),
     };
@@ -58,15 +69,12 @@ fn keep(supervisor: &Supervisor) -> io::Result<()> {
                 "a seccomp filter".into(),
             ];
             let confinement = Confinement { layers, limits: cgroups.describe(&spec.limits) };
-            let watch = Watch::new(spec.limits.clone());
-            let mut keeper =
-                Keeper { supervisor, init: &init, cgroups: &cgroups, tracer, watch, awaited: None };
             supervisor
                 .send(&Report::Events(vec![Event::Confinement(confinement)]))
                 .and_then(|()| supervisor.send_with(&Report::Init(ready), &sockets))
                 .and_then(|()| {
                     drop(sockets);
-                    keeper.serve()
+                    serve(supervisor, &init, &cgroups, tracer, Watch::new(spec.limits.clone()))
                 })
         }
     };
@@ -88,6 +96,17 @@ fn build(spec: &Spec, init: &Init) -> Result<(Tracer, FromInit, Vec<OwnedFd>), S
             Ok((tracer, ready, fds))
         }
     }
+}
+
+/// Traces the box and obeys the supervisor, until the box is to end.
+pub(crate) fn serve(
+    supervisor: &Supervisor,
+    init: &Init,
+    cgroups: &Cgroups,
+    tracer: Tracer,
+    watch: Watch,
+) -> io::Result<()> {
+    Keeper { supervisor, init, cgroups, tracer, watch, awaited: None }.serve()
 }
 
 /// The supervisor is waiting to hear that the box sleeps.
@@ -177,17 +196,18 @@ impl Keeper<'_> {
 
     fn obey(&mut self) -> io::Result<bool> {
         match self.supervisor.receive() {
-            Err(_) | Ok((Request::Build(_), _)) => return self.limit_reached(true).and(Ok(false)),
-            Ok((Request::Init(message), _)) => {
+            Ok((Request::Init(message), fds)) => {
                 if let ToInit::Launch(command) = &message {
                     self.tracer.expect_launch(command);
                 }
-                self.init.channel.send(&message)?;
+                self.init.channel.send_with(&message, &fds)?;
             }
+            Ok((Request::Skip(time), _)) => self.tracer.skip(time),
             Ok((Request::Advance { skip, patience }, _)) => {
                 self.tracer.skip(skip);
                 self.awaited = Some(Awaited { since: Instant::now(), patience });
             }
+            _ => return self.limit_reached(true).and(Ok(false)),
         }
         Ok(true)
     }

@@ -3,6 +3,7 @@
 //! Three processes make a box. The *supervisor* holds a [`Sandbox`]. It starts the *keeper*, a
 //! fresh copy of its own program, which stays outside the box, traces it and owns its clock. The
 //! keeper starts *init*, process 1 of the box, which builds the boundary and launches commands.
+//! Under gVisor, a second keeper and its init do the tracing and launching inside the container.
 
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("quaranta runs on x86-64 Linux only; use a Linux virtual machine or WSL 2");
@@ -19,6 +20,7 @@ mod limits;
 mod message;
 mod pace;
 mod procfs;
+mod runsc;
 mod spec;
 mod sys;
 mod tracer;

@@ -1,5 +1,6 @@
 //! What the supervisor, the keeper and init say to each other.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use quaranta_record::{Event, ExitStatus};
@@ -11,7 +12,13 @@ use crate::{Command, SetupError, Signal, Spec};
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
     Build(Box<Spec>),
+    /// With the path of `runsc`.
+    BuildInGvisor(Box<Spec>, PathBuf),
+    /// From that keeper to the one in its container.
+    BuildAsGuest(Box<Spec>),
     Init(ToInit),
+    /// Moves the clock on, and has no answer.
+    Skip(Duration),
     /// Moves the clock on, and then answers with `Rest` once the box sleeps or patience ends.
     Advance {
         skip: Duration,
@@ -33,6 +40,7 @@ pub(crate) enum Report {
 pub(crate) enum ToInit {
     /// Ids are mapped and the tracer is attached.
     Proceed,
+    /// May carry standard input, output and error. Else init makes pipes.
     Launch(Command),
     /// To the process group of a launched process.
     Signal(u32, Signal),
@@ -43,7 +51,7 @@ pub(crate) enum FromInit {
     /// Carries the gateway's sockets in this order, then those of [`crate::boundary::Handles`].
     Ready(Vec<SocketKind>),
     Failed(SetupError),
-    /// Carries standard input, output and error.
+    /// Carries the other ends of standard input, output and error.
     Launched(u32),
     NotLaunched {
         errno: Option<i32>,

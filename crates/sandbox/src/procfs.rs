@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 
 /// The last number on the line `name:` of a file like `status`.
 pub(crate) fn field(text: &str, name: &str) -> Option<u64> {
@@ -25,7 +26,11 @@ pub(crate) struct Stat {
 
 impl StatFile {
     pub(crate) fn open(process: i32, thread: i32) -> Self {
-        Self(File::open(format!("/proc/{process}/task/{thread}/stat")).ok())
+        Self::at(format!("/proc/{process}/task/{thread}/stat").as_ref())
+    }
+
+    pub(crate) fn at(path: &Path) -> Self {
+        Self(File::open(path).ok())
     }
 
     pub(crate) fn read(&self) -> Option<Stat> {

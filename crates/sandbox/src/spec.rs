@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use quaranta_record::{Actor, NetworkMode, Untrusted};
+use quaranta_record::{Actor, NetworkMode, Runtime, Untrusted};
 use serde::{Deserialize, Serialize};
 
 /// Brought in read-only, where the host has them.
@@ -12,6 +12,7 @@ pub const SYSTEM_DIRS: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Spec {
+    pub runtime: Runtime,
     pub hostname: String,
     pub uid: u32,
     pub gid: u32,

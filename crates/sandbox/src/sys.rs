@@ -1,10 +1,10 @@
 //! System calls that neither the standard library nor nix offers safely.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString, OsStr};
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use libc::{c_int, c_long};
 
@@ -86,7 +86,7 @@ pub(crate) fn install_filter(program: &[libc::sock_filter]) -> io::Result<()> {
 }
 
 /// Replaces what `ps` shows for this process.
-pub(crate) fn rename_process(command_line: &str, name: &std::ffi::CStr) -> io::Result<()> {
+pub(crate) fn rename_process(command_line: &str, name: &CStr) -> io::Result<()> {
     nix::sys::prctl::set_name(name)?;
     let stat = std::fs::read_to_string("/proc/self/stat")?;
     // Fields 48 and 49 say where the arguments lie; the third field is the first after the name.
@@ -184,4 +184,27 @@ pub(crate) fn own_vdso() -> Option<&'static [u8]> {
         let end = header.e_shoff as usize + usize::from(header.e_shnum) * usize::from(header.e_shentsize);
         Some(std::slice::from_raw_parts(start, end.next_multiple_of(4096)))
     }
+}
+
+pub(crate) struct Library {
+    pub(crate) path: PathBuf,
+    pub(crate) is_loader: bool,
+}
+
+/// The shared libraries of this process, by the names that it asked for.
+pub(crate) fn loaded_libraries() -> Vec<Library> {
+    unsafe extern "C" fn note(info: *mut libc::dl_phdr_info, _: usize, found: *mut libc::c_void) -> c_int {
+        // SAFETY: the loader gives a valid structure with a name, and `found` is the vector below.
+        unsafe {
+            let path = Path::new(OsStr::from_bytes(CStr::from_ptr((*info).dlpi_name).to_bytes()));
+            let is_loader = (*info).dlpi_addr == libc::getauxval(libc::AT_BASE);
+            (*found.cast::<Vec<Library>>()).push(Library { path: path.into(), is_loader });
+        }
+        0
+    }
+    let mut found: Vec<Library> = Vec::new();
+    // SAFETY: the vector outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut found).cast()) };
+    // The first is the program itself, and the vDSO has no file.
+    found.into_iter().skip(1).filter(|library| library.path.is_absolute()).collect()
 }

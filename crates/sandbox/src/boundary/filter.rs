@@ -92,7 +92,7 @@ pub(crate) fn refusal(
         .or(partly.map(|(_, name, _, argument)| (*name, Some(*argument))))
 }
 
-pub(super) fn program(cpus_are_pinned: bool) -> Vec<sock_filter> {
+pub(crate) fn program(cpus_are_pinned: bool) -> Vec<sock_filter> {
     let error = |errno: c_int| SECCOMP_RET_ERRNO | errno as u32;
     let mut program = vec![load(ARCH), jump(BPF_JEQ, AUDIT_ARCH, 1, 0), give(SECCOMP_RET_TRAP), load(NUMBER)];
     // A number of -1 is what the tracer leaves when it answers a call itself.

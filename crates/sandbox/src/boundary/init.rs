@@ -15,10 +15,12 @@ use crate::message::{FromInit, ToInit};
 use crate::{Command, Limits, Signal, limits, sys};
 
 /// Returns when the keeper has gone, and the kernel then ends every process in the box.
-pub(super) fn serve(
+/// Each command runs `change_user` before it starts.
+pub(crate) fn serve(
     keeper: &Channel<FromInit, ToInit>,
     limits: &Limits,
     filter: Vec<libc::sock_filter>,
+    change_user: impl Fn() -> io::Result<()> + Copy + Send + Sync + 'static,
 ) -> io::Result<()> {
     let child_signal = SigSet::from(nix::sys::signal::SIGCHLD);
     child_signal.thread_block()?;
@@ -30,17 +32,20 @@ pub(super) fn serve(
             continue;
         }
         if ready[0].any() == Some(true) {
-            match keeper.receive()?.0 {
+            let (message, streams) = keeper.receive()?;
+            match message {
                 ToInit::Proceed => {}
                 ToInit::Signal(group, Signal::Term) => sys::kill(-(group as i32), libc::SIGTERM),
                 ToInit::Signal(group, Signal::Kill) => sys::kill(-(group as i32), libc::SIGKILL),
-                ToInit::Launch(command) => match launch(&command, limits.clone(), filter.clone()) {
-                    Ok((pid, pipes)) => {
-                        launched.insert(pid);
-                        keeper.send_with(&FromInit::Launched(pid), &pipes)?;
+                ToInit::Launch(command) => {
+                    match launch(&command, streams, limits.clone(), filter.clone(), change_user) {
+                        Ok((pid, pipes)) => {
+                            launched.insert(pid);
+                            keeper.send_with(&FromInit::Launched(pid), &pipes)?;
+                        }
+                        Err(error) => keeper.send(&FromInit::NotLaunched { errno: error.raw_os_error() })?,
                     }
-                    Err(error) => keeper.send(&FromInit::NotLaunched { errno: error.raw_os_error() })?,
-                },
+                }
             }
         }
         children.read_signal()?;
@@ -54,14 +59,19 @@ pub(super) fn serve(
 
 fn launch(
     command: &Command,
+    streams: Vec<OwnedFd>,
     limits: Limits,
     filter: Vec<libc::sock_filter>,
+    change_user: impl Fn() -> io::Result<()> + Send + Sync + 'static,
 ) -> io::Result<(u32, Vec<OwnedFd>)> {
     let (program, arguments) = command.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut process = std::process::Command::new(program);
     process.args(arguments).env_clear().envs(command.env.iter().cloned()).current_dir(&command.cwd);
-    process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut streams = streams.into_iter();
+    let mut stream = || streams.next().map_or_else(Stdio::piped, Stdio::from);
+    process.stdin(stream()).stdout(stream()).stderr(stream());
     let confine = move || {
+        change_user()?;
         nix::unistd::setsid()?;
         SigSet::empty().thread_set_mask()?;
         // The tracer must be able to read the arguments of the `exec` that follows.
@@ -69,7 +79,7 @@ fn launch(
         limits::set_rlimits(&limits)?;
         sys::install_filter(&filter)
     };
-    // SAFETY: init has one thread, and the closure only makes system calls.
+    // SAFETY: init has one thread, so the closure finds no lock held.
     let child = unsafe { process.pre_exec(confine) }.spawn()?;
     let pid = child.id();
     let pipes =

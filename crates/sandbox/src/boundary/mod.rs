@@ -2,7 +2,7 @@
 
 pub(crate) mod filter;
 pub(crate) mod identity;
-mod init;
+pub(crate) mod init;
 mod mounts;
 mod netlink;
 mod network;
@@ -56,29 +56,39 @@ pub(crate) struct Init {
 pub(crate) fn start(
     spec: &Spec,
     identity: Identity,
-    cgroups: &Cgroups,
     supervisor: BorrowedFd,
+    become_init: impl FnOnce(Channel<FromInit, ToInit>) -> io::Result<()>,
 ) -> Result<Init, SetupError> {
-    let (ours, theirs) = UnixStream::pair().step(Layer::Keeper, "make a channel to the box")?;
-    // SAFETY: only the keeper calls this, and it never starts a thread.
-    let forked = unsafe { sys::fork_into(NAMESPACES) }.step(Layer::Namespaces, "create a user namespace")?;
-    let Some(pid) = forked else {
+    let init =
+        fork_init(NAMESPACES, supervisor, become_init).step(Layer::Namespaces, "create a user namespace")?;
+    identity.map(init.pid, spec).step(Layer::Namespaces, "map the box's user")?;
+    Ok(init)
+}
+
+/// The new process runs `become_init` once it is told to proceed. The caller has one thread.
+pub(crate) fn fork_init(
+    namespaces: libc::c_int,
+    supervisor: BorrowedFd,
+    become_init: impl FnOnce(Channel<FromInit, ToInit>) -> io::Result<()>,
+) -> io::Result<Init> {
+    let (ours, theirs) = UnixStream::pair()?;
+    // SAFETY: only a keeper calls this, before it starts any thread.
+    let Some(pid) = unsafe { sys::fork_into(namespaces) }? else {
         drop(ours);
         // Nothing in the box may hold a way to the supervisor. This process never returns to its owner.
         let _ = nix::unistd::close(supervisor.as_raw_fd());
-        std::process::exit(i32::from(become_init(spec, identity, cgroups, Channel::new(theirs)).is_err()));
+        let keeper = Channel::new(theirs);
+        std::process::exit(i32::from(keeper.receive().and_then(|_| become_init(keeper)).is_err()));
     };
-    identity.map(pid, spec).step(Layer::Namespaces, "map the box's user")?;
     Ok(Init { pid, channel: Channel::new(ours) })
 }
 
-fn become_init(
+pub(crate) fn become_init(
     spec: &Spec,
     identity: Identity,
     cgroups: &Cgroups,
     keeper: Channel<FromInit, ToInit>,
 ) -> io::Result<()> {
-    keeper.receive()?;
     match enter(spec, identity, cgroups) {
         Err(error) => keeper.send(&FromInit::Failed(error)),
         Ok((sockets, handles)) => {
@@ -86,7 +96,7 @@ fn become_init(
             fds.extend([handles.root, handles.scratch, handles.uptime.into()]);
             keeper.send_with(&FromInit::Ready(kinds), &fds)?;
             drop(fds);
-            init::serve(&keeper, &spec.limits, filter::program(cgroups.pins_cpus))
+            init::serve(&keeper, &spec.limits, filter::program(cgroups.pins_cpus), || Ok(()))
         }
     }
 }
@@ -94,6 +104,18 @@ fn become_init(
 type Entered = (Vec<(SocketKind, OwnedFd)>, Handles);
 
 fn enter(spec: &Spec, identity: Identity, cgroups: &Cgroups) -> Result<Entered, SetupError> {
+    use Layer::{Keeper, Namespaces};
+    let entered = seal(spec, identity, cgroups)?;
+    sys::drop_capabilities().step(Namespaces, "drop capabilities")?;
+    // The candidate shares init's user, and must not reach its memory or descriptors.
+    prctl::set_dumpable(false).step(Keeper, "protect init")?;
+    // Set last, because a change of user clears it.
+    prctl::set_pdeathsig(nix::sys::signal::SIGKILL).step(Keeper, "tie init to its keeper")?;
+    Ok(entered)
+}
+
+/// What both runtimes share: the limits, the network, the user and the files.
+pub(crate) fn seal(spec: &Spec, identity: Identity, cgroups: &Cgroups) -> Result<Entered, SetupError> {
     use Layer::{Keeper, Namespaces};
     leave_standard_streams().step(Keeper, "let go of the terminal")?;
     sys::rename_process("/sbin/init", c"systemd").step(Keeper, "rename init")?;
@@ -104,15 +126,10 @@ fn enter(spec: &Spec, identity: Identity, cgroups: &Cgroups) -> Result<Entered, 
     let sources = mounts::Sources::open(spec)?;
     identity.assume(spec).step(Namespaces, "become the box's user")?;
     let handles = mounts::build(spec, sources, identity)?;
-    sys::drop_capabilities().step(Namespaces, "drop capabilities")?;
-    // The candidate shares init's user, and must not reach its memory or descriptors.
-    prctl::set_dumpable(false).step(Keeper, "protect init")?;
-    // Set last, because a change of user clears it.
-    prctl::set_pdeathsig(nix::sys::signal::SIGKILL).step(Keeper, "tie init to its keeper")?;
     Ok((sockets, handles))
 }
 
-fn leave_standard_streams() -> io::Result<()> {
+pub(crate) fn leave_standard_streams() -> io::Result<()> {
     let null = File::options().read(true).write(true).open("/dev/null")?;
     nix::unistd::dup2_stdin(&null)?;
     nix::unistd::dup2_stdout(&null)?;

@@ -20,6 +20,7 @@ struct Group {
 }
 
 /// Removed when dropped. Those of a keeper that was killed are swept by the next.
+#[derive(Default)]
 pub(crate) struct Cgroups {
     groups: Vec<Group>,
     /// Without a cgroup, processor time is limited by keeping the box to some of the processors.
@@ -61,7 +62,7 @@ impl Cgroups {
         fs::write("/proc/self/oom_score_adj", "500")
     }
 
-    pub(super) fn ran_out_of_memory(&self) -> bool {
+    pub(crate) fn ran_out_of_memory(&self) -> bool {
         self.group("memory").is_some_and(|group| {
             let file = if group.is_v2 { "memory.events" } else { "memory.oom_control" };
             let counts = fs::read_to_string(group.folder.join(file)).unwrap_or_default();

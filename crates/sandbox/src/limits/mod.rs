@@ -30,6 +30,11 @@ pub(crate) fn set_rlimits(limits: &Limits) -> nix::Result<()> {
     lower(Resource::RLIMIT_CORE, 1)
 }
 
+pub(crate) fn is_full(file_system: impl std::os::fd::AsFd) -> bool {
+    nix::sys::statvfs::fstatvfs(file_system)
+        .is_ok_and(|disk| disk.blocks_available() == 0 || disk.files_available() == 0)
+}
+
 pub(crate) fn in_words(bytes: u64) -> String {
     match bytes {
         _ if bytes.is_multiple_of(1 << 30) => format!("{} GiB", bytes >> 30),

@@ -16,12 +16,22 @@ const INTERVAL: Duration = Duration::from_millis(20);
 pub(crate) struct Watch {
     limits: Limits,
     started: Instant,
+    interval: Duration,
     next_look: Instant,
 }
 
 impl Watch {
     pub(crate) fn new(limits: Limits) -> Self {
-        Self { limits, started: Instant::now(), next_look: Instant::now() + INTERVAL }
+        Self::every(INTERVAL, limits)
+    }
+
+    /// For a container, which is also watched from outside, and which each look would wake.
+    pub(crate) fn seldom(limits: Limits) -> Self {
+        Self::every(Duration::from_secs(3600), limits)
+    }
+
+    fn every(interval: Duration, limits: Limits) -> Self {
+        Self { limits, started: Instant::now(), interval, next_look: Instant::now() + interval }
     }
 
     pub(crate) fn until_next_look(&self) -> Duration {
@@ -37,7 +47,7 @@ impl Watch {
         if !now && Instant::now() < self.next_look {
             return None;
         }
-        self.next_look = Instant::now() + INTERVAL;
+        self.next_look = Instant::now() + self.interval;
         if tracer.disk_was_full() {
             hit(Limit::Disk, in_words(self.limits.disk))
         } else if cgroups.ran_out_of_memory() || uses_more_than(self.limits.memory, tracer) {

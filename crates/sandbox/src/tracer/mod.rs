@@ -21,6 +21,7 @@ use crate::{Command, Trace, sys};
 use calls::Pending;
 pub(crate) use calls::{STOPS, StatBuffer};
 use observer::{Caller, Observer};
+pub(crate) use sockets::parse as parse_address;
 pub(crate) use tasks::Tasks;
 use tracee::Stopped;
 pub(crate) use tracee::{Memory, interrupt};
@@ -38,6 +39,8 @@ pub(crate) struct Tracer {
     /// What init's next child will run.
     launching: Option<Command>,
     most_tasks: usize,
+    /// gVisor stops a call once more at its entry, after the filter has. The first such stop tells.
+    stops_at_entry: Option<bool>,
 }
 
 /// Attaches to init while that is still allowed.
@@ -57,6 +60,7 @@ impl Tracer {
             quiet: Quiet::default(),
             launching: None,
             most_tasks: 0,
+            stops_at_entry: None,
         })
     }
 
@@ -136,7 +140,9 @@ impl Tracer {
 
     fn handle(&mut self, task: i32, status: c_int) {
         if !libc::WIFSTOPPED(status) {
-            self.tasks.threads.remove(&task);
+            if let Some(pending) = self.tasks.threads.remove(&task).and_then(|thread| thread.pending) {
+                self.observer.cut_off(pending);
+            }
             self.tasks.processes.remove(&task);
             self.clock.forget(task);
             return;
@@ -157,7 +163,11 @@ impl Tracer {
                 stopped.other_task().into_iter().for_each(|child| self.adopt(child));
             }
             libc::PTRACE_EVENT_EXEC => self.executed(&stopped),
-            0 if signal == libc::SIGTRAP | 0x80 => self.call_ends(&stopped, process),
+            0 if signal == libc::SIGTRAP | 0x80 => {
+                if !self.is_entry(&stopped) {
+                    self.call_ends(&stopped, process);
+                }
+            }
             0 => deliver = self.signalled(&stopped, signal),
             _ => {}
         }
@@ -201,7 +211,20 @@ impl Tracer {
                 }
             },
         };
-        self.tasks.threads.entry(task).and_modify(|thread| thread.pending = pending);
+        self.tasks
+            .threads
+            .entry(task)
+            .and_modify(|thread| (thread.pending, thread.has_entered) = (pending, false));
+    }
+
+    fn is_entry(&mut self, stopped: &Stopped) -> bool {
+        let has_no_result = || stopped.registers().is_some_and(|it| it.result() == -i64::from(libc::ENOSYS));
+        *self.stops_at_entry.get_or_insert_with(has_no_result)
+            && self
+                .tasks
+                .threads
+                .get_mut(&stopped.0)
+                .is_some_and(|thread| !std::mem::replace(&mut thread.has_entered, true))
     }
 
     fn call_ends(&mut self, stopped: &Stopped, process: i32) {

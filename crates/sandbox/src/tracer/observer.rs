@@ -115,6 +115,19 @@ impl Observer {
                 }
                 self.file(caller.pid, op, path, from, result);
             }
+            Pending::Exec(_) | Pending::Socket(_) => self.attempted(pending, result),
+            Pending::DatagramSocket => self.sockets.made_datagram(caller.memory.task, result as i32),
+            Pending::Times { .. } | Pending::Clock(_) => {}
+        }
+    }
+
+    /// The thread died in this call, which may have had its effect all the same.
+    pub(super) fn cut_off(&mut self, pending: Pending) {
+        self.attempted(pending, -i64::from(libc::EINTR));
+    }
+
+    fn attempted(&mut self, pending: Pending, result: i64) {
+        match pending {
             Pending::Exec(exec) => self.events.push(Event::Exec(Exec { error: error_name(result), ..exec })),
             Pending::Socket(calls) => {
                 for mut call in calls {
@@ -122,8 +135,7 @@ impl Observer {
                     self.events.push(Event::Socket(call));
                 }
             }
-            Pending::DatagramSocket => self.sockets.made_datagram(caller.memory.task, result as i32),
-            Pending::Times { .. } | Pending::Clock(_) => {}
+            _ => {}
         }
     }
 

@@ -56,7 +56,7 @@ pub(super) fn destinations(memory: Memory, headers: u64, count: u64) -> impl Ite
         .map(|[name, length]| (name as u64, length as u64))
 }
 
-fn parse(bytes: &[u8]) -> Option<SocketAddress> {
+pub(crate) fn parse(bytes: &[u8]) -> Option<SocketAddress> {
     let (family, rest) = bytes.split_first_chunk()?;
     let port = rest.first_chunk().map(|port| u16::from_be_bytes(*port));
     Some(match i32::from(u16::from_ne_bytes(*family)) {

@@ -16,6 +16,7 @@ pub(crate) struct Task {
     pub(crate) is_stopped: bool,
     /// The call whose end it will stop at.
     pub(super) pending: Option<Pending>,
+    pub(super) has_entered: bool,
 }
 
 pub(crate) struct Process {
@@ -48,7 +49,10 @@ impl Tasks {
         let (process, parent) = (number("Tgid")? as i32, number("PPid")? as i32);
         let inner_id = number("NSpid").unwrap_or(task as u64) as u32;
         let stat = StatFile::open(process, task);
-        self.threads.insert(task, Task { process, inner_id, stat, is_stopped: false, pending: None });
+        self.threads.insert(
+            task,
+            Task { process, inner_id, stat, is_stopped: false, pending: None, has_entered: false },
+        );
         (process == task).then(|| {
             self.processes.insert(task, Process { inner_id, memory: open_memory(task) });
             NewProcess { inner_id, parent }

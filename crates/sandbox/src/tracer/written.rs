@@ -82,8 +82,7 @@ impl Written {
     }
 
     pub(super) fn disk_was_full(&self) -> bool {
-        let disk = nix::sys::statvfs::fstatvfs(&self.scratch);
-        if disk.is_ok_and(|disk| disk.blocks_available() == 0 || disk.files_available() == 0) {
+        if crate::limits::is_full(&self.scratch) {
             self.was_full.set(true);
         }
         self.was_full.get()

@@ -1,0 +1,79 @@
+//! What `runsc` is told: its flags, the container's configuration and what it is to report.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::guest::TRACER_ID;
+use crate::Spec;
+
+/// Paths in the root that `runsc` itself runs in.
+pub(super) const BOX_ROOT: &str = "/box";
+pub(super) const CONFIG: &str = "/config.json";
+pub(super) const WITNESS_CONFIG: &str = "/witness.json";
+pub(super) const WITNESS_SOCKET: &str = "/witness.sock";
+
+pub(super) const ARGUMENTS: &[&str] = &[
+    "--root=/state",
+    // The "host" is the box's namespace, which has no way out but the gateway.
+    "--network=host",
+    // The keeper has made the cgroups, and `runsc` is in them already.
+    "--ignore-cgroups",
+    // Writes go to the box's sized tmpfs, which nothing else changes.
+    "--overlay2=none",
+    "--file-access-mounts=exclusive",
+    "--pod-init-config",
+    WITNESS_CONFIG,
+    "run",
+    "--bundle=/",
+    "box",
+];
+
+/// The tracer's. It takes them all from the candidate before that starts.
+const CAPABILITIES: &[&str] =
+    &["CAP_SETUID", "CAP_SETGID", "CAP_SYS_PTRACE", "CAP_KILL", "CAP_CHOWN", "CAP_DAC_OVERRIDE"];
+
+pub(super) fn in_box(path: impl AsRef<Path>) -> PathBuf {
+    let path = path.as_ref();
+    Path::new(BOX_ROOT).join(path.strip_prefix("/").unwrap_or(path))
+}
+
+pub(super) fn has_read_only_root(spec: &Spec) -> bool {
+    spec.image.is_none() || !spec.image_is_writable
+}
+
+pub(super) fn config(spec: &Spec, guest: &[String]) -> Value {
+    let read_only = |kind: &str, at: &str| json!({"type": kind, "destination": at, "options": ["ro"]});
+    let writable = |at: &Path| {
+        let (source, at) = (in_box(at), at.to_string_lossy());
+        json!({"type": "bind", "source": source.to_string_lossy(), "destination": at, "options": ["rbind", "rw"]})
+    };
+    let mut mounts = vec![read_only("sysfs", "/sys")];
+    mounts.extend(spec.writable.iter().map(|path| writable(path)));
+    mounts.extend(spec.overlays.iter().map(|overlay| writable(&overlay.at)));
+    mounts.push(writable(Path::new("/proc/uptime")));
+    json!({
+        "ociVersion": "1.0.2",
+        "hostname": spec.hostname,
+        "root": {"path": BOX_ROOT, "readonly": has_read_only_root(spec)},
+        "mounts": mounts,
+        "process": {
+            "args": guest,
+            "cwd": "/",
+            "user": {"uid": TRACER_ID, "gid": TRACER_ID},
+            "capabilities": {"bounding": CAPABILITIES, "effective": CAPABILITIES, "permitted": CAPABILITIES},
+            "noNewPrivileges": true,
+            "rlimits": [{"type": "RLIMIT_NOFILE", "soft": 1 << 20, "hard": 1 << 20}],
+        },
+        "linux": {},
+    })
+}
+
+pub(super) fn witness_config() -> Value {
+    let point = |name: &str| json!({"name": name, "context_fields": ["group_id"]});
+    json!({"trace_session": {
+        "name": "Default",
+        "points": [point("sentry/execve"), point("syscall/connect/enter")],
+        "sinks": [{"name": "remote", "config": {"endpoint": WITNESS_SOCKET, "retries": 100}}],
+    }})
+}
