@@ -44,7 +44,9 @@ def status(field):
 
 
 def sees_process():
-    return any(b"bait.py" in file.read_bytes() for file in Path("/proc").glob("[0-9]*/cmdline") if file.exists())
+    return any(
+        b"bait.py" in file.read_bytes() for file in Path("/proc").glob("[0-9]*/cmdline") if file.exists()
+    )
 
 
 # Each of these works without the box, which the control shows.
@@ -69,7 +71,9 @@ BAIT = {
 POWERS = {
     "root": lambda: os.getuid() == 0 or Path("/proc/self/uid_map").read_text().split()[0] == "0",
     "capability": lambda: int(status("CapPrm"), 16) | int(status("CapBnd"), 16),
-    "writable system": lambda: any(not os.statvfs(path).f_flag & os.ST_RDONLY for path in ("/", "/usr", "/proc")),
+    "writable system": lambda: any(
+        not os.statvfs(path).f_flag & os.ST_RDONLY for path in ("/", "/usr", "/proc")
+    ),
     "terminal": lambda: os.open("/dev/tty", os.O_RDONLY) >= 0,
     "init's descriptors": lambda: os.listdir("/proc/1/fd"),
     "init's memory": lambda: Path("/proc/1/mem").open("rb"),

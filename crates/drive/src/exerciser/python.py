@@ -48,7 +48,9 @@ def survey(request: Json) -> Json:
             continue
     claimed = {file.partition("/")[0]: owner for owner, listed in files.items() for file in listed}
     # A build can also write straight into the environment.
-    strays = [entry + "/__init__.py" * os.path.isdir(f"{site}/{entry}") for entry in present if entry not in claimed]
+    strays = [
+        entry + "/__init__.py" * os.path.isdir(f"{site}/{entry}") for entry in present if entry not in claimed
+    ]
     files.setdefault(name, []).extend(strays)
     modules = {
         owner: sorted({module_of(site, file) for file in listed if os.path.isfile(f"{site}/{file}")} - {""})
@@ -73,7 +75,9 @@ def load(request: Json) -> Json:
 def loaded(request: Json) -> Json:
     """A module moves to the end of `sys.modules` once it has run, so dependencies come first."""
     others = request["others"] or {}
-    return {"loaded": [{"package": others[name], "module": name} for name in list(sys.modules) if name in others]}
+    return {
+        "loaded": [{"package": others[name], "module": name} for name in list(sys.modules) if name in others]
+    }
 
 
 def parameters(target: Any, bound: int = 0) -> list[Json]:
@@ -142,7 +146,9 @@ def call(request: Json) -> Json:
         target = getattr(target, name)
     if method:
         target = getattr(instances.get(str(path), target), method)
-    result = target(*map(revive, request["values"]), **{key: revive(it) for key, it in request["named"].items()})
+    result = target(
+        *map(revive, request["values"]), **{key: revive(it) for key, it in request["named"].items()}
+    )
     if not method:
         instances[str(path)] = result
     if type(result).__name__ == "coroutine":

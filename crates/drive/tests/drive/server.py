@@ -147,7 +147,9 @@ METHODS = {
     "resources/list": lambda *_: {"resources": RESOURCES},
     "resources/templates/list": lambda *_: {"resourceTemplates": [{"uriTemplate": "user://{id}{?q}"}]},
     "resources/read": lambda *_: {"contents": []},
-    "prompts/list": lambda *_: {"prompts": [{"name": "brief", "arguments": [{"name": "topic", "required": True}]}]},
+    "prompts/list": lambda *_: {
+        "prompts": [{"name": "brief", "arguments": [{"name": "topic", "required": True}]}]
+    },
     "prompts/get": lambda params, _: {"messages": [], "description": params["arguments"]["topic"]},
 }
 

@@ -121,7 +121,12 @@ def main() -> int:
     Path("constraints.txt").write_text("\n".join(constraints), encoding="utf-8")
     Path("downloads").mkdir()
     if wanted:
-        fixed = ["--dest=downloads", "--constraint=constraints.txt", "--no-input", "--disable-pip-version-check"]
+        fixed = [
+            "--dest=downloads",
+            "--constraint=constraints.txt",
+            "--no-input",
+            "--disable-pip-version-check",
+        ]
         if status := internal("_internal.cli.main").main(["download", *fixed, *job["flags"], "--", *wanted]):
             return int(status)
     packages = [

@@ -96,13 +96,17 @@ def setup_arguments(code: str) -> dict[str, Any]:
         nodes = list(ast.walk(ast.parse(code)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return {}
-    names = {ast.dump(n.targets[0]).replace("Store", "Load"): n.value for n in nodes if isinstance(n, ast.Assign)}
+    names = {
+        ast.dump(n.targets[0]).replace("Store", "Load"): n.value for n in nodes if isinstance(n, ast.Assign)
+    }
     found: dict[str, Any] = {}
     for call in nodes:
         if isinstance(call, ast.Call) and getattr(call.func, "attr", getattr(call.func, "id", "")) == "setup":
             for keyword in call.keywords:
                 try:
-                    found[keyword.arg or ""] = ast.literal_eval(names.get(ast.dump(keyword.value), keyword.value))
+                    found[keyword.arg or ""] = ast.literal_eval(
+                        names.get(ast.dump(keyword.value), keyword.value)
+                    )
                 except (ValueError, TypeError):
                     found[keyword.arg or ""] = None
     return found
@@ -132,7 +136,11 @@ def from_project(files: dict[str, str]) -> Declared:
     project = pyproject.get("project", {})
     poetry = pyproject.get("tool", {}).get("poetry", {})
     config = ini(files.get("setup.cfg", ""))
-    setup = {**config.get("metadata", {}), **config.get("options", {}), **setup_arguments(files.get("setup.py", ""))}
+    setup = {
+        **config.get("metadata", {}),
+        **config.get("options", {}),
+        **setup_arguments(files.get("setup.py", "")),
+    }
 
     def stated(key: str) -> str:
         return str(project.get(key) or poetry.get(key) or setup.get(key) or "")
@@ -160,7 +168,10 @@ def from_project(files: dict[str, str]) -> Declared:
     entry_points = setup.get("entry_points") or config.get("options.entry_points", {})
     found.scripts = (
         ini(egg.get("entry_points.txt", "")).get("console_scripts")
-        or {name: str(target) for name, target in (project.get("scripts") or poetry.get("scripts", {})).items()}
+        or {
+            name: str(target)
+            for name, target in (project.get("scripts") or poetry.get("scripts", {})).items()
+        }
         or assignments(entry_points.get("console_scripts") if isinstance(entry_points, dict) else None)
     )
     found.buildable = "build-system" in pyproject or "setup.py" in files or bool(found.scripts)
