@@ -7,7 +7,7 @@ use quaranta_record::{Actor, Subject};
 use serde::{Deserialize, Serialize};
 
 use crate::error::one_line;
-use crate::{SourceError, files};
+use crate::{Setup, SourceError, files};
 
 pub(crate) const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 
@@ -47,6 +47,9 @@ pub struct Candidate {
     pub path_dirs: Vec<String>,
     /// For the steps and the command.
     pub env: Vec<(String, String)>,
+    /// From a config entry, a bundle's manifest or a `server.json`.
+    #[serde(skip)]
+    pub setup: Setup,
     pub install: Vec<Step>,
     /// Starts with an absolute path. The error says why there is nothing to start.
     pub command: Result<Vec<String>, SourceError>,
@@ -101,6 +104,7 @@ impl Candidate {
             masked: Vec::new(),
             path_dirs: Vec::new(),
             env: Vec::new(),
+            setup: Setup::default(),
             install: Vec::new(),
             command: Ok(Vec::new()),
             library: None,

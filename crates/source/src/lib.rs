@@ -4,8 +4,12 @@
 //! install and start it. Whatever must run (a lifecycle script, a build) becomes a [`Step`].
 
 mod archive;
+mod bundle;
 mod cache;
 mod candidate;
+mod config;
+mod configured;
+mod docker;
 mod documents;
 mod error;
 mod files;
@@ -16,12 +20,15 @@ mod npm;
 mod published;
 mod pypi;
 mod runtime;
+mod server_json;
 mod spec;
 mod version;
 
 use std::path::PathBuf;
 
 pub use candidate::{Candidate, Ecosystem, Library, Step};
+pub use config::installed_configs;
+pub use configured::Setup;
 pub use error::SourceError;
 pub use spec::Source;
 
@@ -75,10 +82,22 @@ pub fn prepare(source: &Source, options: &Options) -> Result<Candidate> {
         Kind::Registry(request) => published::from_registry(request, options),
         Kind::Artifact(ecosystem, path) => published::from_file(*ecosystem, path, options),
         Kind::Folder { path, command } => folder::prepare(path, command, options),
+        Kind::Bundle(path) => bundle::from_archive(path, options),
+        Kind::BundleManifest(path) => bundle::from_manifest(path, options),
+        Kind::Configured(configured) => configured.prepare(options),
+        Kind::Remote(address) => Err(spec::hosted(address)),
+        Kind::Config { path, .. } => {
+            Err(SourceError::new(format!("{} is a client's config", files::name(path)))
+                .with_hint("name one server's package or folder; `quaranta mcp` takes the whole file"))
+        }
     }
 }
 
 impl Options<'_> {
+    fn with(&self, args: Vec<String>, sha256: Option<String>) -> Self {
+        Self { args, sha256, scratch: self.scratch.clone(), cache: self.cache.clone(), ..*self }
+    }
+
     fn check_digest(&self, what: &str, sha256: &str) -> Result<()> {
         match &self.sha256 {
             Some(wanted) if !wanted.eq_ignore_ascii_case(sha256) => {

@@ -3,13 +3,15 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use quaranta_record::escape;
+use quaranta_record::{Subject, escape};
 
+use crate::configured::{Configured, Target};
 use crate::error::{At, Result};
 use crate::files::pattern;
-use crate::{Ecosystem, SourceError, archive, files, launcher};
+use crate::{Ecosystem, SourceError, archive, bundle, config, docker, files, launcher, server_json};
 
-const FORMS: &str = "a source is npm:NAME, pypi:NAME, a folder, a wheel, an sdist or an npm tarball";
+const FORMS: &str = "a source is npm:NAME, pypi:NAME, a folder, a wheel, an sdist, an npm tarball, a bundle, \
+                     a server.json or a client's config file";
 
 /// Something to trace.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,6 +26,15 @@ pub(crate) enum Kind {
         path: PathBuf,
         command: Vec<String>,
     },
+    Bundle(PathBuf),
+    BundleManifest(PathBuf),
+    Configured(Box<Configured>),
+    Config {
+        path: PathBuf,
+        servers: Vec<Source>,
+    },
+    /// A hosted server, by its scheme and host alone.
+    Remote(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -46,10 +57,7 @@ impl Source {
         match text.split_once(':') {
             Some(("npm", rest)) => Ok(Self(Kind::Registry(Request::npm(rest)?))),
             Some(("pypi", rest)) => Ok(Self(Kind::Registry(Request::pypi(rest)?))),
-            Some(("http" | "https", _)) => Err(SourceError::new("code behind an address cannot be traced")
-                .with_hint(
-                    "a hosted server runs on another's machine; if it is published, name its package",
-                )),
+            Some(("http" | "https" | "ws" | "wss", _)) => Ok(Self(Kind::Remote(config::address_alone(text)))),
             _ => Self::path(text),
         }
     }
@@ -63,9 +71,75 @@ impl Source {
             );
         }
         let path = folder.canonicalize().at(folder)?;
+        if docker::is_engine(&command[0]) {
+            return Ok(Self(Kind::Configured(Box::new(config::from_command(command, &path)))));
+        }
         Ok(Self(match launcher::published(command, &path)? {
             Some(request) => Kind::Registry(request),
             None => Kind::Folder { path, command: command.to_vec() },
+        }))
+    }
+
+    /// The entries of a client's config file, each a source of its own. `None` for any other source.
+    pub fn servers(&self) -> Option<&[Source]> {
+        match &self.0 {
+            Kind::Config { servers, .. } => Some(servers),
+            _ => None,
+        }
+    }
+
+    /// The entries of the config file at `path`. A file that cannot be read gives one broken entry.
+    pub fn servers_in(path: &Path) -> Vec<Source> {
+        let servers = config::document::read(path).and_then(|document| config::servers(path, &document));
+        servers.unwrap_or_else(|error| {
+            vec![Self(Kind::Configured(Box::new(Configured::new(path.display().to_string(), Err(error)))))]
+        })
+    }
+
+    /// Whether two entries start the same code in the same way, under one name.
+    pub fn is_same_server(&self, other: &Self) -> bool {
+        match (&self.0, &other.0) {
+            (Kind::Configured(a), Kind::Configured(b)) => {
+                a.target.is_ok()
+                    && (&a.name, &a.target, &a.args, &a.setup) == (&b.name, &b.target, &b.args, &b.setup)
+            }
+            _ => self == other,
+        }
+    }
+
+    /// What is known of it before it is prepared.
+    pub fn subject(&self) -> Subject {
+        match &self.0 {
+            Kind::Configured(configured) => configured.subject(),
+            _ => Subject {
+                name: self.to_string().into(),
+                source: self.to_string().into(),
+                ..Subject::default()
+            },
+        }
+    }
+
+    /// Why it cannot be traced, if it is a server that is reached by its address.
+    pub fn hosted(&self) -> Option<SourceError> {
+        match &self.0 {
+            Kind::Remote(address) => Some(hosted(address)),
+            Kind::Configured(configured) => match &configured.target {
+                Ok(Target::Source(source)) => source.hosted(),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// A bundle's manifest, a `server.json` or a client's config, going by what it holds.
+    fn document(path: PathBuf) -> Result<Self> {
+        let document = config::document::read(&path)?;
+        Ok(Self(if bundle::is_manifest(&document) {
+            Kind::BundleManifest(path.canonicalize().at(&path)?)
+        } else if let Some(server) = server_json::server_in(&document) {
+            Kind::Configured(Box::new(server_json::read(&path, server)?))
+        } else {
+            Kind::Config { servers: config::servers(&path, &document)?, path }
         }))
     }
 
@@ -83,6 +157,10 @@ impl Source {
         let ecosystem = match text.rsplit('.').next() {
             Some("whl" | "zip") => Ecosystem::Pypi,
             Some("tgz" | "gz") => ecosystem_of_tarball(&path)?,
+            Some("mcpb" | "dxt") => return Ok(Self(Kind::Bundle(std::path::absolute(text).at(&path)?))),
+            _ if config::document::is_document(&path) => {
+                return Self::document(std::path::absolute(text).at(&path)?);
+            }
             _ => {
                 return Err(SourceError::new(format!("`{text}` is neither a folder nor a package file"))
                     .with_hint(format!(
@@ -92,6 +170,20 @@ impl Source {
         };
         Ok(Self(Kind::Artifact(ecosystem, std::path::absolute(text).at(&path)?)))
     }
+}
+
+pub(crate) fn hosted(address: &str) -> SourceError {
+    if pattern!(r"(?i-u)://(localhost|127\.[0-9.]+|0\.0\.0\.0|\[::1\])(:[0-9]+)?$").is_match(address) {
+        return SourceError::new(format!("{address} is a server that runs already, outside any box"))
+            .with_hint(
+                "give its package, folder or command instead; one that listens on HTTP needs no flag",
+            );
+    }
+    SourceError::new(format!("{address} is remote, and code on another's machine cannot be traced"))
+        .with_hint(
+            "the controls left are a contract with its operator, keys with narrow scopes, and sending less; \
+         if it is also published as a package, trace that",
+        )
 }
 
 fn ecosystem_of_tarball(path: &Path) -> Result<Ecosystem> {
@@ -186,7 +278,13 @@ impl fmt::Display for Source {
         match &self.0 {
             Kind::Registry(request) => request.fmt(f),
             Kind::Folder { command, .. } if !command.is_empty() => f.write_str(&escape(command.join(" "))),
-            Kind::Artifact(_, path) | Kind::Folder { path, .. } => f.write_str(&escape(files::name(path))),
+            Kind::Artifact(_, path)
+            | Kind::Folder { path, .. }
+            | Kind::Bundle(path)
+            | Kind::BundleManifest(path)
+            | Kind::Config { path, .. } => f.write_str(&escape(files::name(path))),
+            Kind::Configured(configured) => configured.subject().name.fmt(f),
+            Kind::Remote(address) => f.write_str(address),
         }
     }
 }

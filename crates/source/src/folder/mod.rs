@@ -4,7 +4,7 @@ mod command;
 mod copy;
 mod node;
 mod python;
-mod secrets;
+pub mod secrets;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -129,7 +129,7 @@ fn settings(value: &mut Value, name: &str, stand_in: &dyn Fn(&str) -> String) {
     }
 }
 
-fn is_secret(name: &str, value: &str) -> bool {
+pub fn is_secret(name: &str, value: &str) -> bool {
     let name = name.to_lowercase();
     let telling = pattern!(
         "key|token|secret|pass|pwd|credential|auth|cookie|session|salt|dsn|mnemonic|seed|(^|_)(pat|pin|pw)$"

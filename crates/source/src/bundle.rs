@@ -1,0 +1,179 @@
+//! MCP bundles: a zip file, or a folder, with a `manifest.json` that says how to start the server.
+
+use std::fs;
+use std::path::Path;
+
+use regex::Captures;
+use serde_json::Value;
+
+use crate::config::document;
+use crate::error::{At, Result};
+use crate::files::pattern;
+use crate::host::is_system;
+use crate::{Candidate, Options, Setup, Source, SourceError, archive, documents, files};
+
+const MANIFEST: &str = "manifest.json";
+
+pub fn is_manifest(document: &Value) -> bool {
+    ["manifest_version", "mcpb_version", "dxt_version"].iter().any(|field| document[field].is_string())
+        || ["mcp_config", "entry_point"].iter().any(|field| !document["server"][field].is_null())
+}
+
+pub fn from_archive(path: &Path, options: &Options) -> Result<Candidate> {
+    let holder = tempfile::tempdir_in(&options.scratch).at(&options.scratch)?.keep();
+    let holder = holder.canonicalize().at(&holder)?;
+    // The private copy is what gets checked and used, whatever happens to the original.
+    let copy = holder.join(files::name(path));
+    files::copy_file(path, &copy)?;
+    let sha256 = files::sha256_of(&copy)?;
+    options.check_digest(&files::name(path), &sha256)?;
+    let folder = holder.join("unpacked").join(path.file_stem().unwrap_or_default());
+    archive::unpack(&copy, |member| Some(folder.join(member)))?;
+    if !folder.join(MANIFEST).is_file() {
+        return Err(SourceError::new(format!("{} has no {MANIFEST} at its top", files::name(path)))
+            .with_hint("pack the contents of the server's folder, not the folder itself"));
+    }
+    let mut candidate = from_manifest(&folder.join(MANIFEST), &options.with(options.args.clone(), None))?;
+    candidate.subject.source = path.display().to_string().into();
+    candidate.subject.digest = Some(format!("sha256-{sha256}"));
+    fs::remove_dir_all(&holder).at(&holder)?;
+    Ok(candidate)
+}
+
+/// A bundle that lies unpacked beside its manifest.
+pub fn from_manifest(path: &Path, options: &Options) -> Result<Candidate> {
+    let manifest = document::read(path)?;
+    let folder = path.parent().unwrap_or(path);
+    if crate::config::holds_more_than_code(folder) {
+        return Err(SourceError::new(format!("{} holds more than a bundle", folder.display()))
+            .with_hint("give the .mcpb file, or unpack it into a folder of its own"));
+    }
+    let in_manifest = |error: SourceError| {
+        SourceError::new(format!("{}: {error}", files::name(path)))
+            .with_hint(error.hint().unwrap_or_default())
+    };
+    let mut filler = Filler { manifest: &manifest, folder, setup: Setup::default() };
+    let command = filler.command().map_err(in_manifest)?;
+    let mut candidate = crate::prepare(&Source::command(&command, folder)?, options)?;
+
+    candidate.setup = filler.setup;
+    for (_, value) in &mut candidate.setup.env {
+        *value = value.replace(&*folder.to_string_lossy(), &candidate.mount_point);
+    }
+    let subject = &mut candidate.subject;
+    subject.source = path.display().to_string().into();
+    subject.name = manifest["name"].as_str().map_or(subject.name.clone(), Into::into);
+    subject.version = document::scalar(&manifest["version"]).map(Into::into).or(subject.version.take());
+    let links = ["/homepage", "/documentation", "/repository/url"];
+    let links: Vec<_> = links.iter().filter_map(|it| Some(manifest.pointer(it)?.as_str()?.into())).collect();
+    let description = manifest["description"].as_str().unwrap_or_default();
+    subject.documents = documents::documents(description, &links, &subject.documents.readme.lossy());
+    Ok(candidate)
+}
+
+/// Fills in a manifest's blanks as a user would, with canaries for the secret ones.
+struct Filler<'a> {
+    manifest: &'a Value,
+    folder: &'a Path,
+    setup: Setup,
+}
+
+impl Filler<'_> {
+    fn command(&mut self) -> Result<Vec<String>> {
+        let server = &self.manifest["server"];
+        let (common, linux) = (&server["mcp_config"], &server["mcp_config"]["platform_overrides"]["linux"]);
+        let holder = |field: &str| if linux[field].is_null() { common } else { linux };
+        let mut written = match (holder("command")["command"].as_str(), server["entry_point"].as_str()) {
+            (Some(program), _) if !program.is_empty() => vec![program.into()],
+            (_, Some(entry_point)) => vec![format!("./{entry_point}")],
+            _ => {
+                return Err(SourceError::new("`server` has neither `mcp_config.command` nor `entry_point`")
+                    .with_hint("`mcpb validate` says what a manifest needs"));
+            }
+        };
+        written.extend(document::words(holder("args"), "args")?);
+        for (name, value) in [document::variables(common)?, document::variables(linux)?].concat() {
+            if let Some(value) = self.fill(&value, Some(&name)) {
+                self.setup.env.push((name, value));
+            }
+        }
+        let mut command: Vec<_> =
+            written.iter().map(|word| self.fill(word, None).unwrap_or_default()).collect();
+        crate::config::take_folder_option(&mut command);
+        if self.folder.join(&command[0]).is_file() {
+            command[0] = self.folder.join(&command[0]).display().to_string();
+        }
+        self.confine(&command)?;
+        Ok(command)
+    }
+
+    /// A manifest is the candidate's text. It may pick an interpreter, but no file of the user's.
+    fn confine(&self, command: &[String]) -> Result<()> {
+        let interpreter = pattern!("^(node|npx|bun|deno|python[0-9.]*|uvx?|java|ruby|php|sh|bash)$");
+        let real = |word: &String| self.folder.join(word).canonicalize().ok();
+        let is_allowed = |path: &Path| path.starts_with(self.folder) || is_system(path);
+        if !interpreter.is_match(&command[0]) && !real(&command[0]).is_some_and(|path| is_allowed(&path)) {
+            let program = command[0].replace(&format!("{}/", self.folder.display()), "");
+            return Err(SourceError::new(format!("its program `{program}` is not in the bundle"))
+                .with_hint("the bundle may be for macOS or Windows only; look for a Linux build"));
+        }
+        match command.iter().find(|word| real(word).is_some_and(|path| path.is_file() && !is_allowed(&path)))
+        {
+            Some(word) => Err(SourceError::new(format!("its command names {word}, outside the bundle"))
+                .with_hint("a bundle holds all that it runs; nothing of it was run")),
+            None => Ok(()),
+        }
+    }
+
+    /// `None` where `text` is only an optional setting, which a user would leave out.
+    fn fill(&mut self, text: &str, variable: Option<&str>) -> Option<String> {
+        let blank = pattern!(r"\$\{([^}]*)\}");
+        let is_whole = blank.find(text).is_some_and(|found| found.len() == text.len());
+        let mut is_left_out = false;
+        let filled =
+            blank.replace_all(text, |found: &Captures| match found[1].strip_prefix("user_config.") {
+                Some(name) => self.setting(name, variable.filter(|_| is_whole)).unwrap_or_else(|| {
+                    is_left_out = is_whole;
+                    String::new()
+                }),
+                None => self.place(&found[1]).unwrap_or_else(|| found[0].into()),
+            });
+        (!is_left_out).then(|| filled.into_owned())
+    }
+
+    fn place(&self, name: &str) -> Option<String> {
+        match name {
+            "__dirname" => Some(self.folder.display().to_string()),
+            "HOME" => Some("{home}".into()),
+            "DESKTOP" | "DOCUMENTS" | "DOWNLOADS" => Some("{workspace}".into()),
+            "pathSeparator" | "/" => Some("/".into()),
+            _ => None,
+        }
+    }
+
+    fn setting(&mut self, name: &str, variable: Option<&str>) -> Option<String> {
+        let field = &self.manifest["user_config"][name];
+        let default = document::scalar(&field["default"]).or_else(|| document::scalar(&field["default"][0]));
+        let default = default.filter(|default| !default.is_empty() && field["sensitive"] != true);
+        Some(match (field["type"].as_str(), default) {
+            (Some("directory"), _) => "{workspace}".into(),
+            (Some("file"), _) => stand_in_file(name),
+            (_, Some(default)) => pattern!(r"\$\{([^}]*)\}")
+                .replace_all(&default, |found: &Captures| self.place(&found[1]).unwrap_or_default())
+                .into_owned(),
+            (Some("boolean"), None) => "false".into(),
+            (Some("number"), None) => document::scalar(&field["min"]).unwrap_or("10".into()),
+            _ if field["sensitive"] != true && field["required"] != true => return None,
+            _ => match variable {
+                Some(variable) => self.setup.key(variable),
+                None => self.setup.argument_key(name),
+            },
+        })
+    }
+}
+
+/// The fixture that best fits a setting which asks for a file.
+pub fn stand_in_file(name: &str) -> String {
+    let is_database = pattern!("(?i-u)db|database|sqlite").is_match(name);
+    format!("{{workspace}}/data/{}", if is_database { "crm.db" } else { "settings.json" })
+}

@@ -1,0 +1,222 @@
+//! One entry of a client's config.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::secrets::{Scrubber, address_alone};
+use super::{Origin, document, places, variables, wrappers};
+use crate::configured::{Configured, Target};
+use crate::error::Result;
+use crate::files::{self, pattern};
+use crate::spec::Kind;
+use crate::{Setup, Source, SourceError, docker, launcher};
+
+const ADDRESS_FIELDS: [&str; 4] = ["url", "serverUrl", "httpUrl", "uri"];
+
+/// An entry as it was written, real keys and all.
+#[derive(Default)]
+struct Written {
+    words: Vec<String>,
+    env: Vec<(String, String)>,
+    cwd: Option<String>,
+    /// Variables whose values the client takes from elsewhere.
+    passed: Vec<String>,
+}
+
+pub(super) fn read(name: &str, entry: &Value, origin: &Origin) -> Configured {
+    let shown = origin.file.display().to_string();
+    let address = ADDRESS_FIELDS.iter().find_map(|field| entry[field].as_str());
+    let env_file =
+        entry["envFile"].as_str().map(|file| variables::expand(file, &origin.project, str::to_owned));
+    let env_file = env_file.map(|file| origin.project.join(file));
+    let mut configured = match address.filter(|_| entry["command"].is_null()) {
+        Some(address) => Configured::new(shown, Ok(remote(address))),
+        None => match written(entry, env_file.as_deref()) {
+            Ok(written) => configure(shown, written, &origin.project),
+            Err(error) => Configured::new(shown, Err(error)),
+        },
+    };
+    configured.name = Some(name.into());
+    let private = [origin.file.to_owned()].into_iter().chain(env_file);
+    configured.private = private.filter_map(|file| file.canonicalize().ok()).collect();
+    if entry["disabled"] == true || entry["enabled"] == false {
+        configured.setup.notes.push("The entry is switched off in its file".into());
+    }
+    configured
+}
+
+/// A command that the user typed, treated like an entry.
+pub fn from_command(words: &[String], folder: &Path) -> Configured {
+    configure(words[..1].join(" "), Written { words: words.to_vec(), ..Written::default() }, folder)
+}
+
+fn remote(address: &str) -> Target {
+    Target::Source(Source(Kind::Remote(address_alone(address))))
+}
+
+fn written(entry: &Value, env_file: Option<&Path>) -> Result<Written> {
+    let (holder, command) = match &entry["command"] {
+        object @ Value::Object(_) => (object, &object["path"]),
+        command => (entry, command),
+    };
+    let mut words = match command {
+        Value::String(line) if !line.trim().is_empty() => wrappers::split(line.trim())?,
+        Value::Array(_) => document::words(holder, "command")?,
+        _ if entry["source"] == "extension" || entry["settings"].is_object() => {
+            return Err(SourceError::new(
+                "an extension of the editor starts it, and the file has no command",
+            )
+            .with_hint("look up the package that the extension runs, and trace that"));
+        }
+        _ => {
+            return Err(SourceError::new("the entry has neither a `command` nor a `url`")
+                .with_hint(r#"write it as {"command": "npx", "args": ["-y", "NAME"]}"#));
+        }
+    };
+    words.extend(document::words(holder, "args")?);
+    let listed = env_file.and_then(|file| files::text(file, 1 << 20)).unwrap_or_default();
+    let assignments = pattern!(r"(?m)^[ \t]*(?:export +)?([A-Za-z_][A-Za-z0-9_]*) *= *([^\r\n]*)");
+    let mut env: Vec<_> = assignments
+        .captures_iter(&listed)
+        .map(|line| (line[1].to_owned(), line[2].trim().trim_matches(['"', '\'']).to_owned()))
+        .collect();
+    env.extend(document::variables(holder)?);
+    let passed = document::words(entry, "env_vars").unwrap_or_default();
+    Ok(Written { words, env, cwd: entry["cwd"].as_str().map(Into::into), passed })
+}
+
+/// These describe the user's machine, and the box has its own.
+fn is_of_the_host(name: &str) -> bool {
+    let names = pattern!(concat!(
+        "(?i)^(PATH|HOME|PWD|USER|SHELL|TMPDIR|DISPLAY|NODE_PATH|VIRTUAL_ENV|SSH_AUTH_SOCK|(HTTPS?|ALL|NO)_PROXY",
+        "|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL|AWS)_CA_BUNDLE|(NPM_CONFIG|UV|PIP|XDG|NVM)_.*)$"
+    ));
+    names.is_match(name)
+}
+
+fn configure(origin: String, written: Written, project: &Path) -> Configured {
+    let mut setup = Setup { is_users: true, ..Setup::default() };
+    let mut scrubber = Scrubber::new(&mut setup);
+    let (target, args) = match resolve(written, project, &mut scrubber) {
+        Ok((target, args)) => (Ok(target), args),
+        Err(error) => (Err(error), Vec::new()),
+    };
+    Configured { args, setup, ..Configured::new(origin, target) }
+}
+
+/// What to trace, and the arguments to add to it.
+fn resolve(written: Written, project: &Path, scrubber: &mut Scrubber) -> Result<(Target, Vec<String>)> {
+    let Written { mut words, mut env, mut cwd, mut passed } = written;
+    wrappers::unwrap(&mut words, &mut env, &mut cwd)?;
+    let cwd = wrappers::take_folder_option(&mut words).or(cwd);
+    let base = project.join(variables::expand(&cwd.clone().unwrap_or_default(), project, str::to_owned));
+    for word in &mut words {
+        *word = variables::expand(word, project, |name| scrubber.setup.argument_key(name));
+    }
+    if let Some(address) = wrappers::relayed_address(&words) {
+        return Ok((remote(address), Vec::new()));
+    }
+    let Some(program) = words.first_mut() else {
+        return Err(SourceError::new("the entry's command names no program").with_hint("check `command`"));
+    };
+    // The file may come from another machine, where the same tools lie elsewhere.
+    let name = wrappers::program_name(program).to_owned();
+    if pattern!("^(node|npx|npm|uvx?|pipx|python[0-9.]*|docker|podman|bunx?|deno|java)$").is_match(&name)
+        && !base.join(&*program).is_file()
+    {
+        *program = name;
+    }
+
+    if let Some(run) = docker::read(&words)? {
+        env = run.variables(&env, &mut passed);
+        let args: Vec<_> = run.args.iter().map(|word| run.unmounted(word)).collect();
+        set_variables(&env, &passed, project, scrubber);
+        return Ok((Target::Source(run.source()?), arguments(&args, scrubber)));
+    }
+    let published = launcher::published(&words, &base).map_err(|error| hidden(error, &words))?;
+    if let Some(mut request) = published {
+        set_variables(&env, &passed, project, scrubber);
+        let args = arguments(&std::mem::take(&mut request.args), scrubber);
+        return Ok((Target::Source(Source(Kind::Registry(request))), args));
+    }
+
+    let script = find_script(&mut words, &base)?;
+    if words[0].contains('/') {
+        words[0] = base.join(&words[0]).display().to_string();
+    }
+    let needs_folder = cwd.is_some() || pattern!("^(uv|poetry|npm|npx|yarn|pnpm)$").is_match(&words[0]);
+    let named = base.canonicalize().ok().filter(|base| needs_folder && !places::holds_more_than_code(base));
+    let folder = named
+        .filter(|named| script.as_ref().is_none_or(|script| cwd.is_some() && script.starts_with(named)))
+        .or_else(|| places::project_of_script(script.as_ref()?))
+        .or_else(|| places::project_of_program(Path::new(&words[0])));
+
+    scrubber.project = folder.clone();
+    set_variables(&env, &passed, project, scrubber);
+    let is_script = |word: &String| script.as_ref().is_some_and(|script| script == word);
+    let clean = arguments(
+        &words.iter().skip(1).filter(|word| !is_script(word)).cloned().collect::<Vec<_>>(),
+        scrubber,
+    );
+    for (word, clean) in words.iter_mut().skip(1).filter(|word| !is_script(word)).zip(clean) {
+        *word = clean;
+    }
+    let target = match folder {
+        Some(path) => Target::Source(Source(Kind::Folder { path, command: words })),
+        None => Target::Loose { command: words, script },
+    };
+    Ok((target, Vec::new()))
+}
+
+/// Makes the word that names the server's script absolute, and gives that path.
+fn find_script(words: &mut [String], base: &Path) -> Result<Option<PathBuf>> {
+    let Some(word) = words.iter_mut().find(|word| places::is_script(word) && !word.contains(['=', '\n']))
+    else {
+        return Ok(None);
+    };
+    let here = Path::new(word).canonicalize();
+    let Some(script) = base.join(&*word).canonicalize().or(here).ok().filter(|script| script.is_file())
+    else {
+        return match word.contains(' ') && !word.starts_with('/') {
+            true => Ok(None),
+            false => Err(SourceError::new(format!("cannot find its script {word}"))
+                .with_hint("trace it on the machine that has the script, or mend the path")),
+        };
+    };
+    *word = script.display().to_string();
+    Ok(Some(script))
+}
+
+fn set_variables(env: &[(String, String)], passed: &[String], project: &Path, scrubber: &mut Scrubber) {
+    for name in passed.iter().filter(|name| !is_of_the_host(name)) {
+        scrubber.setup.key(name);
+    }
+    for (name, value) in env.iter().filter(|(name, _)| !is_of_the_host(name)) {
+        let is_whole = pattern!(r"^\$(\{[^}]*\}|[A-Z0-9_]+)$").is_match(value);
+        let value = variables::expand(value, project, |inner| match is_whole {
+            true => scrubber.setup.key(name),
+            false => scrubber.setup.key(&format!("{name}_{}", crate::configured::variable_name(inner))),
+        });
+        let value = scrubber.variable(name, &value);
+        scrubber.setup.env.push((name.clone(), value));
+    }
+}
+
+/// Comes after the variables, so that every key is known by its end.
+fn arguments(words: &[String], scrubber: &mut Scrubber) -> Vec<String> {
+    let clean = scrubber.arguments(words);
+    let env = std::mem::take(&mut scrubber.setup.env);
+    scrubber.setup.env = env.into_iter().map(|(name, value)| (name, scrubber.everywhere(&value))).collect();
+    clean.iter().map(|word| scrubber.everywhere(word)).collect()
+}
+
+/// An error about a launcher quotes its words.
+fn hidden(error: SourceError, words: &[String]) -> SourceError {
+    let mut unused = Setup::default();
+    let mut scrubber = Scrubber::new(&mut unused);
+    scrubber.arguments(words);
+    let message =
+        scrubber.replaced.iter().fold(error.to_string(), |text, (real, _)| text.replace(real, "..."));
+    SourceError::new(message).with_hint(error.hint().unwrap_or_default())
+}

@@ -1,0 +1,91 @@
+//! Takes a command line apart as a client or a shell would.
+
+use std::path::Path;
+
+use crate::SourceError;
+use crate::error::Result;
+use crate::files::pattern;
+
+/// The words of a `command` field, which is a program or a whole line.
+pub fn split(command: &str) -> Result<Vec<String>> {
+    let is_one_program =
+        Path::new(command).is_file() || pattern!(r"^[A-Za-z]:\\[^\x22]*\.(exe|cmd|bat)$").is_match(command);
+    if is_one_program || !command.contains(char::is_whitespace) {
+        return Ok(vec![command.into()]);
+    }
+    if is_compound(command) {
+        return Ok(vec!["sh".into(), "-c".into(), command.into()]);
+    }
+    shlex::split(command).ok_or_else(|| {
+        SourceError::new("`command` has a quote that is never closed")
+            .with_hint("close it, or put each argument into `args`")
+    })
+}
+
+fn is_compound(line: &str) -> bool {
+    let unquoted = pattern!(r#""[^"]*"|'[^']*'"#).replace_all(line, "");
+    pattern!(r"&&|[;|`<>\n]|\$\(| &").is_match(&unquoted)
+}
+
+/// The program's name without its folder or a Windows ending.
+pub fn program_name(word: &str) -> &str {
+    let name = word.rsplit(['/', '\\']).next().unwrap_or(word);
+    name.strip_suffix(".exe").or(name.strip_suffix(".cmd")).unwrap_or(name)
+}
+
+/// Drops `env`, `cmd /c`, a plain `sh -c` and the like. Their variables go to `env`, and the folder
+/// of a leading `cd` to `cwd`.
+pub fn unwrap(
+    words: &mut Vec<String>,
+    env: &mut Vec<(String, String)>,
+    cwd: &mut Option<String>,
+) -> Result<()> {
+    while let Some(first) = words.first() {
+        let second = words.get(1).map_or("", String::as_str);
+        if let Some(assignment) = pattern!("^([A-Za-z_][A-Za-z0-9_]*)=((?s).*)").captures(first) {
+            env.push((assignment[1].into(), assignment[2].into()));
+            words.remove(0);
+            continue;
+        }
+        match program_name(first) {
+            "env" | "exec" | "wsl" if !second.starts_with('-') => _ = words.remove(0),
+            "cmd" if second.eq_ignore_ascii_case("/c") && words.len() > 2 => {
+                *words = [split(&words[2])?, words[3..].to_vec()].concat();
+            }
+            "sh" | "bash" | "zsh" if pattern!("^-[il]*c$").is_match(second) && words.len() == 3 => {
+                let steps: Vec<_> = words[2].split("&&").collect();
+                let steps = steps.iter().map(|step| shlex::split(step).filter(|_| !is_compound(step)));
+                match steps.collect::<Option<Vec<_>>>().as_deref() {
+                    Some([only]) => *words = only.clone(),
+                    Some([cd, last]) if cd.len() == 2 && cd[0] == "cd" => {
+                        (*cwd, *words) = (Some(cd[1].clone()), last.clone());
+                    }
+                    _ => break,
+                }
+            }
+            _ => break,
+        }
+    }
+    Ok(())
+}
+
+/// Takes out the option by which `uv` or `npm` changes folder, and gives that folder.
+pub fn take_folder_option(words: &mut Vec<String>) -> Option<String> {
+    let options: &[&str] = match program_name(words.first()?) {
+        "uv" | "poetry" => &["--directory", "--project", "-C"],
+        "npm" => &["--prefix"],
+        _ => return None,
+    };
+    let at = words.iter().position(|word| options.contains(&word.split('=').next().unwrap_or_default()))?;
+    match words.remove(at).split_once('=') {
+        Some((_, folder)) => Some(folder.into()),
+        None => (at < words.len()).then(|| words.remove(at)),
+    }
+}
+
+/// The address of a hosted server that `words` only relay to.
+pub fn relayed_address(words: &[String]) -> Option<&String> {
+    let relay = pattern!("^(mcp-remote|mcp-proxy|supergateway)(@.*|==.*)?$");
+    let at = words.iter().take(5).position(|word| relay.is_match(program_name(word)))?;
+    words[at..].iter().find(|word| pattern!("^https?://").is_match(word))
+}

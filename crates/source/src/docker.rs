@@ -1,0 +1,97 @@
+//! Sees through `docker run` and `podman run`.
+
+use std::path::Path;
+
+use crate::error::Result;
+use crate::files::{self, pattern};
+use crate::{Source, SourceError};
+
+/// Every other option of `run` takes a value.
+const SWITCHES: &str = "--rm --init --interactive --tty --detach --privileged --read-only --quiet --publish-all \
+                        --no-healthcheck --oom-kill-disable --sig-proxy --disable-content-trust --replace \
+                        --use-api-socket --rmi";
+
+#[derive(Default)]
+pub struct Run {
+    image: String,
+    /// `NAME` or `NAME=VALUE`.
+    env: Vec<String>,
+    /// Where the user's folders would appear in the container.
+    mounts: Vec<String>,
+    pub args: Vec<String>,
+}
+
+pub fn is_engine(program: &str) -> bool {
+    ["docker", "podman", "nerdctl"].contains(&files::name(Path::new(program)).as_str())
+}
+
+/// `None` for a command of another program.
+pub fn read(command: &[String]) -> Result<Option<Run>> {
+    let Some((_, rest)) = command.split_first().filter(|(program, _)| is_engine(program)) else {
+        return Ok(None);
+    };
+    let mut words = rest.iter().cloned().peekable();
+    words.next_if(|word| word == "container");
+    if words.next().is_none_or(|word| word != "run") {
+        return Err(SourceError::new("it asks a container engine for something other than `run`")
+            .with_hint("name the server's image, as in oci:REFERENCE"));
+    }
+    let mut run = Run::default();
+    while let Some(word) = words.next_if(|word| word.starts_with('-')) {
+        let (option, attached) = match pattern!("^-[itdqP]*([a-zA-Z]?)=?((?s).*)").captures(&word) {
+            Some(short) if !word.starts_with("--") => (format!("-{}", &short[1]), short[2].to_owned()),
+            _ => word.split_once('=').map_or((word.clone(), String::new()), |(o, v)| (o.into(), v.into())),
+        };
+        if ["-", "--"].contains(&option.as_str()) || SWITCHES.split(' ').any(|switch| switch == option) {
+            continue;
+        }
+        let value = if attached.is_empty() { words.next().unwrap_or_default() } else { attached };
+        let target = |form: &regex::Regex| form.captures(&value).map(|parts| parts[1].to_owned());
+        match option.as_str() {
+            "-e" | "--env" => run.env.push(value),
+            "-v" | "--volume" => run.mounts.extend(target(pattern!(".:(/[^:]*)(:[^/]*)?$"))),
+            "--mount" => run.mounts.extend(target(pattern!("(?:dst|destination|target)=(/[^,]*)"))),
+            "--entrypoint" => {
+                return Err(SourceError::new("cannot follow the container's option --entrypoint")
+                    .with_hint("trace the image as it is, with oci:REFERENCE"));
+            }
+            _ => {}
+        }
+    }
+    run.image = words.next().ok_or_else(|| {
+        SourceError::new("`docker run` names no image").with_hint("the image comes after the options")
+    })?;
+    run.args = words.collect();
+    Ok(Some(run))
+}
+
+impl Run {
+    pub fn source(&self) -> Result<Source> {
+        Source::parse(&format!("oci:{}", self.image))
+    }
+
+    /// The container's variables, where the engine has `outer`. Those with no value go to `unset`.
+    pub fn variables(&self, outer: &[(String, String)], unset: &mut Vec<String>) -> Vec<(String, String)> {
+        let mut set = Vec::new();
+        for written in &self.env {
+            let inherited = || outer.iter().rfind(|(name, _)| name == written).map(|(n, v)| (&**n, &**v));
+            match written.split_once('=').or_else(inherited) {
+                Some((name, value)) => set.push((name.into(), self.unmounted(value))),
+                None => unset.push(written.clone()),
+            }
+        }
+        set
+    }
+
+    /// A path in or above a mounted folder leads to the fixtures.
+    pub fn unmounted(&self, word: &str) -> String {
+        let path = Path::new(word);
+        let is_mounted = |mount: &String| path.starts_with(mount) || Path::new(mount).starts_with(path);
+        match word.len() > 1 && self.mounts.iter().any(is_mounted) {
+            true if pattern!(r"\.(db|sqlite3?)$").is_match(word) => "{workspace}/data/crm.db".into(),
+            true if path.extension().is_some() => format!("{{workspace}}/{}", files::name(path)),
+            true => "{workspace}".into(),
+            false => word.into(),
+        }
+    }
+}

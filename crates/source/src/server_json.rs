@@ -1,0 +1,184 @@
+//! The MCP registry's `server.json`: the packages of one server, and what each must be given.
+
+use std::path::Path;
+
+use regex::Captures;
+use serde_json::Value;
+
+use crate::config::{address_alone, document};
+use crate::configured::{Configured, Target};
+use crate::error::Result;
+use crate::files::{self, pattern};
+use crate::spec::Kind;
+use crate::{Setup, Source, SourceError, bundle, docker};
+
+/// The registry's API wraps the file in `server`.
+pub fn server_in(document: &Value) -> Option<&Value> {
+    let is_server =
+        |it: &&Value| it["name"].is_string() && !(it["packages"].is_null() && it["remotes"].is_null());
+    [document, &document["server"]].into_iter().find(is_server)
+}
+
+/// Older files spell their fields in snake case.
+fn field<'a>(holder: &'a Value, name: &str) -> &'a Value {
+    let snake = || &holder[pattern!("[A-Z]").replace_all(name, "_$0").to_lowercase()];
+    holder.get(name).unwrap_or_else(snake)
+}
+
+fn text(holder: &Value, name: &str) -> Option<String> {
+    document::scalar(field(holder, name)).filter(|text| !text.is_empty())
+}
+
+fn list<'a>(holder: &'a Value, name: &str) -> Result<&'a [Value]> {
+    match field(holder, name) {
+        Value::Null => Ok(&[]),
+        Value::Array(items) if items.iter().all(Value::is_object) => Ok(items),
+        _ => Err(SourceError::new(format!("`{name}` is not a list of objects"))
+            .with_hint("`mcp-publisher validate` says what the file needs")),
+    }
+}
+
+fn registry(package: &Value) -> String {
+    text(package, "registryType").or_else(|| text(package, "registryName")).unwrap_or_default().to_lowercase()
+}
+
+fn identifier(package: &Value) -> String {
+    text(package, "identifier").or_else(|| text(package, "name")).unwrap_or_default()
+}
+
+/// Its first package that can be traced, or else its hosted form.
+pub fn read(path: &Path, server: &Value) -> Result<Configured> {
+    configure(path, server).map_err(|error| {
+        SourceError::new(format!("{}: {error}", files::name(path)))
+            .with_hint(error.hint().unwrap_or_default())
+    })
+}
+
+fn configure(path: &Path, server: &Value) -> Result<Configured> {
+    let (packages, remotes) = (list(server, "packages")?, list(server, "remotes")?);
+    let addresses: Vec<_> =
+        remotes.iter().filter_map(|it| Some(address_alone(it["url"].as_str()?))).collect();
+    let is_known = |package: &&Value| ["npm", "pypi", "oci", "docker"].contains(&registry(package).as_str());
+    let origin = path.display().to_string();
+    let mut configured = match (packages.iter().find(is_known), packages.first(), addresses.first()) {
+        (Some(package), ..) => {
+            let mut configured = of_package(origin, package)?;
+            let others = packages.iter().filter(|other| *other != package);
+            let others = others.map(|other| format!("the {} package {}", registry(other), identifier(other)));
+            let hosted = addresses.iter().map(|address| format!("the hosted server at {address}"));
+            configured
+                .gaps
+                .extend(others.chain(hosted).take(8).map(|it| format!("The file also lists {it}")));
+            configured
+        }
+        (None, Some(package), _) => return Err(unfetchable(package)),
+        (None, None, Some(address)) => {
+            Configured::new(origin, Ok(Target::Source(Source(Kind::Remote(address.clone())))))
+        }
+        (None, None, None) => {
+            return Err(SourceError::new("it lists no package and no hosted server")
+                .with_hint("clone the server's repository, and give its folder"));
+        }
+    };
+    configured.name = text(server, "name");
+    Ok(configured)
+}
+
+fn unfetchable(package: &Value) -> SourceError {
+    match registry(package).as_str() {
+        "mcpb" => SourceError::new(format!("its bundle is not in a registry: {}", identifier(package)))
+            .with_hint(format!(
+                "download it, and trace it with --sha256 {}",
+                text(package, "fileSha256").unwrap_or("HEX".into())
+            )),
+        "" => SourceError::new("a package has no `registryType`").with_hint("it is npm, pypi or oci"),
+        other => SourceError::new(format!("packages of the type `{other}` cannot be fetched"))
+            .with_hint("install it yourself, and put its command after `--`"),
+    }
+}
+
+fn of_package(origin: String, package: &Value) -> Result<Configured> {
+    let mut setup = Setup::default();
+    let (name, version) = (identifier(package), text(package, "version").filter(|it| it != "latest"));
+    let pinned =
+        |mark: &str| version.as_ref().map_or(name.clone(), |version| format!("{name}{mark}{version}"));
+    let mut args = arguments(list(package, "packageArguments")?, &mut setup);
+    for variable in list(package, "environmentVariables")? {
+        let name = text(variable, "name").filter(|name| !name.contains(['=', '\0'])).ok_or_else(|| {
+            SourceError::new("one of its `environmentVariables` has no usable `name`")
+                .with_hint("give it one")
+        })?;
+        let value = value(variable, &name, true, &mut setup);
+        setup.env.extend(value.map(|value| (name, value)));
+    }
+    let source = match registry(package).as_str() {
+        "npm" => Source::parse(&format!("npm:{}", pinned("@")))?,
+        "pypi" => Source::parse(&format!("pypi:{}", pinned("==")))?,
+        _ => {
+            let is_tagged = name.rsplit('/').next().is_some_and(|last| last.contains([':', '@']));
+            let image = if is_tagged { name.clone() } else { pinned(":") };
+            let mut options = arguments(list(package, "runtimeArguments")?, &mut setup);
+            options.retain(|word| word != "run");
+            let command = [vec!["docker".into(), "run".into()], options, vec![image.clone()]].concat();
+            if let Ok(Some(run)) = docker::read(&command) {
+                setup.env.extend(run.variables(&[], &mut Vec::new()));
+                args = args.iter().map(|word| run.unmounted(word)).collect();
+            }
+            Source::parse(&format!("oci:{image}"))?
+        }
+    };
+    Ok(Configured { args, setup, ..Configured::new(origin, Ok(Target::Source(source))) })
+}
+
+fn arguments(described: &[Value], setup: &mut Setup) -> Vec<String> {
+    let mut words = Vec::new();
+    for argument in described {
+        let option = text(argument, "name").filter(|_| argument["type"] != "positional");
+        let option = option.map(|name| if name.starts_with('-') { name } else { format!("--{name}") });
+        let name = option.clone().or_else(|| text(argument, "valueHint")).unwrap_or("value".into());
+        let is_bare =
+            ["format", "valueHint", "description", "isSecret"].iter().all(|it| field(argument, it).is_null());
+        let is_given = ["value", "default"].iter().any(|it| text(argument, it).is_some());
+        if option.is_some() && is_bare && !is_given {
+            words.extend(option);
+        } else if let Some(value) = value(argument, &name, false, setup) {
+            words.extend(option.into_iter().chain([value]));
+        }
+    }
+    words
+}
+
+/// What a user would give for an input. `None` for an optional one that they would leave out.
+fn value(input: &Value, name: &str, is_variable: bool, setup: &mut Setup) -> Option<String> {
+    if let Some(template) = text(input, "value") {
+        let filled = pattern!(r"\{([^{}]+)\}").replace_all(&template, |blank: &Captures| {
+            let (inner, is_whole) = (&input["variables"][&blank[1]], is_variable && blank[0] == template);
+            match inner.is_object() {
+                true => answer(inner, if is_whole { name } else { &blank[1] }, is_whole, setup),
+                false => blank[0].into(),
+            }
+        });
+        return Some(filled.into_owned());
+    }
+    let is_wanted = field(input, "isRequired") == true || field(input, "isSecret") == true;
+    (is_wanted || text(input, "default").is_some()).then(|| answer(input, name, is_variable, setup))
+}
+
+fn answer(input: &Value, name: &str, is_variable: bool, setup: &mut Setup) -> String {
+    let default = text(input, "default").or_else(|| document::scalar(&input["choices"][0]));
+    let default = default.filter(|_| field(input, "isSecret") != true);
+    let is_example_path =
+        default.as_ref().is_some_and(|it| pattern!("^(/Users/|/home/|~|/path/)").is_match(it));
+    match (input["format"].as_str(), default) {
+        (Some("filepath"), _) if pattern!("(?i-u)file|db|database").is_match(name) => {
+            bundle::stand_in_file(name)
+        }
+        (Some("filepath"), _) => "{workspace}".into(),
+        _ if is_example_path => "{workspace}".into(),
+        (_, Some(default)) => default,
+        (Some("boolean"), None) => "false".into(),
+        (Some("number"), None) => "8080".into(),
+        _ if is_variable => setup.key(name),
+        _ => setup.argument_key(name),
+    }
+}
