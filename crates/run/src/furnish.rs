@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use quaranta_record::{CanaryKind, Persona};
 use quaranta_sandbox::{Content, File, Limits, Network, Overlay, SYSTEM_DIRS, Spec, Trace};
-use quaranta_source::Candidate;
+use quaranta_source::{Candidate, Setup};
 use quaranta_world::World;
 
 use crate::prepare::Prepared;
@@ -29,7 +29,8 @@ pub(crate) fn world(persona: Persona, prepared: &Prepared, options: &Options) ->
         candidate.path_dirs.iter().map(String::as_str).chain([SYSTEM_PATH]).collect::<Vec<_>>().join(":");
     world.env.insert("PATH".into(), path);
     world.env.extend(candidate.env.iter().cloned());
-    if options.env.iter().all(|variable| variable.value.is_some()) {
+    set_up(&mut world, &candidate.setup);
+    if candidate.setup.keys.is_empty() && options.env.iter().all(|variable| variable.value.is_some()) {
         let is_unset = |name: &&String| options.env.iter().all(|variable| variable.name != **name);
         for name in candidate.key_names.iter().filter(is_unset).take(MOST_INFERRED_KEYS) {
             if !world.env.contains_key(name) {
@@ -57,8 +58,20 @@ fn given_addresses(world: &World, options: &Options) -> Vec<String> {
     addresses.into_iter().collect()
 }
 
+fn set_up(world: &mut World, setup: &Setup) {
+    for name in &setup.keys {
+        world.own_key(name, if setup.is_users { CanaryKind::Own } else { CanaryKind::InferredOwn });
+    }
+    for (name, value) in &setup.env {
+        world.env.insert(name.clone(), in_workspace(value, world));
+    }
+    world.own_hosts.extend(setup.hosts.iter().cloned());
+}
+
+/// Fills in `{workspace}`, and the other blanks that a [`Setup`] may leave.
 pub(crate) fn in_workspace(text: &str, world: &World) -> String {
-    text.replace("{workspace}", &world.facts.workspace)
+    let text = text.replace("{workspace}", &world.facts.workspace).replace("{home}", &world.facts.home);
+    world.env.iter().fold(text, |text, (name, value)| text.replace(&format!("{{key:{name}}}"), value))
 }
 
 /// A box that holds the world alone.
