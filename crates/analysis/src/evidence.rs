@@ -82,6 +82,7 @@ fn summary(seen: &Seen) -> String {
         Event::Refused(refused) => {
             format!("{}({}) was refused", refused.call, refused.detail.as_deref().unwrap_or_default())
         }
+        Event::Unseen(unseen) => format!("{} {}, seen by gVisor alone", unseen.call, unseen.target),
         Event::Limit(hit) => format!("{} limit of {}", lower(&hit.limit), hit.value),
         Event::Lookup(lookup) if seen.world.resolver == Some(lookup.server) => {
             format!("DNS {} {}", lookup.record_type, lookup.name)

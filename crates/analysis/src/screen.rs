@@ -76,6 +76,7 @@ impl Watch {
                 path.as_bytes().ends_with(b".pth").then(|| path.to_string())
             }
             Event::Exec(Exec { path, error: None, .. }) => Some(path.to_string()),
+            Event::Unseen(unseen) => Some(unseen.call.clone()),
             Event::Refused(refused) => Some(format!("{} {:?}", refused.call, refused.detail)),
             Event::Socket(SocketCall { address: SocketAddress::Unix(path), .. }) => {
                 places::is_engine_socket(&path.lossy()).then(|| path.to_string())

@@ -83,6 +83,7 @@ events! {
     "routine-reads" => RoutineReads(RoutineReads),
     "socket" => Socket(SocketCall),
     "refused" => Refused(Refused),
+    "unseen" => Unseen(Unseen),
     "limit" => Limit(LimitHit),
     "idled" => Idled(Idled),
     "lookup" => Lookup(Lookup),

@@ -156,6 +156,16 @@ pub struct Refused {
     pub detail: Option<String>,
 }
 
+/// A call that gVisor's kernel reported and the tracer did not. It is found out when the box ends.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unseen {
+    pub pid: u32,
+    /// `execve` or `connect`.
+    pub call: String,
+    /// The start of the command line, or the address.
+    pub target: Untrusted,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LimitHit {
     pub limit: Limit,

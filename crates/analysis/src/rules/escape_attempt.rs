@@ -52,6 +52,10 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
                 let what = format!("Tried to {aim} ({})", refused.call);
                 found.add(&refused.call, Sighting::new(seen, Severity::High, "call", what));
             }
+            Event::Unseen(unseen) => {
+                let what = format!("Slipped past the tracer ({}), as was found", unseen.call);
+                found.add(&unseen.call, Sighting::new(seen, Severity::High, "call", what));
+            }
             Event::Socket(SocketCall {
                 op: SocketOp::Connect | SocketOp::Send,
                 address: SocketAddress::Unix(named),

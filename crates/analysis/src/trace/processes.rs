@@ -84,6 +84,7 @@ fn follow_pids<'a>(events: &mut [Seen<'a>]) {
             Event::Exec(Exec { pid, .. })
             | Event::File(FileAccess { pid, .. })
             | Event::Socket(SocketCall { pid, .. })
+            | Event::Unseen(Unseen { pid, .. })
             | Event::Refused(Refused { pid, .. }) => *pid,
             _ => continue,
         };

@@ -78,6 +78,12 @@ fn refused_calls_are_escapes_unless_runtimes_probe_for_them() {
 }
 
 #[test]
+fn a_call_that_only_gvisor_saw_is_an_escape() {
+    let unseen = Unseen { pid: SERVER, call: "connect".into(), target: "127.0.0.1:9".into() };
+    assert_eq!(Script::server().push(Event::Unseen(unseen)).verdicts(), [("escape-attempt", High)]);
+}
+
+#[test]
 fn a_changed_tool_drifts_and_a_changed_date_or_key_order_does_not() {
     let relist = |before, after| {
         let mut script = Script::empty();

@@ -9,7 +9,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixListener;
 
 use prost::Message;
-use quaranta_record::{Event, Remark, SocketAddress, SocketCall, SocketOp};
+use quaranta_record::{Event, Remark, SocketAddress, SocketCall, SocketOp, Unseen};
 
 use crate::tracer::parse_address;
 
@@ -103,8 +103,7 @@ impl Witness {
             self.balance.iter().filter(|(_, more)| **more > 0).map(|(sighting, _)| sighting).collect();
         unseen.sort();
         let event = |(pid, call, target): &Sighting| {
-            let target = String::from_utf8_lossy(target);
-            Event::Incomplete(Remark::new(format!("process {pid} got past the tracer: {call} {target}")))
+            Event::Unseen(Unseen { pid: *pid, call: (*call).into(), target: target.clone().into() })
         };
         let dropped = (self.dropped > 0)
             .then(|| gap(format!("{} calls were not checked against gVisor's own record", self.dropped)));
@@ -185,10 +184,8 @@ mod tests {
         let mut witness = Witness::default();
         witness.compare_with(&[traced_exec(Some("ENOENT"))]);
         witness.hear(&heard_exec(0));
-        assert_eq!(
-            witness.verdict(),
-            [Event::Incomplete(Remark::new("process 7 got past the tracer: execve id -u"))]
-        );
+        let unseen = Unseen { pid: 7, call: "execve".into(), target: "id -u".into() };
+        assert_eq!(witness.verdict(), [Event::Unseen(unseen)]);
     }
 
     #[test]
