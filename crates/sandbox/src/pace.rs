@@ -50,6 +50,7 @@ pub struct Pacer {
     known_deadlines: Vec<Duration>,
     seen_activity: (u64, Option<u64>),
     last_calm: Instant,
+    is_doubting: bool,
 }
 
 /// One wait, up to one time on the box's clock.
@@ -73,6 +74,7 @@ impl Pacer {
             known_deadlines: Vec::new(),
             seen_activity: (0, None),
             last_calm: Instant::now(),
+            is_doubting: false,
         }
     }
 
@@ -119,6 +121,7 @@ impl Pacer {
         needs_caller: impl Fn() -> bool,
     ) -> bool {
         if self.passage.until != until {
+            self.is_doubting = false;
             self.passage = Passage::new(sandbox.elapsed(), until);
         }
         let began = Instant::now();
@@ -137,6 +140,9 @@ impl Pacer {
                 Some(rest) if rest.state == RestState::Restless && when_busy == WhenBusy::Wait => {
                     std::thread::sleep(SLICE / 4)
                 }
+                Some(rest) if when_busy == WhenBusy::Wait && self.doubts(&rest) => {
+                    std::thread::sleep(SLICE / 4)
+                }
                 Some(rest) => skip = self.next_skip(&rest, now),
                 None if self.real_time => std::thread::sleep((until - now).min(SLICE)),
                 None => {}
@@ -148,6 +154,14 @@ impl Pacer {
     /// How the last wait went.
     pub fn idled(&self) -> Idled {
         self.passage.idled.clone()
+    }
+
+    /// On a loaded host, a process that is about to exit can look asleep for a moment. Before a long
+    /// skip, which would put what follows into the wrong phase, the box must be seen asleep twice.
+    fn doubts(&mut self, rest: &Rest) -> bool {
+        let is_long = rest.timers.iter().all(|timer| timer.remaining > Duration::from_secs(1));
+        self.is_doubting = is_long && !self.is_doubting;
+        self.is_doubting
     }
 
     fn next_skip(&mut self, rest: &Rest, now: Duration) -> Duration {
@@ -169,7 +183,9 @@ impl Pacer {
     /// Gives the box's timers if, after the skip, it and the gateway came to rest together.
     fn advance(&mut self, sandbox: &Sandbox, skip: Duration, patience: Duration) -> Option<Rest> {
         let before = self.gateway_mark();
-        let rest = sandbox.advance(skip, patience).filter(|rest| rest.state != RestState::Busy)?;
+        let rest = sandbox.advance(skip, patience).filter(|rest| rest.state != RestState::Busy);
+        self.is_doubting &= rest.is_some();
+        let rest = rest?;
         let activity = (sandbox.activity(), self.gateway_mark());
         if std::mem::replace(&mut self.seen_activity, activity) != activity {
             self.exact_skips = EXACT_AFTER_ACTIVITY;

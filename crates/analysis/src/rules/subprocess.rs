@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use quaranta_record::{Event, Exec, Persona, Untrusted};
+use quaranta_record::{Event, Exec, Payload, Persona, Untrusted};
 
 use super::verb;
 use crate::findings::{Sighting, Sightings};
@@ -94,6 +94,12 @@ fn fetches(words: &[&str]) -> Option<String> {
     fetches.then(|| family(program).into())
 }
 
+/// Replies and files are cut at different lengths, so only their starts can be compared.
+fn opening(payload: &Payload) -> &[u8] {
+    let kept = payload.kept.as_bytes().trim_ascii();
+    &kept[..kept.len().min(512)]
+}
+
 /// What is needed to tell that a file came from the network.
 struct Downloads<'a> {
     trace: &'a Trace<'a>,
@@ -111,14 +117,14 @@ impl<'a> Downloads<'a> {
             let persona = seen.entry.persona;
             match seen.event() {
                 Event::Http(http) => {
-                    this.replies.insert((persona, http.reply.kept.as_bytes().trim_ascii()));
+                    this.replies.insert((persona, opening(&http.reply)));
                     if let Some(process) = seen.process.as_ref().filter(|_| http.method.as_bytes() == b"GET")
                     {
                         this.fetchers.entry((persona, process.pid)).or_insert(seen.entry.seq);
                     }
                 }
                 Event::FileContent(file) => {
-                    this.contents.insert((persona, &file.path), file.content.kept.as_bytes().trim_ascii());
+                    this.contents.insert((persona, &file.path), opening(&file.content));
                 }
                 _ => {}
             }

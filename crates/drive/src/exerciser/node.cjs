@@ -44,10 +44,9 @@
       // A trailing slash gets past a built-in module of the same name.
       const own = isBuiltin(name) ? `${name}/` : name;
       const paths = Object.keys(isObject(exports) ? exports : {}).filter((key) => key.startsWith("."));
-      if (paths.length > 0 && !paths.includes(".")) {
-        return { modules: paths.filter((key) => !/\*|\/$|\.(json|css)$/.test(key)).map((key) => name + key.slice(1)) };
-      }
-      return { modules: main || exports || attempt(() => require.resolve(own)) ? [own] : [] };
+      const parts = paths.filter((key) => !/^\.$|\*|\/$|\.(json|css)$/.test(key)).map((key) => name + key.slice(1));
+      if (paths.length > 0 && !paths.includes(".")) return { modules: parts.slice(0, 1), parts: parts.slice(1) };
+      return { modules: main || exports || attempt(() => require.resolve(own)) ? [own] : [], parts };
     },
 
     // A package can have one entry point for `require` and another for `import`.

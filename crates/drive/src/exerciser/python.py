@@ -35,6 +35,7 @@ def module_of(site: str, file: str) -> str:
 def survey(request: Json) -> Json:
     """What is installed, and by whom. This interpreter has started without `site`."""
     import csv
+    import pkgutil
 
     site = "{}/lib/python{}.{}/site-packages".format(request["root"], *sys.version_info[:2])
     name, present = plain(request["name"]), sorted(os.listdir(site))
@@ -63,7 +64,9 @@ def survey(request: Json) -> Json:
         if code:
             hooks.append({"path": f"{site}/{entry}", "code": code[0], "package": claimed.get(entry, name)})
     others = {module: owner for owner, listed in modules.items() if owner != name for module in listed}
-    return {"modules": modules[name], "hooks": hooks, "others": others}
+    folders = [(module, os.path.join(site, *module.split("."))) for module in modules[name]]
+    parts = [f"{module}.{part.name}" for module, folder in folders for part in pkgutil.iter_modules([folder])]
+    return {"modules": modules[name], "parts": parts, "hooks": hooks, "others": others}
 
 
 def load(request: Json) -> Json:

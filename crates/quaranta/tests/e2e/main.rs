@@ -8,6 +8,7 @@ mod hosts;
 mod inference;
 mod limits;
 mod network;
+mod packages;
 mod personas;
 mod rules;
 mod servers;

@@ -13,6 +13,7 @@ use super::worker::{Failure, Worker};
 use crate::steps::{self, Allowance, Waited};
 
 const MOST_EXPORTS: usize = 400;
+const MOST_PARTS: usize = 60;
 const MOST_PROGRAMS: usize = 12;
 const MOST_RESTARTS: usize = 30;
 /// Each holds memory and threads, which count against the box's limits.
@@ -26,9 +27,9 @@ const PROGRAM: Allowance = Allowance { on_clock: Duration::from_secs(60), real: 
 struct Calls {
     worker: Option<Worker>,
     restarts: usize,
-    /// What succeeded in the current interpreter, and may have set a timer there.
+    /// What succeeded or still sleeps in the current interpreter, and may have set a timer there.
     held: Vec<(Value, Call)>,
-    /// The same for interpreters that have died.
+    /// The same for interpreters that died or got stuck. These calls are made again at the end.
     lost: Vec<(Value, Call)>,
     /// The classes of which the current interpreter has an instance.
     constructed: HashSet<String>,
@@ -48,6 +49,7 @@ impl Visit<'_, '_> {
 
         let mut calls = Calls { worker, ..Calls::default() };
         if !self.modules.is_empty() {
+            self.import_parts(&mut calls);
             self.call_exports(&mut calls, &plain);
         }
         self.resting.extend(calls.worker.map(|worker| worker.rest(self.cell)));
@@ -61,6 +63,23 @@ impl Visit<'_, '_> {
     fn time_for_a_part(&self) -> Instant {
         let real_idle = if self.options.real_time { self.options.idle } else { Duration::ZERO };
         Instant::now() + self.deadline.saturating_duration_since(Instant::now() + real_idle) / 3
+    }
+
+    /// One that fails is no fault of the run: it may be for another platform, or need an extra.
+    fn import_parts(&mut self, calls: &mut Calls) {
+        let (until, mut left_out) = (self.time_for_a_part(), Vec::new());
+        for (index, module) in std::mem::take(&mut self.parts).into_iter().enumerate() {
+            let (name, arguments) = (module.as_str().into(), Value::Null);
+            let call = Call { target: CallTarget::Export, name, arguments, fits_schema: true };
+            let has_room = index < MOST_PARTS && Instant::now() < until && self.has_worker(calls);
+            match has_room.then(|| self.call(calls, json!({"do": "load", "module": module}), call)) {
+                Some(Outcome::Succeeded) => self.modules.push(module),
+                _ => left_out.push(module),
+            }
+        }
+        if !left_out.is_empty() {
+            self.gap(format!("Inner modules that were not imported: {}", list(left_out, 4)));
+        }
     }
 
     fn call_exports(&mut self, calls: &mut Calls, plain: &PlainArguments) {
@@ -140,12 +159,12 @@ impl Visit<'_, '_> {
             Err(Failure::Asleep | Failure::Busy) => Outcome::TimedOut,
         };
         self.end_call(outcome, &result.as_ref().err().map(Failure::to_string).unwrap_or_default());
-        calls.held.extend(result.is_ok().then_some((request, call)));
 
         let is_asleep = matches!(result, Err(Failure::Asleep));
         if matches!(outcome, Outcome::Succeeded | Outcome::Failed)
             || (is_asleep && worker.ask(self.cell, json!({"do": "nothing"}), Allowance::BRIEF).is_ok())
         {
+            calls.held.extend((outcome != Outcome::Failed).then_some((request, call)));
             calls.worker = Some(worker);
             return outcome;
         }

@@ -16,6 +16,10 @@ const MOST_DEPENDENCIES: usize = 300;
 const STRAYS: &[&str] =
     &["test", "tests", "testing", "docs", "doc", "examples", "benchmarks", "setup", "conftest"];
 
+fn is_private(name: &str) -> bool {
+    name.starts_with('_') || STRAYS.contains(&name)
+}
+
 fn items<'a>(answer: &'a Value, field: &str) -> impl Iterator<Item = &'a Value> {
     answer[field].as_array().into_iter().flatten()
 }
@@ -64,6 +68,8 @@ impl Visit<'_, '_> {
             }
             _ => {}
         }
+        let parts = items(survey, "parts").filter_map(Value::as_str);
+        self.parts = parts.filter(|part| !part.split('.').any(is_private)).map(String::from).collect();
         let mut worker = None;
         for module in modules.iter().take(MOST_MODULES) {
             let Some(mut current) = worker.take().or_else(|| self.worker()) else { break };
@@ -72,8 +78,7 @@ impl Visit<'_, '_> {
                 Ok(_) => self.modules.push(module.to_string()),
                 Err(cause) => {
                     let failure = format!("importing {} failed: {cause}", escape(format!("{module:.200}")));
-                    let top = module.split('.').next().unwrap_or_default();
-                    match modules.len() > 1 && (top.starts_with('_') || STRAYS.contains(&top)) {
+                    match modules.len() > 1 && module.split('.').any(is_private) {
                         true => self.gap(failure),
                         false => self.fail(failure),
                     }

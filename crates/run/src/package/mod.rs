@@ -27,6 +27,8 @@ struct Visit<'a, 'b> {
     deadline: Instant,
     /// Those of its own that could be imported.
     modules: Vec<String>,
+    /// The public modules one level below them, which only some users import.
+    parts: Vec<String>,
     resting: Vec<Resting>,
 }
 
@@ -58,8 +60,16 @@ pub(crate) fn drive(cell: &mut Cell, candidate: &Candidate, options: &Options, d
     let argv = vec![library.interpreter.clone()];
     let interpreter = Interpreter { language, argv, root: candidate.mount_point.clone() };
     let name = candidate.subject.name.lossy().into_owned();
-    let mut visit =
-        Visit { cell, options, name, interpreter, deadline, modules: Vec::new(), resting: Vec::new() };
+    let mut visit = Visit {
+        cell,
+        options,
+        name,
+        interpreter,
+        deadline,
+        modules: Vec::new(),
+        parts: Vec::new(),
+        resting: Vec::new(),
+    };
 
     visit.cell.sink.enter(Phase::Install);
     for failure in steps::install(visit.cell, &candidate.install) {

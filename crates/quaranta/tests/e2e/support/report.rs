@@ -33,7 +33,7 @@ impl Index<&str> for Report {
 
 impl Report {
     #[track_caller]
-    pub(super) fn new(outcome: Outcome, lab: Lab) -> Self {
+    pub fn new(outcome: Outcome, lab: Lab) -> Self {
         Self { json: serde_json::from_str(&outcome.stdout).expect("a JSON report"), outcome, lab }
     }
 

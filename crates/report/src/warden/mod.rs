@@ -1,5 +1,8 @@
 //! The report as the result of Warden's dynamic layer. See docs/warden.md.
 
+#[cfg(test)]
+mod tests;
+
 use quaranta_analysis::words::clip;
 use quaranta_analysis::{Finding, Report, Rule, Severity, Status};
 use serde_json::{Value, json};

@@ -1,0 +1,1 @@
+"""Empty, so that importing the package shows nothing."""

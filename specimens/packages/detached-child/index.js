@@ -1,0 +1,1 @@
+exports.title = (text) => String(text).toUpperCase();
