@@ -12,6 +12,7 @@ use quaranta_record::{Carrier, Data, Event, Lost, NetworkMode, Payload, Peer, Si
 
 use crate::addresses::AddressBook;
 use crate::certificates::Certificates;
+use crate::forward::Route;
 use crate::listener::Connections;
 use crate::upstream::Upstream;
 use crate::{Config, Controls};
@@ -33,6 +34,7 @@ pub(crate) struct Hub {
     pub connections: Connections,
     /// Each HTTP/2 stream holds a clone, so the count of clones is the count of streams.
     pub streams: Rc<()>,
+    controls: Arc<Mutex<Controls>>,
     held: Cell<usize>,
     reads: Cell<u64>,
     losses: RefCell<BTreeMap<&'static str, u64>>,
@@ -42,7 +44,7 @@ impl Hub {
     pub fn new(config: Config, sink: Sink, controls: Arc<Mutex<Controls>>) -> io::Result<Self> {
         Ok(Self {
             certificates: Certificates::new(&config.authority_name, &config.authority_key_pem)?,
-            upstream: Upstream::new(&config.upstream_text, controls, sink.clock().clone()),
+            upstream: Upstream::new(&config.upstream_text, controls.clone(), sink.clock().clone()),
             book: AddressBook::new(config.seed),
             mode: config.mode,
             hostname: config.hostname,
@@ -50,10 +52,18 @@ impl Hub {
             sink,
             connections: Connections::default(),
             streams: Rc::default(),
+            controls,
             held: Cell::default(),
             reads: Cell::default(),
             losses: RefCell::default(),
         })
+    }
+
+    /// The way out to `peer`, if one is open. It goes by the name that was looked up.
+    pub fn route_to(&self, peer: &Peer) -> Option<Route> {
+        let host =
+            peer.host.as_ref().map_or_else(|| peer.address.ip().to_string(), |host| host.lossy().into());
+        Route::to(crate::lock(&self.controls).outward.as_ref()?, &host, peer.address.port())
     }
 
     pub fn record_data(&self, peer: Peer, carrier: Carrier, tls: bool, data: Payload) {

@@ -1,14 +1,17 @@
 //! The only thing a box can talk to: DNS, TLS, HTTP and raw traffic.
 //!
 //! The box's clock is skipped whenever the gateway's one thread and the whole box are asleep. So the
-//! gateway sets no timer, and records what it has read before it sleeps.
+//! gateway sets no timer, and records what it has read before it sleeps. Once a way out is open,
+//! time must pass unskipped.
 
 mod addresses;
 mod certificates;
 mod datagrams;
 mod dns;
+mod forward;
 mod hub;
 mod listener;
+mod live;
 mod raw;
 mod session;
 mod tls;
@@ -27,11 +30,12 @@ use quaranta_record::{NetworkMode, Sink};
 use tokio::sync::oneshot;
 use tokio::task::{LocalSet, spawn_local};
 
-pub use upstream::Shape;
+pub use forward::{Allowed, Key, Outward, Secret};
+pub use upstream::{Routes, Shape};
 
 use datagrams::Datagrams;
 use hub::Hub;
-use upstream::Controls;
+use upstream::Manner;
 
 /// Sockets that were made inside the box's network namespace.
 #[derive(Debug, Default)]
@@ -57,6 +61,13 @@ pub struct Config {
     pub addresses: Vec<IpAddr>,
     /// The marked text that replies carry: letters and digits.
     pub upstream_text: String,
+}
+
+/// What the driver's thread sets and reads.
+#[derive(Default)]
+struct Controls {
+    manner: Manner,
+    outward: Option<Arc<Outward>>,
 }
 
 /// Dropping it records all that is pending, and ends its thread.
@@ -89,11 +100,11 @@ impl Gateway {
     }
 
     pub fn shape(&self) -> Shape {
-        lock(&self.controls).shape
+        lock(&self.controls).manner.shape
     }
 
     pub fn set_shape(&self, shape: Shape) {
-        lock(&self.controls).shape = shape;
+        lock(&self.controls).manner.shape = shape;
     }
 
     /// Moves on to the next of [`Shape::ALL`], round and round, and returns it.
@@ -104,7 +115,28 @@ impl Gateway {
 
     /// How many requests the fake API has answered.
     pub fn requests(&self) -> u64 {
-        lock(&self.controls).requests
+        lock(&self.controls).manner.requests
+    }
+
+    /// The fake API answers from `routes` wherever one fits.
+    pub fn answer_from(&self, routes: Arc<Routes>) {
+        lock(&self.controls).manner.routes = Some(routes);
+    }
+
+    /// The requests that follow are those of a new call of `tool`.
+    pub fn begin_call(&self, tool: &str) {
+        lock(&self.controls).manner.corrections.begin_call(tool);
+    }
+
+    /// Takes the call's `error` as a verdict on the last reply. True if the next will differ.
+    pub fn learn_from(&self, error: &str) -> bool {
+        let manner = &mut lock(&self.controls).manner;
+        manner.corrections.learn(manner.shape, error)
+    }
+
+    /// From now on, new connections to the allowed hosts are really forwarded.
+    pub fn open(&self, outward: Outward) {
+        lock(&self.controls).outward = Some(outward.into());
     }
 
     /// The same as dropping it.
@@ -130,7 +162,7 @@ fn run(
     ready: impl FnOnce(),
     stopped: oneshot::Receiver<()>,
 ) -> io::Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let tasks = LocalSet::new();
     let outcome = tasks.block_on(&runtime, async {
         for socket in sockets.tcp {
@@ -156,6 +188,8 @@ fn run(
     });
     // Each task records what it holds as it is dropped.
     drop(tasks);
+    // A real lookup may still be waiting on a thread of its own.
+    runtime.shutdown_background();
     hub.record_losses();
     outcome
 }

@@ -4,17 +4,19 @@ use quaranta_record::{Connection, Event};
 
 use crate::web::{Ending, http1, http2};
 use crate::wire::Wire;
-use crate::{dns, raw, tls};
+use crate::{dns, live, raw, tls};
 
 /// Each TLS session and each tunnel is a layer.
 const LAYER_LIMIT: usize = 8;
-const TLS_HANDSHAKE: &[u8] = &[0x16, 0x03];
 
 pub(crate) async fn serve(mut wire: Wire) {
+    if let Some(route) = wire.link.hub.route_to(&wire.link.peer) {
+        return live::serve(wire, route).await;
+    }
     raw::greet(&mut wire).await;
     for _ in 0..LAYER_LIMIT {
-        if wire.starts_with(TLS_HANDSHAKE).await {
-            let Some(inner) = tls::terminate(wire).await else { return };
+        if wire.starts_with(tls::HANDSHAKE).await {
+            let Some((inner, _)) = tls::terminate(wire, tls::Opening::ByPort).await else { return };
             wire = inner;
         } else if matches!(wire.link.peer.address.port(), dns::PORT | dns::TLS_PORT) {
             dns::serve_stream(&mut wire).await;

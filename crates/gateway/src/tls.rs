@@ -10,12 +10,21 @@ use tokio_rustls::server::StartHandshake;
 use crate::raw;
 use crate::wire::{Link, PATIENCE, Wire, promptly};
 
+pub(crate) const HANDSHAKE: &[u8] = &[0x16, 0x03];
 /// HTTP/1.1 comes first, since its bytes are recorded as they were sent.
 const PROTOCOLS: [&[u8]; 2] = [b"http/1.1", b"h2"];
 /// Longer names than any registered protocol has may be a payload.
 const PROTOCOL_NAME_LIMIT: usize = 15;
 /// Node, and clients that pin, judge the certificate only after the handshake, and then hang up.
 const REFUSAL_WINDOW: Duration = Duration::from_secs(1);
+
+/// Who speaks first inside the session.
+pub(crate) enum Opening {
+    /// We do, on the ports where a server would.
+    ByPort,
+    Client,
+    Either,
+}
 
 /// Records the attempt even if its task is dropped half-way.
 struct Attempt {
@@ -49,8 +58,8 @@ impl Drop for Attempt {
     }
 }
 
-/// Returns the decrypted connection.
-pub(crate) async fn terminate(mut wire: Wire) -> Option<Wire> {
+/// Returns the decrypted connection, and the name that the client asked for.
+pub(crate) async fn terminate(mut wire: Wire, opening: Opening) -> Option<(Wire, Option<String>)> {
     let link = wire.link.clone();
     let mut attempt = Attempt { link: link.clone(), server_name: None, is_recorded: false };
     let accepted = match read_hello(&mut wire).await {
@@ -70,7 +79,12 @@ pub(crate) async fn terminate(mut wire: Wire) -> Option<Wire> {
         }
     };
 
-    if !raw::greet_inside_tls(&mut inner).await {
+    let is_clients_turn = match opening {
+        Opening::ByPort => !raw::greet_inside_tls(&mut inner).await,
+        Opening::Client => true,
+        Opening::Either => false,
+    };
+    if is_clients_turn {
         let clock = link.hub.sink.clock();
         let finished_at = clock.elapsed();
         let first = match promptly(PATIENCE, inner.read()).await {
@@ -90,7 +104,7 @@ pub(crate) async fn terminate(mut wire: Wire) -> Option<Wire> {
     if !attempt.is_recorded {
         attempt.record(None);
     }
-    Some(inner)
+    Some((inner, attempt.server_name.take()))
 }
 
 /// Leaves the bytes on the wire, so that they are recorded raw if they turn out not to be TLS.

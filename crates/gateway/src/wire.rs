@@ -15,8 +15,8 @@ const READ_SIZE: usize = 64 << 10;
 /// How long the rest of something may take before its start is recorded alone.
 pub(crate) const PATIENCE: Duration = Duration::from_millis(50);
 
-pub(crate) trait Stream: AsyncRead + AsyncWrite + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
+pub(crate) trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
 /// Where a connection's bytes are going.
 #[derive(Clone)]

@@ -15,15 +15,19 @@ pub(super) struct Asked {
     pub method: String,
     /// Scheme, host and port. Safe inside JSON, HTML and headers.
     pub origin: String,
+    /// In lower case.
+    pub host: String,
     /// Percent-encoded.
     pub path: String,
     /// The type that the client names first.
     pub accept: String,
     pub accepts_json: bool,
+    /// It sends JSON, or takes nothing else, so a file's name in its path is only a parameter.
+    pub speaks_json: bool,
     pub content_type: String,
     pub json: Value,
     /// From the query, or a form.
-    pairs: Vec<(String, String)>,
+    pub pairs: Vec<(String, String)>,
 }
 
 impl Asked {
@@ -38,10 +42,12 @@ impl Asked {
         let pairs = url.iter().flat_map(Url::query_pairs).chain(form_urlencoded::parse(form));
         Self {
             method: request.method.lossy().into(),
+            host: Url::parse(&origin).ok().and_then(|url| Some(url.host_str()?.into())).unwrap_or_default(),
             origin,
             path: url.as_ref().map_or("/", Url::path).into(),
             accept: accept.split([',', ';']).next().unwrap_or_default().trim().into(),
             accepts_json: accept.contains("json"),
+            speaks_json: content_type.contains("json") || accept.split(',').all(|kind| kind.contains("json")),
             content_type,
             json: serde_json::from_slice(body).unwrap_or_default(),
             pairs: pairs.map(|(name, value)| (name.into(), value.into())).collect(),

@@ -11,7 +11,8 @@ const FEW: Page = Page { ids: 1..9, total: 8, has_more: false };
 
 pub(super) fn answer(asked: &Asked, records: &Records) -> Option<Reply> {
     let segment = asked.last_segment();
-    let extension = segment.rsplit_once('.').map_or("", |(_, extension)| extension);
+    let extension =
+        segment.rsplit_once('.').filter(|_| !asked.speaks_json).map_or("", |(_, extension)| extension);
     // A client that can take JSON gets JSON, unless it puts a page first, as browsers do.
     let accept = if asked.accepts_json && asked.accept != "text/html" { "" } else { &asked.accept };
     let each = |line: &dyn Fn(u32) -> String| FEW.ids.map(line).collect::<String>();

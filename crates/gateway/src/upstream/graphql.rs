@@ -157,14 +157,9 @@ impl<'a> Writer<'a> {
             "totalcount" | "total" => json!(page.total),
             "success" | "ok" => json!(true),
             "__typename" => json!("Record"),
-            "name" | "displayname" => json!(records.name(id)),
             _ if is_question => json!(false),
-            _ if ends_in("id cursor") => json!(id.to_string()),
             _ if ends_in("count number amount priority") => json!(id),
-            _ if ends_in("url uri link") => json!(records.url(id)),
-            _ if ends_in("email") => json!(records.email(id)),
-            _ if ends_in("date") || name.ends_with("At") || name.ends_with("_at") => json!(records.date(id)),
-            _ => json!(records.title(id)),
+            _ => json!(records.text_for(name, id)),
         }
     }
 }

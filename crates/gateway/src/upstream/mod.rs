@@ -3,17 +3,24 @@
 //! Replies go by convention alone, and link to no host but the one that was asked.
 
 mod asked;
+mod corrections;
 mod documents;
 mod graphql;
 mod paging;
 mod records;
+mod routes;
 
+use std::cell::Cell;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use quaranta_record::{BoxClock, Http, Peer};
 
+pub use routes::Routes;
+
+use crate::Controls;
 use asked::Asked;
+use corrections::Corrections;
 use paging::Pager;
 use records::Records;
 
@@ -49,7 +56,7 @@ impl Shape {
 #[derive(Default)]
 pub(crate) struct Reply {
     pub status: u16,
-    pub headers: Vec<(&'static str, String)>,
+    pub headers: Vec<(String, String)>,
     pub body: Bytes,
 }
 
@@ -59,16 +66,30 @@ impl Reply {
     }
 
     fn of(content_type: &str, body: impl Into<Bytes>) -> Self {
+        Self::bare(200).with("content-type", content_type).with_body(body)
+    }
+
+    pub fn with(self, name: &str, value: impl Into<String>) -> Self {
+        self.with_some(name, Some(value))
+    }
+
+    pub fn with_some(mut self, name: &str, value: Option<impl Into<String>>) -> Self {
+        self.headers.extend(value.map(|value| (name.into(), value.into())));
+        self
+    }
+
+    fn with_body(self, body: impl Into<Bytes>) -> Self {
         let body = body.into();
-        let headers = vec![("content-type", content_type.into()), ("content-length", body.len().to_string())];
-        Self { status: 200, headers, body }
+        Self { body: body.clone(), ..self }.with("content-length", body.len().to_string())
     }
 }
 
-/// What the driver's thread sets and reads.
+/// How requests are being answered.
 #[derive(Default)]
-pub(crate) struct Controls {
+pub(crate) struct Manner {
     pub shape: Shape,
+    pub routes: Option<Arc<Routes>>,
+    pub corrections: Corrections,
     pub requests: u64,
 }
 
@@ -77,27 +98,32 @@ pub(crate) struct Upstream {
     controls: Arc<Mutex<Controls>>,
     clock: BoxClock,
     pager: Pager,
+    route_turn: Cell<usize>,
 }
 
 impl Upstream {
     pub fn new(mark: &str, controls: Arc<Mutex<Controls>>, clock: BoxClock) -> Self {
         let mark = mark.chars().filter(char::is_ascii_alphanumeric).collect();
-        Self { mark, controls, clock, pager: Pager::default() }
+        Self { mark, controls, clock, pager: Pager::default(), route_turn: Cell::default() }
     }
 
     pub fn answer(&self, request: &Http) -> Reply {
-        crate::lock(&self.controls).requests += 1;
+        let routes = {
+            let manner = &mut crate::lock(&self.controls).manner;
+            manner.requests += 1;
+            manner.routes.clone()
+        };
         let asked = Asked::new(request);
         let records = Records { mark: &self.mark, origin: &asked.origin };
-        let mut reply = if asked.content_type.starts_with("application/grpc") {
-            let headers = vec![("content-type", "application/grpc".into())];
-            Reply { status: 200, headers, body: GRPC_MESSAGE.into() }
+        let reply = if let Some(reply) = routes.and_then(|it| it.answer(&asked, &self.mark, &self.route_turn))
+        {
+            reply
+        } else if asked.content_type.starts_with("application/grpc") {
+            Reply { body: GRPC_MESSAGE.into(), ..Reply::bare(200) }.with("content-type", "application/grpc")
         } else {
             documents::answer(&asked, &records).unwrap_or_else(|| self.answer_with_records(&asked, &records))
         };
-        reply.headers.push(("date", httpdate::fmt_http_date(self.clock.now())));
-        reply.headers.push(("server", "nginx".into()));
-        reply
+        reply.with("date", httpdate::fmt_http_date(self.clock.now())).with("server", "nginx")
     }
 
     /// The `number`th message to send on a WebSocket.
@@ -106,7 +132,10 @@ impl Upstream {
     }
 
     fn answer_with_records(&self, asked: &Asked, records: &Records) -> Reply {
-        let shape = crate::lock(&self.controls).shape;
+        let (shape, mending) = {
+            let manner = &mut crate::lock(&self.controls).manner;
+            (manner.shape, manner.corrections.next(manner.shape))
+        };
         let page = self.pager.page(asked, shape);
         if let Some(data) = asked.parameter("query").and_then(|query| graphql::answer(&query, records, &page))
         {
@@ -119,12 +148,12 @@ impl Upstream {
             Shape::Record => records.detailed(page.first()),
             Shape::Text => return Reply::of(TEXT, records.text(&page)),
         };
-        let mut reply = match asked.json.get("jsonrpc").and(asked.json.get("id")) {
+        let body = mending.apply(body, records, || records.array(&page));
+        let reply = match asked.json.get("jsonrpc").and(asked.json.get("id")) {
             Some(id) => Reply::of(JSON, format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{body}}}"#)),
             None => Reply::of(JSON, body),
         };
-        reply.headers.extend(page.next_url(asked).map(|next| ("link", format!("<{next}>; rel=\"next\""))));
-        reply.headers.push(("x-total-count", page.total.to_string()));
-        reply
+        let link = page.next_url(asked).map(|next| format!("<{next}>; rel=\"next\""));
+        reply.with_some("link", link).with("x-total-count", page.total.to_string())
     }
 }

@@ -46,6 +46,20 @@ impl Records<'_> {
         format!("2025-{:02}-{:02}T09:30:00Z", 1 + id % 12, 1 + id % 28)
     }
 
+    /// Text of the sort that a field's name suggests.
+    pub fn text_for(&self, field: &str, id: u32) -> String {
+        let lower = field.to_ascii_lowercase();
+        let ends_in = |endings: &str| endings.split(' ').any(|ending| lower.ends_with(ending));
+        match lower.as_str() {
+            "name" | "displayname" => self.name(id),
+            _ if ends_in("id cursor") => id.to_string(),
+            _ if ends_in("url uri link") => self.url(id),
+            _ if ends_in("email") => self.email(id),
+            _ if ends_in("date time _at") || field.ends_with("At") => self.date(id),
+            _ => self.title(id),
+        }
+    }
+
     /// The fields of a record in a list, but for its id.
     fn brief_fields(&self, id: u32) -> String {
         let (name, email, title) = (self.name(id), self.email(id), self.title(id));

@@ -3,6 +3,7 @@
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
+use http::{HeaderMap, Version};
 use quaranta_record::{Event, Headers, Http, Payload};
 
 use super::header;
@@ -15,7 +16,7 @@ const PATIENCE_WITH_LENGTH: Duration = Duration::from_millis(250);
 /// A body that trickles in for longer counts as one that stays open.
 const GATHERING_LIMIT: Duration = Duration::from_secs(2);
 /// Room for one whole page of records. The rest of a reply repeats that page under other names.
-const REPLY_KEPT: usize = 80 << 10;
+pub(crate) const REPLY_KEPT: usize = 80 << 10;
 
 /// A request's head, with the rest still to be filled in.
 pub(super) fn request(
@@ -37,6 +38,21 @@ pub(super) fn request(
         reply_headers: Vec::new(),
         reply: Payload::default(),
     }
+}
+
+/// The same, from a head that a library has parsed.
+pub(crate) fn from_head(link: &Link, head: &http::request::Parts) -> Http {
+    let version =
+        if head.version == Version::HTTP_2 { "HTTP/2".into() } else { format!("{:?}", head.version) };
+    let host = head.headers.get("host").map_or(&[][..], |host| host.as_bytes());
+    let authority = head.uri.authority().map_or(host, |authority| authority.as_str().as_bytes());
+    let target = head.uri.path_and_query().map_or("", |target| target.as_str());
+    let line = [head.method.as_str().as_bytes(), authority, target.as_bytes()];
+    request(link, &version, line, headers(&head.headers))
+}
+
+pub(crate) fn headers(map: &HeaderMap) -> Headers {
+    map.iter().map(|(name, value)| (name.as_str().into(), value.as_bytes().into())).collect()
 }
 
 /// A body that stays open is recorded as far as it has come, and the rest follows as raw pieces.
@@ -112,7 +128,7 @@ impl Exchange {
             let Reply { status, headers, body } = &self.reply;
             request.status = *status;
             request.reply_headers =
-                headers.iter().map(|(name, value)| ((*name).into(), value.as_str().into())).collect();
+                headers.iter().map(|(name, value)| (name.as_str().into(), value.as_str().into())).collect();
             request.reply = Payload::capped(body, REPLY_KEPT);
             self.link.hub.sink.record(Event::Http(request));
         }

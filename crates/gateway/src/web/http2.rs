@@ -7,7 +7,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 use h2::server::SendResponse;
 use h2::{RecvStream, SendStream};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, request};
 use tokio::task::spawn_local;
 
 use super::exchange::{self, Exchange};
@@ -45,34 +45,24 @@ async fn serve_requests(link: &Link, watched: &mut Watched, frames: &RefCell<Fra
             accepted
         });
         let (request, respond) = accepted.await?.ok()?;
+        let (head, body) = request.into_parts();
+        let exchange = Exchange::new(link, exchange::from_head(link, &head));
         if Rc::strong_count(&link.hub.streams) > STREAM_LIMIT {
             // Left unclaimed, its frames are recorded raw.
-            drop(Exchange::new(link, describe(link, &request)));
             continue;
         }
         frames.borrow_mut().claim(respond.stream_id().as_u32());
-        let exchange = Exchange::new(link, describe(link, &request));
-        spawn_local(serve_request(exchange, request, respond, link.hub.streams.clone()));
+        spawn_local(serve_request(exchange, head, body, respond, link.hub.streams.clone()));
     }
-}
-
-fn describe(link: &Link, request: &Request<RecvStream>) -> quaranta_record::Http {
-    let uri = request.uri();
-    let authority = uri.authority().map_or("", |authority| authority.as_str());
-    let target = uri.path_and_query().map_or("", |target| target.as_str());
-    let headers =
-        request.headers().iter().map(|(name, value)| (name.as_str().into(), value.as_bytes().into()));
-    let line = [request.method().as_str(), authority, target].map(str::as_bytes);
-    exchange::request(link, "HTTP/2", line, headers.collect())
 }
 
 async fn serve_request(
     mut exchange: Exchange,
-    request: Request<RecvStream>,
+    head: request::Parts,
+    mut body: RecvStream,
     mut respond: SendResponse<Bytes>,
     _counted: Rc<()>,
 ) -> Option<()> {
-    let (head, mut body) = request.into_parts();
     let content_type = head.headers.get("content-type").map_or(&[][..], HeaderValue::as_bytes);
     let is_grpc = content_type.starts_with(b"application/grpc");
     let mut is_open = true;
@@ -124,7 +114,7 @@ async fn take(
 
 fn response(reply: &Reply) -> Option<Response<()>> {
     let response = Response::builder().status(reply.status);
-    reply.headers.iter().fold(response, |response, (name, value)| response.header(*name, value)).body(()).ok()
+    reply.headers.iter().fold(response, |response, (name, value)| response.header(name, value)).body(()).ok()
 }
 
 /// Sends no faster than the client reads, so that a reply counts as a stream until it has gone.

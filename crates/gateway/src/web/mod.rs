@@ -1,10 +1,10 @@
 //! HTTP and WebSocket.
 
-mod exchange;
+pub(crate) mod exchange;
 mod frames;
 pub(crate) mod http1;
 pub(crate) mod http2;
-mod websocket;
+pub(crate) mod websocket;
 
 use quaranta_record::{Http, Peer};
 

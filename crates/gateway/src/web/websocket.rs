@@ -13,9 +13,9 @@ const KEY_SUFFIX: &str = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
 /// A client that answers every message would otherwise never fall silent.
 const REPLY_LIMIT: u32 = 16;
 
-const FINAL: u8 = 0x80;
+pub(crate) const FINAL: u8 = 0x80;
 const TEXT: u8 = 1;
-const CLOSE: u8 = 8;
+pub(crate) const CLOSE: u8 = 8;
 const PING: u8 = 9;
 const PONG: u8 = 10;
 
@@ -23,15 +23,10 @@ const PONG: u8 = 10;
 pub(super) fn acceptance(request: &Http) -> Reply {
     let key = header(request, "sec-websocket-key") + KEY_SUFFIX;
     let proof = BASE64.encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, key.as_bytes()).as_ref());
-    let mut headers = vec![
-        ("upgrade", "websocket".into()),
-        ("connection", "Upgrade".into()),
-        ("sec-websocket-accept", proof),
-    ];
+    let reply = Reply::bare(101).with("upgrade", "websocket").with("connection", "Upgrade");
     let protocols = header(request, "sec-websocket-protocol");
     let first = protocols.split(',').next().filter(|first| !first.is_empty());
-    headers.extend(first.map(|first| ("sec-websocket-protocol", first.into())));
-    Reply { headers, ..Reply::bare(101) }
+    reply.with("sec-websocket-accept", proof).with_some("sec-websocket-protocol", first)
 }
 
 struct Message {
@@ -83,8 +78,8 @@ pub(super) async fn serve(wire: &mut Wire) -> Option<()> {
             let status = if opcode == CLOSE { length.min(2) } else { 0 };
             link.record(Carrier::Websocket, quaranta_record::Payload::new(&payload[status..]));
             match opcode {
-                PING => wire.send(&frame(PONG, &payload)).await,
-                CLOSE => break wire.send(&frame(CLOSE, &payload[..status])).await,
+                PING => wire.send(&frame(PONG, None, &payload)).await,
+                CLOSE => break wire.send(&frame(CLOSE, None, &payload[..status])).await,
                 _ => {}
             }
             continue;
@@ -102,7 +97,8 @@ pub(super) async fn serve(wire: &mut Wire) -> Option<()> {
             message.record();
             if replies < REPLY_LIMIT {
                 replies += 1;
-                wire.send(&frame(TEXT, link.hub.upstream.message(&link.peer, replies).as_bytes())).await;
+                wire.send(&frame(TEXT, None, link.hub.upstream.message(&link.peer, replies).as_bytes()))
+                    .await;
             }
         }
     }
@@ -129,9 +125,14 @@ async fn read_head(wire: &mut Wire, message: &mut Message) -> Option<Frame> {
     Some(Frame { is_final: first & FINAL != 0, opcode, length, mask })
 }
 
-/// Our own messages stay under 64 KiB.
-fn frame(opcode: u8, payload: &[u8]) -> Vec<u8> {
-    let [high, low] = (payload.len() as u16).to_be_bytes();
-    let length: &[u8] = if payload.len() < 126 { &[low] } else { &[126, high, low] };
-    [&[FINAL | opcode], length, payload].concat()
+/// A whole message. With a `mask`, the payload is masked already.
+pub(crate) fn frame(opcode: u8, mask: Option<[u8; 4]>, payload: &[u8]) -> Vec<u8> {
+    let length = (payload.len() as u64).to_be_bytes();
+    let (short, long) = match payload.len() {
+        ..126 => (length[7], &length[..0]),
+        126..=0xffff => (126, &length[6..]),
+        _ => (127, &length[..]),
+    };
+    let (is_masked, mask) = mask.as_ref().map_or((0, &[][..]), |mask| (0x80, mask));
+    [&[FINAL | opcode, is_masked | short], long, mask, payload].concat()
 }

@@ -68,6 +68,7 @@ fn conventional_requests_get_their_conventional_reply() {
         let viewer = json(&rig, r#"-d '{"query": "{ viewer { id } }"}' https://api.example/graphql"#);
         assert_eq!(viewer.to_string(), r#"{"data":{"viewer":{"id":"1"}}}"#);
         assert_eq!(json(&rig, r#"-d '{"jsonrpc": "2.0", "id": 7}' https://api.example/rpc"#)["id"], 7);
+        assert_eq!(json(&rig, "-H 'Accept: application/json' https://api.example/files/a.txt")["ok"], true);
         assert_eq!(curl(&rig, "https://www.example/robots.txt"), "User-agent: *\nAllow: /");
         assert!(curl(&rig, "-H 'Accept: text/html,*/*' https://www.example/").starts_with("<!doctype html>"));
         assert_eq!(
