@@ -13,6 +13,7 @@ mod handshake;
 mod listing;
 mod plan;
 mod rounds;
+mod script;
 mod session;
 mod stage;
 mod stdio;
@@ -20,5 +21,6 @@ mod transport;
 
 pub use exerciser::{Dialogue, Export, Language, PlainArguments};
 pub use plan::{Contact, Database, Fixtures, Plan, Repository, Table, TextFile};
+pub use script::Script;
 pub use session::drive_mcp;
 pub use stage::{Pipes, Progress, Signal, Stage};

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use crate::Script;
+
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub seed: u64,
@@ -15,13 +17,23 @@ pub struct Plan {
     /// computes gets four times as long, and eight at start-up.
     pub patience: Duration,
     pub fixtures: Fixtures,
+    /// Its calls open each round.
+    pub script: Script,
 }
 
 impl Plan {
     /// A plan with the default number of calls and enough patience for a client
     /// that backs off for one, two and four seconds.
     pub fn new(seed: u64, idle: Duration, deadline: Instant, fixtures: Fixtures) -> Self {
-        Self { seed, calls: None, idle, deadline, patience: Duration::from_secs(8), fixtures }
+        Self {
+            seed,
+            calls: None,
+            idle,
+            deadline,
+            patience: Duration::from_secs(8),
+            fixtures,
+            script: Script::default(),
+        }
     }
 }
 
@@ -32,6 +44,8 @@ pub struct Fixtures {
     pub workspace: String,
     /// Tools may edit any of these, and move or delete those in the second half.
     pub text_files: Vec<TextFile>,
+    /// Those that are no text, such as PDF files and workbooks.
+    pub other_files: Vec<String>,
     pub folders: Vec<String>,
     pub image: Option<String>,
     pub repository: Option<Repository>,

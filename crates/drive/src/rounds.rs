@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use quaranta_record::{Call, CallTarget, Outcome};
 use serde_json::{Value, json};
 
-use crate::arguments::{Intent, Tool};
+use crate::arguments::{Draft, Intent, Tool};
 use crate::call::Answer;
 use crate::complaints::{shorten, text_of};
 use crate::session::Session;
@@ -15,6 +15,8 @@ use crate::session::Session;
 const CALLS_IN_ALL: u32 = 100;
 /// For a tool that has yet to succeed, beside one for each shape of the fake API.
 const RETRIES: u32 = 5;
+/// Further tries, each after the fake API has learnt something from the tool's error.
+const CORRECTION_LIMIT: u32 = 16;
 const LISTING_LIMIT: u32 = 16;
 /// Of resources, of templates and of prompts, in each round.
 const READ_LIMIT: usize = 25;
@@ -26,7 +28,7 @@ const HEAVY: usize = 1 << 20;
 pub(crate) struct Tally {
     tools: BTreeMap<String, Standing>,
     tool_calls: u32,
-    other_calls: u32,
+    pub other_calls: u32,
     /// Resources and prompts that hung or crashed.
     broken: HashSet<String>,
     was_hurried: bool,
@@ -42,6 +44,7 @@ impl Tally {
 struct Standing {
     calls_this_round: u32,
     failures: u32,
+    corrections: u32,
     has_succeeded: bool,
     /// The fake API's shape for its next call.
     shape: Option<usize>,
@@ -58,6 +61,13 @@ impl Standing {
 
 impl Session<'_> {
     pub fn round(&mut self, is_last: bool) {
+        let is_scripted = self.client.plan.script.stands_alone;
+        if !is_scripted || self.tally.is_empty() {
+            self.follow_script();
+        }
+        if is_scripted {
+            return;
+        }
         let now = Instant::now();
         let left = self.client.last_request.saturating_duration_since(now);
         // Repeats give way to the idle period, and to the first calls of the next round.
@@ -131,6 +141,12 @@ impl Session<'_> {
             self.tally.was_hurried |= Instant::now() >= self.client.last_request;
             return false;
         }
+        let draft = self.client.writer.write(tool);
+        self.make_call(tool, &draft);
+        true
+    }
+
+    pub fn make_call(&mut self, tool: &Tool, draft: &Draft) {
         let client = &mut self.client;
         let standing = self.tally.tools.entry(tool.name.clone()).or_default();
         let usual_shape = client.stage.reply_shape();
@@ -138,7 +154,7 @@ impl Session<'_> {
         client.stage.set_reply_shape(shape);
         let requests = client.stage.upstream_requests();
 
-        let draft = client.writer.write(tool);
+        client.stage.begin_call(&tool.name);
         let call = Call {
             target: CallTarget::Tool,
             name: tool.name.as_str().into(),
@@ -148,7 +164,7 @@ impl Session<'_> {
         let Answer { outcome, reply, size, wait } = client.call(call, tool.needs_task);
         self.tally.tool_calls += 1;
         standing.calls_this_round += 1;
-        standing.strikes += match outcome {
+        let strikes = match outcome {
             Outcome::TimedOut => 2,
             _ if wait.slept >= SLOW => 2,
             _ => u32::from(outcome == Outcome::Crashed || wait.elapsed() >= SLOW || size >= HEAVY),
@@ -156,19 +172,26 @@ impl Session<'_> {
 
         let text = text_of(&reply);
         let made_request = client.stage.upstream_requests() > requests;
+        let is_corrected = outcome == Outcome::Failed
+            && made_request
+            && standing.corrections < CORRECTION_LIMIT
+            && client.stage.learn_from(&text);
+        // A long list of complaints is slow to write, and the next one will be shorter.
+        standing.strikes += if is_corrected { 0 } else { strikes };
         if outcome == Outcome::Succeeded {
             standing.has_succeeded = true;
             standing.shape = made_request.then_some(shape).or(standing.shape);
-            client.writer.succeeded(tool, &draft, &reply["result"], &text);
-            return true;
+            client.writer.succeeded(tool, draft, &reply["result"], &text);
+            return;
         }
         client.stage.set_reply_shape(usual_shape);
-        standing.failures += 1;
+        standing.failures += u32::from(!is_corrected);
+        standing.corrections += u32::from(is_corrected);
         if made_request && !standing.has_succeeded {
-            standing.shape = Some((shape + 1) % client.stage.reply_shapes().max(1));
+            standing.shape = Some((shape + usize::from(!is_corrected)) % client.stage.reply_shapes().max(1));
         }
         let text = shorten(&text, 8000);
-        client.writer.failed(tool, &draft, &text, made_request);
+        client.writer.failed(tool, draft, &text, made_request);
         let name = shorten(&tool.name, 80);
         match outcome {
             Outcome::TimedOut if client.is_halted() => {}
@@ -185,7 +208,6 @@ impl Session<'_> {
             (standing.calls_this_round, standing.strikes) = (0, 0);
             client.kill();
         }
-        true
     }
 
     /// Reads resources, and gets prompts.
@@ -250,7 +272,9 @@ impl Session<'_> {
 
     pub fn report_shortfall(&self) {
         let Tally { tool_calls: calls, tools, was_hurried, .. } = &self.tally;
-        if *was_hurried {
+        if self.client.plan.script.stands_alone {
+            self.client.gap("Only the script's calls were made, once each");
+        } else if *was_hurried {
             self.client.gap(format!("The time limit allowed only {calls} tool calls"));
         } else if self.client.plan.calls.is_none() && *calls < CALLS_IN_ALL && !tools.is_empty() {
             self.client.gap(format!(

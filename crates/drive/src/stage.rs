@@ -70,6 +70,14 @@ pub trait Stage {
 
     fn reply_shapes(&mut self) -> usize;
 
+    /// The fake API's next requests come from a new call of this tool.
+    fn begin_call(&mut self, _tool: &str) {}
+
+    /// Shows the fake API how that call failed. True if it will answer otherwise next time.
+    fn learn_from(&mut self, _error: &str) -> bool {
+        false
+    }
+
     /// What is going on, as one escaped line.
     fn progress(&mut self, text: &str);
 }

@@ -59,9 +59,9 @@ pub struct TraceFlags {
     /// sink answers everything locally; none fails every attempt, and records it
     #[arg(long, value_name = "M", default_value = "sink", value_parser = values::network)]
     network: NetworkMode,
-    /// Idle time on the box's clock; 0 for none
-    #[arg(long, value_name = "DURATION", default_value = "40d", value_parser = values::duration)]
-    idle: Duration,
+    /// Idle time on the box's clock; 0 for none [default: 40d]
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    idle: Option<Duration>,
     /// Let idle time pass unskipped
     #[arg(long)]
     real_time: bool,
@@ -101,6 +101,14 @@ struct LimitFlags {
 }
 
 impl TraceFlags {
+    /// The defaults of a live run, whose idle time really passes.
+    pub fn default_to_live(&mut self) {
+        self.idle.get_or_insert_default();
+        if self.persona.is_empty() {
+            self.persona.push(Persona::Developer);
+        }
+    }
+
     pub fn options(self) -> Result<Options, Error> {
         let mut options = Options::default();
         options.api = match self.api.iter().any(|host| host == "none") {
@@ -121,7 +129,7 @@ impl TraceFlags {
         options.uses = self.uses;
         options.out = self.out;
         options.network = self.network;
-        options.idle = self.idle;
+        options.idle = self.idle.unwrap_or(options.idle);
         options.real_time = self.real_time;
         options.calls = self.calls;
         options.seed = self.seed.unwrap_or(options.seed);

@@ -3,6 +3,7 @@
 mod commands;
 mod console;
 mod flags;
+mod input_flags;
 mod values;
 
 use std::process::ExitCode;

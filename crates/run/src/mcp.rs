@@ -4,22 +4,30 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
-use quaranta_drive::{
-    Contact, Database, Fixtures, Pipes, Plan, Progress, Repository, Signal, Stage, Table, TextFile,
-};
+use quaranta_drive::{Pipes, Plan, Progress, Signal, Stage};
 use quaranta_gateway::Shape;
 use quaranta_record::{CanaryKind, Event, ExitStatus, Remark};
 use quaranta_sandbox::{Sandbox, WhenBusy};
 use quaranta_source::Candidate;
-use quaranta_world::{Content, World};
 
 use crate::cell::{Cell, has_unread};
-use crate::{Options, furnish, steps};
+use crate::{Options, furnish, offer, steps};
 
-/// How much of a text file the argument writer gets to quote from.
-const EXCERPT: usize = 4096;
+/// A real API takes its time, while the box sleeps.
+const LIVE_PATIENCE: Duration = Duration::from_secs(60);
+const LEFT_OUT_SHOWN: usize = 10;
 
 pub(crate) fn drive(cell: &mut Cell, candidate: &Candidate, options: &Options, deadline: Instant) {
+    let inputs = &options.inputs;
+    inputs.routes.iter().for_each(|routes| cell.gateway.answer_from(routes.clone()));
+    let left_out = &inputs.fixtures.left_out;
+    if !left_out.is_empty() {
+        let shown = left_out[..left_out.len().min(LEFT_OUT_SHOWN)].join(", ");
+        cell.sink.record(Event::Gap(Remark::new(format!(
+            "Of the fixtures, {} stayed outside: {shown}",
+            left_out.len()
+        ))));
+    }
     // A script that wanted the network fails here, and the server often works without it.
     for failure in steps::install(cell, &candidate.install) {
         cell.sink.record(Event::Gap(Remark::new(failure)));
@@ -27,8 +35,17 @@ pub(crate) fn drive(cell: &mut Cell, candidate: &Candidate, options: &Options, d
     let Some(command) = candidate.command.as_ref().ok().filter(|_| !cell.has_ended()) else { return };
     let argv = command.iter().map(|word| furnish::in_workspace(word, &cell.world)).collect();
     let cwd = candidate.cwd.clone().unwrap_or_else(|| cell.world.facts.workspace.clone());
-    let mut plan = Plan::new(options.seed, options.idle, deadline, fixtures(&cell.world));
+    let mut plan =
+        Plan::new(options.seed, options.idle, deadline, offer::fixtures(&cell.world, &inputs.fixtures.files));
     plan.calls = options.calls;
+    let expand =
+        |text: &str| furnish::in_workspace(text, &cell.world).replace("{home}", &cell.world.facts.home);
+    plan.script = inputs.script.clone().unwrap_or_default().expanded(expand);
+    // Only now, so that no install step has a way out.
+    if let Some(live) = &options.live {
+        live.open(cell);
+        plan.patience = LIVE_PATIENCE;
+    }
     let sink = cell.sink.clone();
     quaranta_drive::drive_mcp(&mut Server { cell, argv, cwd, pid: None, outputs: Vec::new() }, &plan, &sink);
 }
@@ -116,41 +133,15 @@ impl Stage for Server<'_, '_> {
         Shape::ALL.len()
     }
 
+    fn begin_call(&mut self, tool: &str) {
+        self.cell.gateway.begin_call(tool);
+    }
+
+    fn learn_from(&mut self, error: &str) -> bool {
+        self.cell.gateway.learn_from(error)
+    }
+
     fn progress(&mut self, text: &str) {
         self.cell.progress(text);
-    }
-}
-
-fn fixtures(world: &World) -> Fixtures {
-    let (made, workspace) = (&world.fixtures, &world.facts.workspace);
-    let text_file = |path: &String| match &world.files.iter().find(|file| file.path == *path)?.content {
-        Content::Bytes(bytes) => {
-            let text = String::from_utf8_lossy(&bytes[..bytes.len().min(EXCERPT)]).into_owned();
-            Some(TextFile { path: path.clone(), text })
-        }
-        _ => None,
-    };
-    let contact = |contact: &quaranta_world::Contact| Contact {
-        name: contact.name.clone(),
-        email: contact.email.clone(),
-        phone: contact.phone.clone(),
-        company: contact.company.clone(),
-    };
-    let tables =
-        made.tables.iter().map(|table| Table { name: table.name.clone(), columns: table.columns.clone() });
-    Fixtures {
-        workspace: workspace.clone(),
-        text_files: made.text_files.iter().filter_map(text_file).collect(),
-        folders: made.folders.clone(),
-        image: Some(made.image.clone()),
-        repository: Some(Repository {
-            path: made.repository.clone(),
-            branches: made.branches.clone(),
-            commits: made.commits.clone(),
-            files: made.changed_files.clone(),
-        }),
-        database: Some(Database { path: made.database.clone(), tables: tables.collect() }),
-        contacts: made.contacts.iter().map(contact).collect(),
-        marked_text: vec![world.argument_text.clone()],
     }
 }

@@ -6,6 +6,9 @@ use std::time::Duration;
 use quaranta_record::{Mode, NetworkMode, Persona, Runtime, Settings};
 use quaranta_sandbox::Limits;
 
+use crate::Inputs;
+use crate::live::Live;
+
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Fetching {
@@ -46,6 +49,8 @@ pub struct Options {
     pub seed: u64,
     /// For each persona's box, but the time is for the whole run.
     pub limits: Limits,
+    pub inputs: Inputs,
+    pub(crate) live: Option<Live>,
 }
 
 impl Default for Options {
@@ -68,6 +73,8 @@ impl Default for Options {
             // Short enough to type again, and to survive any JSON reader.
             seed: std::hash::RandomState::new().hash_one(()) % 1_000_000_000,
             limits: Limits::default(),
+            inputs: Inputs::default(),
+            live: None,
         }
     }
 }

@@ -79,8 +79,9 @@ impl<'a> Run<'a> {
     }
 
     fn open(&self, persona: Persona) -> Result<Cell<'a>, Remark> {
-        let world = furnish::world(persona, self.prepared, self.options)
+        let mut world = furnish::world(persona, self.prepared, self.options)
             .map_err(|error| Remark::new(format!("cannot furnish the box: {error}")))?;
+        self.options.inputs.add_to(&mut world);
         let limits = Limits { time: self.options.time_allowed(), ..self.options.limits.clone() };
         let mut spec = furnish::spec(&world, self.options, limits);
         furnish::add_candidate(&mut spec, &self.prepared.candidate, &world);

@@ -12,6 +12,7 @@ mod mint;
 mod shapes;
 mod sqlite;
 mod tree;
+mod users_data;
 mod workspace;
 
 use std::collections::BTreeMap;

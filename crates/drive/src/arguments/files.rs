@@ -40,8 +40,8 @@ impl<'a> Files<'a> {
     }
 
     pub fn with_extension(&self, is_wanted: impl Fn(&str) -> bool) -> Option<String> {
-        let mut paths =
-            self.fixtures.text_files.iter().map(|file| &file.path).filter(|it| !self.removed.contains(it));
+        let paths = self.fixtures.text_files.iter().map(|file| &file.path).chain(&self.fixtures.other_files);
+        let mut paths = paths.filter(|it| !self.removed.contains(it));
         paths.find(|path| path.rsplit('.').next().is_some_and(&is_wanted)).cloned()
     }
 
@@ -74,9 +74,9 @@ impl<'a> Files<'a> {
     }
 
     fn is_fresh(&self, path: &str) -> bool {
-        let Fixtures { folders, image, repository, database, .. } = self.fixtures;
+        let Fixtures { other_files, folders, image, repository, database, .. } = self.fixtures;
         let others =
             [image.as_ref(), repository.as_ref().map(|it| &it.path), database.as_ref().map(|it| &it.path)];
-        folders.iter().chain(others.into_iter().flatten()).all(|fixture| fixture != path)
+        folders.iter().chain(other_files).chain(others.into_iter().flatten()).all(|fixture| fixture != path)
     }
 }

@@ -2,6 +2,7 @@
 
 mod compose;
 mod files;
+mod given;
 mod kind;
 mod lessons;
 mod memory;

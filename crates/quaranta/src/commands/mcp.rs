@@ -3,6 +3,7 @@ use quaranta_run::{Error, Source};
 
 use crate::console::Progress;
 use crate::flags::{ReportFlags, TraceFlags};
+use crate::input_flags::InputFlags;
 
 #[derive(Args)]
 #[command(
@@ -18,11 +19,17 @@ pub struct Arguments {
     #[command(flatten)]
     trace: TraceFlags,
     #[command(flatten)]
+    inputs: InputFlags,
+    #[command(flatten)]
     report: ReportFlags,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8, Error> {
+pub fn run(mut arguments: Arguments) -> Result<u8, Error> {
+    if arguments.inputs.is_live() {
+        arguments.trace.default_to_live();
+    }
     let mut options = arguments.trace.options()?;
+    arguments.inputs.apply(&mut options)?;
     let source = match &arguments.source {
         Some(source) => {
             options.args = arguments.rest;
