@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::net::{SocketAddr, TcpStream};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -12,7 +13,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use quaranta_record::{Event, Exit, ExitStatus, Remark, Runtime, Sink};
+use quaranta_record::{Event, Exit, ExitStatus, Remark, Runtime, Sink, SocketAddress, SocketCall, SocketOp};
 
 use crate::channel::Channel;
 use crate::error::{Layer, Step};
@@ -21,6 +22,8 @@ use crate::{Command, KEEPER_ARGUMENT, SetupError, Signal, Spec, runsc};
 
 type Keeper = Channel<Request, Report>;
 type Answer = (Report, Vec<OwnedFd>);
+
+const MOST_BOUND: usize = 16;
 
 /// Sockets in the box's network namespace, for the gateway to serve.
 #[derive(Default)]
@@ -46,6 +49,8 @@ struct Shared {
     ended: AtomicBool,
     closing: AtomicBool,
     activity: AtomicU64,
+    /// TCP addresses bound since the last launch.
+    bound: Mutex<Vec<SocketAddr>>,
 }
 
 /// A running box. Dropping it kills all that is in it, and returns once its last event is recorded.
@@ -102,6 +107,7 @@ impl Sandbox {
     }
 
     pub fn launch(&self, command: Command) -> io::Result<Process> {
+        let _ = self.shared.bound.lock().map(|mut bound| bound.clear());
         match self.ask(&Request::Init(ToInit::Launch(command)))? {
             (Report::Init(FromInit::Launched(pid)), fds) => {
                 let [stdin, stdout, stderr] = fds.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
@@ -112,6 +118,20 @@ impl Sandbox {
             }
             _ => Err(io::ErrorKind::InvalidInput.into()),
         }
+    }
+
+    /// The TCP addresses that the box has bound since the last launch.
+    pub fn bound(&self) -> Vec<SocketAddr> {
+        self.shared.bound.lock().map(|bound| bound.clone()).unwrap_or_default()
+    }
+
+    /// An unconnected socket in the box's network, which can reach nothing else.
+    pub fn socket(&self, ipv6: bool) -> io::Result<TcpStream> {
+        match self.ask(&Request::Init(ToInit::Socket { ipv6 }))? {
+            (Report::Init(FromInit::Socket), mut fds) => fds.pop().map(TcpStream::from),
+            _ => None,
+        }
+        .ok_or_else(|| io::Error::other("the box gave no socket"))
     }
 
     /// Signals the process group of a launched process.
@@ -165,6 +185,17 @@ struct Listener {
 }
 
 impl Listener {
+    fn note_bind(&self, event: &Event) {
+        if let Event::Socket(SocketCall { op: SocketOp::Bind, datagram: false, error: None, address, .. }) =
+            event
+            && let (SocketAddress::Inet(address), Ok(mut bound)) = (address, self.shared.bound.lock())
+            && bound.len() < MOST_BOUND
+            && !bound.contains(address)
+        {
+            bound.push(*address);
+        }
+    }
+
     fn run(self) {
         let (mut is_whole, mut hit_limit) = (false, false);
         while let Ok((report, fds)) = self.channel.receive() {
@@ -174,6 +205,7 @@ impl Listener {
                         hit_limit |= matches!(event, Event::Limit(_));
                         let is_activity = matches!(event, Event::Exec(_) | Event::Socket(_));
                         self.shared.activity.fetch_add(is_activity.into(), Ordering::SeqCst);
+                        self.note_bind(&event);
                         self.sink.record(event);
                     }
                     self.shared.ended.fetch_or(hit_limit, Ordering::SeqCst);

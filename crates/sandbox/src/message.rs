@@ -44,6 +44,8 @@ pub(crate) enum ToInit {
     Launch(Command),
     /// To the process group of a launched process.
     Signal(u32, Signal),
+    /// Asks for an unconnected TCP socket.
+    Socket { ipv6: bool },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,6 +59,8 @@ pub(crate) enum FromInit {
         errno: Option<i32>,
     },
     Exited(u32, ExitStatus),
+    /// Carries the socket, if one could be made.
+    Socket,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

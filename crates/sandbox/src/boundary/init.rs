@@ -35,6 +35,7 @@ pub(crate) fn serve(
             let (message, streams) = keeper.receive()?;
             match message {
                 ToInit::Proceed => {}
+                ToInit::Socket { ipv6 } => super::dial::hand_out(keeper, ipv6)?,
                 ToInit::Signal(group, Signal::Term) => sys::kill(-(group as i32), libc::SIGTERM),
                 ToInit::Signal(group, Signal::Kill) => sys::kill(-(group as i32), libc::SIGKILL),
                 ToInit::Launch(command) => {

@@ -1,5 +1,6 @@
 //! The native boundary: entering it is one list of steps, and a failure names its step.
 
+pub(crate) mod dial;
 pub(crate) mod filter;
 pub(crate) mod identity;
 pub(crate) mod init;

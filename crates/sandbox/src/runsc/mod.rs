@@ -57,7 +57,7 @@ pub(crate) fn keep(supervisor: &Supervisor, spec: Spec, runsc: &Path) -> io::Res
     };
     let result = match build(&init, confinement(&spec, identity, &cgroups)) {
         Err(error) => failed(error),
-        Ok((container, greeting)) => relay::serve(supervisor, spec, init.pid, &cgroups, container, greeting),
+        Ok((container, greeting)) => relay::serve(supervisor, spec, &init, &cgroups, container, greeting),
     };
     sys::kill(init.pid, libc::SIGKILL);
     while sys::wait_any(true).is_some() {}

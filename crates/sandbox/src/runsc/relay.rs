@@ -17,6 +17,7 @@ use quaranta_record::{Confinement, Event, Limit, LimitHit, Remark};
 use super::stage::Container;
 use super::usage::{Usage, is_awake};
 use super::witness::{self, Witness};
+use crate::boundary::Init;
 use crate::channel::Channel;
 use crate::error::{Layer, Step};
 use crate::keeper::Supervisor;
@@ -65,7 +66,7 @@ enum Ending {
 pub(super) fn serve(
     supervisor: &Supervisor,
     spec: Spec,
-    init: i32,
+    init: &Init,
     cgroups: &Cgroups,
     Container { guest, witness: listener, log, processes, scratch }: Container,
     greeting: Greeting,
@@ -87,11 +88,11 @@ pub(super) fn serve(
         threads.spawn(|| witness::listen(&listener, |message| lock(&relay.witness).hear(message)));
         threads.spawn(move || ending_sender.send(relay.pass_reports(greeting, &rest_sender)));
         threads.spawn(move || {
-            let _ = relay.pass_requests(spec, &rests);
+            let _ = relay.pass_requests(spec, init, &rests);
             relay.close();
         });
-        let ended = relay.watch(&limits, cgroups, init, &ending);
-        sys::kill(init, libc::SIGKILL);
+        let ended = relay.watch(&limits, cgroups, init.pid, &ending);
+        sys::kill(init.pid, libc::SIGKILL);
         for waited_on in [listener.as_fd(), supervisor.as_fd()] {
             let _ = shutdown(waited_on.as_raw_fd(), Shutdown::Read);
         }
@@ -212,7 +213,7 @@ impl Relay<'_> {
         Ending::Broken
     }
 
-    fn pass_requests(&self, spec: Spec, rests: &Receiver<Rest>) -> io::Result<()> {
+    fn pass_requests(&self, spec: Spec, init: &Init, rests: &Receiver<Rest>) -> io::Result<()> {
         let limits = Limits { time: Duration::MAX, ..spec.limits };
         self.guest.send(&Request::BuildAsGuest(Box::new(Spec {
             files: Vec::new(),
@@ -233,6 +234,11 @@ impl Relay<'_> {
                         (pipe()?, pipe()?, pipe()?);
                     *lock(&self.pipes) = vec![to_stdin, from_stdout, from_stderr];
                     self.guest.send_with(&launch, &[stdin, stdout, stderr])?;
+                }
+                // The container shares the network of the init that is outside it.
+                Request::Init(request @ ToInit::Socket { .. }) => {
+                    init.channel.send(&request)?;
+                    self.report(&Report::Init(FromInit::Socket), &init.channel.receive()?.1)?;
                 }
                 request => self.guest.send(&request)?,
             }

@@ -8,8 +8,10 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
-use nix::sys::signal::{SIGKILL, SigSet};
+use nix::sys::signal::{SIGCHLD, SIGKILL, SigSet};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::socket::{AddressFamily, Backlog, SockFlag, SockType, UnixAddr, bind, listen, socket};
 
 use super::bundle::{self, BOX_ROOT, in_box};
@@ -63,10 +65,26 @@ pub(super) fn become_init(
             fds.extend([guest.into(), witness, log.into(), processes, scratch]);
             keeper.send_with(&FromInit::Ready(kinds), &fds)?;
             drop(fds);
-            while sys::wait_any(true).is_some_and(|(process, _)| process as u32 != runsc) {}
-            Ok(())
+            serve_until_exit(runsc, &keeper)
         }
     }
+}
+
+fn serve_until_exit(runsc: u32, keeper: &Channel<FromInit, ToInit>) -> io::Result<()> {
+    SigSet::from(SIGCHLD).thread_block()?;
+    let children =
+        SignalFd::with_flags(&SigSet::from(SIGCHLD), SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
+    while !std::iter::from_fn(|| sys::wait_any(false)).any(|(process, _)| process as u32 == runsc) {
+        let mut ready = [keeper.as_fd(), children.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        let _ = poll(&mut ready, PollTimeout::NONE);
+        if ready[0].any() == Some(true)
+            && let ToInit::Socket { ipv6 } = keeper.receive()?.0
+        {
+            boundary::dial::hand_out(keeper, ipv6)?;
+        }
+        children.read_signal()?;
+    }
+    Ok(())
 }
 
 type Entered = (u32, Vec<(SocketKind, OwnedFd)>, Container);
