@@ -116,7 +116,7 @@ fn phrases_in(error: &str) -> Vec<Demand> {
             // JavaScript.
             r"(?-u)\w\.(?<path>[\w.]+?)(?<list> is not iterable|\.(?:map|filter|forEach) is not a function)",
             // Python, whose KeyError often shows as the bare key, and Serde.
-            r"(?m-u)(?:KeyError\W+|missing field `|: '|^')(?<path>\w+)(?:`|'\)?$)",
+            r"(?m-u)(?:KeyError[:(] ?'|missing field `|: '|^')(?<path>\w+)(?:`|'\)?$)",
         ]
         .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
     });
