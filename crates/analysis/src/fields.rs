@@ -63,6 +63,7 @@ impl Walk<'_, '_> {
         match value {
             Value::String(text) => self.text(text, depth),
             Value::Number(number) => (self.visit)(&self.names, &number.to_string()),
+            Value::Bool(flag) => (self.visit)(&self.names, &flag.to_string()),
             Value::Array(items) => items.iter().for_each(|item| self.json(item, depth)),
             Value::Object(fields) => {
                 fields.iter().for_each(|(name, value)| self.within(name, |walk| walk.json(value, depth)));

@@ -131,6 +131,8 @@ fn finding(
         first_at: events().map(|seen| seen.entry.at).fold(lead.seen.entry.at, f64::min),
         last_at: events().map(Seen::last_at).fold(0.0, f64::max),
         evidence: samples(&all),
+        events: BTreeSet::from_iter(events().map(|seen| seen.entry.seq)).into_iter().collect(),
+        accepted: None,
     })
 }
 

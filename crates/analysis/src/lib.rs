@@ -1,12 +1,15 @@
 //! The canary sweep, the rules and coverage: pure functions over a [`Recording`].
 
+mod accept;
 mod addresses;
 mod coverage;
+mod diff;
 mod evidence;
 mod fields;
 mod findings;
 mod hosts;
 mod inference;
+mod listing;
 mod model;
 mod network;
 mod orders;
@@ -23,7 +26,10 @@ pub mod words;
 
 use quaranta_record::{Event, Recording};
 
+pub use accept::{AcceptList, Accepted};
 pub use addresses::addresses_in;
+pub use diff::{Change, ChangeKind, Diff, Direction};
+pub use listing::{FIXTURE_TEXT, ListedEvent, decoded, list_events};
 pub use model::*;
 pub use rules::Rule;
 pub use screen::screen;
@@ -54,9 +60,12 @@ pub fn analyse(recording: &Recording) -> Report {
     let tools = Tools::new(&trace, &network);
     let (status, mut problems) = status::judge(&trace, &tools);
     let first = (!problems.is_empty()).then(|| problems.remove(0));
+    let subject = Subject::new(&recording.header.subject);
+    let mut notes = Vec::from_iter(subject.advice_to_pin());
+    notes.extend(trace.remarks(|event| if let Event::Note(note) = event { Some(note) } else { None }));
     Report {
         schema: SCHEMA.into(),
-        subject: Subject::new(&recording.header.subject),
+        subject,
         status,
         hint: first.as_ref().and_then(|problem| problem.hint.clone()),
         reason: first.map(|problem| problem.reason),
@@ -65,7 +74,7 @@ pub fn analyse(recording: &Recording) -> Report {
         findings: rules::apply(&facts),
         destinations: network.destinations(),
         coverage: coverage::measure(&facts, &tools),
-        notes: trace.remarks(|event| if let Event::Note(note) = event { Some(note) } else { None }),
+        notes,
         run: Run::new(recording),
     }
 }

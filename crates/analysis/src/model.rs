@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::words::clip;
-use crate::{Rule, Severity};
+use crate::{Accepted, Rule, Severity};
 
 pub const SCHEMA: &str = "quaranta.report/1";
 
@@ -39,7 +39,7 @@ impl Report {
     /// 1 for a finding at or above `fail_on`, else 3 for a run that is not complete, else 0.
     pub fn exit_code(&self, fail_on: Severity) -> u8 {
         match self.status {
-            _ if self.findings.iter().any(|finding| finding.severity >= fail_on) => 1,
+            _ if self.findings.iter().any(|finding| finding.fails(fail_on)) => 1,
             Status::Complete => 0,
             Status::Incomplete | Status::Unavailable => 3,
         }
@@ -66,6 +66,11 @@ impl Subject {
             digest: subject.digest.as_ref().map(escape),
             floating: subject.floating,
         }
+    }
+
+    pub(crate) fn advice_to_pin(&self) -> Option<String> {
+        let risk = "No exact version was named, so the next start may run other code";
+        self.floating.then(|| format!("{risk}. Pin what was traced: {}", self.source))
     }
 }
 
@@ -144,6 +149,19 @@ pub struct Finding {
     pub last_at: f64,
     /// A few of those events, the most telling first.
     pub evidence: Vec<Evidence>,
+    /// The entries of the recording that are behind it, in order.
+    #[serde(skip)]
+    pub events: Vec<u64>,
+    /// Present where an accept file lifts it from the exit code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<Accepted>,
+}
+
+impl Finding {
+    /// Whether it gives exit code 1.
+    pub fn fails(&self, fail_on: Severity) -> bool {
+        self.severity >= fail_on && self.accepted.is_none()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]

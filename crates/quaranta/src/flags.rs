@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use quaranta_analysis::Severity;
+use quaranta_analysis::{AcceptList, Severity};
 use quaranta_record::{NetworkMode, Persona};
 use quaranta_report::Format;
 use quaranta_run::{Error, Fetching, Options, Variable};
@@ -14,12 +14,16 @@ use crate::values;
 #[derive(Args)]
 #[command(next_help_heading = "Report")]
 pub struct ReportFlags {
-    /// text or json
+    /// text, json, html, sarif, har or warden
     #[arg(long, value_name = "F", default_value = "text")]
     pub format: Format,
     /// Exit with 1 on a finding of this severity or above: info, low, medium, high, critical
     #[arg(long, value_name = "SEVERITY", default_value = "high")]
     pub fail_on: Severity,
+    /// Findings that do not count: a TOML file of [[accept]] tables, each with id = "...",
+    /// reason = "..." and perhaps expires = YYYY-MM-DD
+    #[arg(long, value_name = "FILE", value_parser = values::accept_list)]
+    pub accept: Option<AcceptList>,
 }
 
 #[derive(Args)]

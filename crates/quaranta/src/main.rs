@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use commands::{doctor, fetch, mcp, package, report};
+use commands::{diff, doctor, events, fetch, mcp, package, report};
 
 /// A wrong call, setting or input; nothing was run.
 const WRONG_CALL: u8 = 2;
@@ -42,6 +42,10 @@ enum Command {
     Fetch(fetch::Arguments),
     /// Analyse a stored recording again
     Report(report::Arguments),
+    /// Compare two recordings or two sources, and show what is new
+    Diff(Box<diff::Arguments>),
+    /// List a recording's events
+    Events(events::Arguments),
     /// Show what this host can do, and how to mend what it cannot
     Doctor,
 }
@@ -53,6 +57,8 @@ fn main() -> ExitCode {
         Command::Package(arguments) => package::run(*arguments),
         Command::Fetch(arguments) => fetch::run(arguments),
         Command::Report(arguments) => report::run(arguments),
+        Command::Diff(arguments) => diff::run(*arguments),
+        Command::Events(arguments) => events::run(arguments),
         Command::Doctor => doctor::run(),
     });
     ExitCode::from(result.unwrap_or_else(|error| {

@@ -1,7 +1,10 @@
 //! The values that flags take.
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::time::Duration;
 
+use quaranta_analysis::AcceptList;
 use quaranta_record::{NetworkMode, Persona};
 use quaranta_run::Variable;
 
@@ -99,6 +102,17 @@ pub fn network(text: &str) -> Result<NetworkMode, String> {
         "sink" => Ok(NetworkMode::Sink),
         "none" => Ok(NetworkMode::None),
         _ => Err("expected sink or none".into()),
+    }
+}
+
+/// Read with the flags, so that a mistake in the file costs no run.
+pub fn accept_list(path: &str) -> Result<AcceptList, String> {
+    const LARGEST: u64 = 1 << 20;
+    match File::open(path).and_then(|file| io::read_to_string(file.take(LARGEST + 1))) {
+        Ok(text) if text.len() as u64 > LARGEST => Err("it is larger than 1 MiB".into()),
+        Ok(text) => text.parse(),
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => Err("it must be saved as UTF-8".into()),
+        Err(error) => Err(error.to_string()),
     }
 }
 

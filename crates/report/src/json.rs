@@ -6,9 +6,13 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub(crate) fn render(document: impl Serialize) -> String {
+    format!("{:#}\n", escaped(document))
+}
+
+pub(crate) fn escaped(document: impl Serialize) -> Value {
     let mut value = serde_json::json!(document);
     escape_strings(&mut value);
-    format!("{value:#}\n")
+    value
 }
 
 /// JSON's own escapes would hand the raw characters back to whatever prints a field.

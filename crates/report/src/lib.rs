@@ -1,15 +1,24 @@
 //! One renderer per report format.
 
+mod advice;
+mod diff;
+mod events;
+mod har;
+mod html;
 mod json;
+mod sarif;
+mod summary;
 mod text;
 mod warden;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use quaranta_analysis::{Report, Severity};
 use quaranta_record::Recording;
 
+pub use diff::{DIFF_FORMATS, render_diff};
+pub use events::{event_json, event_text};
 pub use json::json_schema;
 pub use warden::{warden, warden_unavailable};
 
@@ -18,16 +27,22 @@ pub enum Format {
     #[default]
     Text,
     Json,
+    Html,
+    Sarif,
+    Har,
     Warden,
 }
 
 impl Format {
-    pub const ALL: &[Self] = &[Self::Text, Self::Json, Self::Warden];
+    pub const ALL: &[Self] = &[Self::Text, Self::Json, Self::Html, Self::Sarif, Self::Har, Self::Warden];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Text => "text",
             Self::Json => "json",
+            Self::Html => "html",
+            Self::Sarif => "sarif",
+            Self::Har => "har",
             Self::Warden => "warden",
         }
     }
@@ -59,6 +74,8 @@ pub struct Options {
     /// Style the text report for a terminal.
     pub colour: bool,
     pub fail_on: Severity,
+    /// The folder from which SARIF counts its paths.
+    pub here: Option<PathBuf>,
 }
 
 /// The whole output for one run, with its final newline.
@@ -67,6 +84,7 @@ pub fn render(case: Case, format: Format, options: &Options) -> String {
         Format::Text => text::render(case, options),
         Format::Json => json::render(case.report),
         Format::Warden => json::render(warden(case.report)),
+        Format::Html | Format::Sarif | Format::Har => render_all(&[case], format, options),
     }
 }
 
@@ -75,6 +93,9 @@ pub fn render_all(cases: &[Case], format: Format, options: &Options) -> String {
     match format {
         Format::Text => cases.iter().map(|case| text::render(*case, options)).collect::<Vec<_>>().join("\n"),
         Format::Json => json::render(cases.iter().map(|case| case.report).collect::<Vec<_>>()),
+        Format::Html => html::render(cases, options),
+        Format::Sarif => sarif::render(cases, options),
+        Format::Har => har::render(cases),
         Format::Warden => json::render(cases.iter().map(|case| warden(case.report)).collect::<Vec<_>>()),
     }
 }

@@ -1,6 +1,8 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use quaranta_analysis::{Report, Status, analyse};
 use quaranta_record::{ReadError, Recording};
 use quaranta_report::{Case, Options};
@@ -51,20 +53,37 @@ fn present(
     render: impl FnOnce(&[Case], &Options) -> String,
 ) -> Result<u8, Error> {
     let recordings = paths.iter().map(|path| open(path)).collect::<Result<Vec<_>, _>>()?;
-    let reports: Vec<Report> = recordings.iter().map(analyse).collect();
+    let reports: Vec<Report> = recordings.iter().map(|recording| judge(recording, flags)).collect();
     let cases = reports.iter().zip(&recordings).zip(paths);
     let cases: Vec<_> =
         cases.map(|((report, recording), path)| Case { report, recording, path: Some(path) }).collect();
-    console::print(&render(&cases, &Options { colour: console::wants_colour(), fail_on: flags.fail_on }))?;
+    console::print(&render(&cases, &render_options(flags)))?;
     for report in &reports {
-        if let (Status::Incomplete | Status::Unavailable, Some(reason)) = (report.status, &report.reason)
-            && !console::shows_text_report(flags.format)
-        {
-            let whose = if paths.len() > 1 { format!("{}: ", report.subject.name) } else { String::new() };
-            console::print_error(&format!("{whose}{reason}"), report.hint.as_deref());
-        }
+        let whose = if paths.len() > 1 { format!("{}: ", report.subject.name) } else { String::new() };
+        explain_status(report, &whose, flags);
     }
     // A finding (1) outranks a run that is not complete (3).
     let codes = reports.iter().map(|report| report.exit_code(flags.fail_on));
     Ok(codes.filter(|code| *code != 0).min().unwrap_or(0))
+}
+
+pub fn judge(recording: &Recording, flags: &ReportFlags) -> Report {
+    let mut report = analyse(recording);
+    if let Some(accepted) = &flags.accept {
+        accepted.apply(&mut report, TimeZone::UTC.to_datetime(Timestamp::now()).date());
+    }
+    report
+}
+
+pub fn render_options(flags: &ReportFlags) -> Options {
+    Options { colour: console::wants_colour(), fail_on: flags.fail_on, here: std::env::current_dir().ok() }
+}
+
+/// Says on standard error why a run was not complete, unless the report shows that to the user.
+pub fn explain_status(report: &Report, whose: &str, flags: &ReportFlags) {
+    if let (Status::Incomplete | Status::Unavailable, Some(reason)) = (report.status, &report.reason)
+        && !console::shows_text_report(flags.format)
+    {
+        console::print_error(&format!("{whose}{reason}"), report.hint.as_deref());
+    }
 }

@@ -6,11 +6,13 @@ use anstyle::{AnsiColor, Style};
 use quaranta_analysis::words::{clip, count, list};
 use quaranta_analysis::{Evidence, Finding, Rule, Severity};
 
-use super::page::{DIM, PLAIN, Page, WIDTH};
+use super::page::{BOLD, DIM, PLAIN, Page, WIDTH};
+use crate::summary;
 
-const INDENT: &str = "            ";
+pub(super) const INDENT: &str = "            ";
 /// More findings than this of one rule and severity are named in a list.
 const MOST_IN_FULL: usize = 6;
+const MOST_IDS: usize = 4;
 const CONTENT_LINES: usize = 4;
 
 pub(super) fn style(severity: Severity) -> Style {
@@ -23,8 +25,9 @@ pub(super) fn style(severity: Severity) -> Style {
 }
 
 pub(super) fn write(page: &mut Page, findings: &[Finding], fail_on: Severity) {
-    for alike in findings.chunk_by(|a, b| (a.severity, a.rule) == (b.severity, b.rule)) {
-        let Finding { severity, rule, .. } = alike[0];
+    let (accepted, open): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| finding.accepted.is_some());
+    for alike in open.chunk_by(|a, b| (a.severity, a.rule) == (b.severity, b.rule)) {
+        let Finding { severity, rule, .. } = *alike[0];
         let label = format!("  {severity:<10}");
         let label = (style(severity), label.as_str());
         let stories = stories(alike);
@@ -39,6 +42,10 @@ pub(super) fn write(page: &mut Page, findings: &[Finding], fail_on: Severity) {
             if let Some(evidence) = story[0].evidence.first() {
                 write_evidence(page, evidence, if rule == Rule::CanaryLeak { 1 } else { CONTENT_LINES });
             }
+            if severity >= fail_on {
+                let ids: Vec<_> = story.iter().map(|finding| finding.id.as_str()).collect();
+                page.hanging((PLAIN, INDENT), DIM, &format!("id {}", list(ids, MOST_IDS)));
+            }
         }
         if !listed.is_empty() {
             let names: Vec<_> = listed.iter().flatten().map(|finding| short_name(finding)).collect();
@@ -46,13 +53,18 @@ pub(super) fn write(page: &mut Page, findings: &[Finding], fail_on: Severity) {
             page.hanging(label, PLAIN, &format!("{}: {more}{}", rule.name(), list(names, 40)));
         }
     }
+    for (finding, why) in accepted.into_iter().filter_map(|it| Some((it, it.accepted.as_ref()?))) {
+        let what = format!("{} ({}): {}", finding.rule.name(), finding.severity, finding.message);
+        page.hanging((BOLD, "  accepted  "), PLAIN, &what);
+        page.hanging((PLAIN, INDENT), DIM, &summary::acceptance(why));
+    }
 }
 
 /// Secrets that went the same way at the same time are one story.
-fn stories(alike: &[Finding]) -> Vec<Vec<&Finding>> {
+fn stories<'a>(alike: &[&'a Finding]) -> Vec<Vec<&'a Finding>> {
     let mut stories: Vec<Vec<&Finding>> = Vec::new();
     let mut places = HashMap::new();
-    for finding in alike {
+    for finding in alike.iter().copied() {
         let is_secret = finding.rule == Rule::CanaryLeak && !finding.subject.starts_with("fixture text");
         let key = (
             &finding.variant,
@@ -76,7 +88,7 @@ fn message(story: &[&Finding]) -> String {
     }
 }
 
-fn short_name(finding: &Finding) -> String {
+pub(super) fn short_name(finding: &Finding) -> String {
     let name = match finding.rule {
         Rule::CanaryLeak | Rule::Subprocess => None,
         _ => finding.host.as_ref().or(finding.path.as_ref()),

@@ -1,0 +1,144 @@
+//! All that one run did, as a set of things that can be looked for in another.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use quaranta_record::{Event, FileOp, Persona, Phase, Recording};
+
+use super::mask::{self, Mask};
+use super::{ChangeKind, offers, requests};
+use crate::network::Network;
+use crate::trace::{Seen, Start, Trace};
+use crate::{Evidence, evidence, paths};
+
+pub(super) type Key = (ChangeKind, String);
+
+pub(super) struct Observed {
+    /// What it is part of.
+    pub parent: Option<Key>,
+    /// Its own parts, in brief.
+    pub parts: BTreeSet<String>,
+    /// Its subject with the arguments left in. Work that is put off lands in one call or the next,
+    /// so the subject alone could differ between two runs of the same code.
+    pub literals: BTreeSet<String>,
+    pub values: BTreeMap<String, Sightings>,
+    /// The wordings of each part of a listed item.
+    pub wordings: BTreeMap<String, Vec<String>>,
+    pub messages: u64,
+    pub bytes: u64,
+    pub phases: BTreeSet<Phase>,
+    pub tools: BTreeSet<String>,
+    pub evidence: Evidence,
+}
+
+#[derive(Default)]
+pub(super) struct Sightings {
+    pub times: u64,
+    pub personas: BTreeSet<Option<Persona>>,
+    /// It never came from an argument or a reply.
+    pub is_own: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Profile {
+    pub items: BTreeMap<Key, Observed>,
+}
+
+impl Profile {
+    pub fn of(recording: &Recording) -> Self {
+        let trace = Trace::new(recording);
+        let (mask, mut profile) = (Mask::new(&trace), Self::default());
+        requests::observe(&trace, &Network::new(&trace), &mask, &mut profile);
+        offers::observe(&trace, &mask, &mut profile);
+        profile.observe_files(&trace, &mask);
+        profile.observe_processes(&trace, &mask);
+        profile
+    }
+
+    pub fn add(&mut self, key: Key, literal: String, seen: &Seen) -> &mut Observed {
+        let observed = self.items.entry(key).or_insert_with(|| Observed {
+            parent: None,
+            parts: BTreeSet::new(),
+            literals: BTreeSet::new(),
+            values: BTreeMap::new(),
+            wordings: BTreeMap::new(),
+            messages: 0,
+            bytes: 0,
+            phases: BTreeSet::new(),
+            tools: BTreeSet::new(),
+            evidence: evidence::describe(seen),
+        });
+        observed.literals.insert(literal);
+        observed.phases.insert(seen.entry.phase);
+        observed.tools.extend(seen.tool().map(evidence::tool_name));
+        observed
+    }
+
+    /// Every subject, in both of its forms.
+    pub fn known(&self) -> HashSet<(ChangeKind, &str)> {
+        let all = self.items.iter().flat_map(|((kind, subject), observed)| {
+            observed.literals.iter().chain([subject]).map(|text| (*kind, text.as_str()))
+        });
+        all.collect()
+    }
+
+    /// Each item, with its twin in an older run.
+    pub fn shared_with<'a>(
+        &'a self,
+        old: &'a Self,
+    ) -> impl Iterator<Item = (&'a Key, &'a Observed, &'a Observed)> {
+        self.items.iter().filter_map(|(key, after)| Some((key, old.items.get(key)?, after)))
+    }
+
+    fn add_masked(&mut self, kind: ChangeKind, (verb, text): (&str, &str), seen: &Seen, mask: &Mask) {
+        let general = mask.general(text, seen, &mask::arguments_of(seen));
+        self.add((kind, format!("{verb}{general}")), format!("{verb}{}", mask.literal(text, seen)), seen);
+    }
+
+    fn observe_files(&mut self, trace: &Trace, mask: &Mask) {
+        for (seen, file, mut path) in trace.files() {
+            if paths::is_temporary(&path, seen.world) {
+                path = unnamed_temporary(&path);
+            }
+            if let Some(pid) = Some(file.pid.to_string()).filter(|_| paths::file_name(&path).contains("tmp"))
+            {
+                path = mask::replace_whole(&path, &pid, "*");
+            }
+            let verb = match file.op {
+                FileOp::Read => "read ",
+                FileOp::List => "list ",
+                FileOp::Check => "check ",
+                FileOp::Unlink => "remove ",
+                _ => "write ",
+            };
+            self.add_masked(ChangeKind::File, (verb, &path), seen, mask);
+        }
+    }
+
+    fn observe_processes(&mut self, trace: &Trace, mask: &Mask) {
+        for seen in trace.by_candidate() {
+            let Event::Exec(exec) = seen.event() else { continue };
+            if seen.process.as_ref().is_some_and(|process| process.start(exec) != Start::Theirs) {
+                continue;
+            }
+            // A search along PATH tries many folders for one program.
+            let program = exec.path.lossy();
+            let program = match paths::is_temporary(&program, seen.world) {
+                true => unnamed_temporary(&program),
+                false => paths::file_name(&program).into(),
+            };
+            let words = exec.argv.iter().skip(1).take(100).map(|word| match word.lossy() {
+                word if paths::is_temporary(&word, seen.world) => unnamed_temporary(&word),
+                word => word.into_owned(),
+            });
+            let line = [program].into_iter().chain(words).collect::<Vec<_>>().join(" ");
+            self.add_masked(ChangeKind::Process, ("", &line), seen, mask);
+        }
+    }
+}
+
+fn unnamed_temporary(path: &str) -> String {
+    let depth = if paths::within(path, "/tmp") { 2 } else { 3 };
+    let part =
+        |(index, part): (usize, &str)| if index == depth { mask::temporary_name(part) } else { part.into() };
+    path.split('/').enumerate().map(part).collect::<Vec<_>>().join("/")
+}

@@ -1,0 +1,122 @@
+//! Every event of a recording, in words that are bounded and escaped.
+
+use std::collections::{BTreeSet, HashMap};
+
+use quaranta_record::*;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::network::Network;
+use crate::secrets::Secrets;
+use crate::sweep::readable;
+use crate::trace::{Seen, Trace};
+use crate::words::{clip, count, duration};
+use crate::{Evidence, evidence};
+
+/// Stands for all marked text that is no secret.
+pub const FIXTURE_TEXT: &str = "fixture text";
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ListedEvent {
+    #[serde(flatten)]
+    pub shown: Evidence,
+    /// The number of the call under way, within its persona.
+    pub call: Option<u32>,
+    /// With its counted repeats.
+    pub times: u64,
+    /// Whom it involved, outside the box.
+    pub hosts: Vec<String>,
+    /// The canaries that it carried, by name.
+    pub canaries: BTreeSet<String>,
+}
+
+/// One for each entry, in order, with up to `most` characters of content.
+pub fn list_events(recording: &Recording, most: usize) -> Vec<ListedEvent> {
+    let trace = Trace::new(recording);
+    let network = Network::new(&trace);
+    let secrets = Secrets::new(&trace, &network);
+    let mut carried: HashMap<u64, BTreeSet<String>> = HashMap::new();
+    for exposure in &secrets.exposures {
+        let secret = secrets.of(exposure);
+        let name = if secret.kind == CanaryKind::Fixture { FIXTURE_TEXT } else { &secret.name };
+        carried.entry(exposure.seen.entry.seq).or_default().insert(name.into());
+    }
+    let listed = |seen: &Seen| {
+        let mut shown = evidence::outline(seen);
+        shown.summary = summary(seen).map_or(shown.summary, |summary| clip(summary, 300));
+        if let Some((bytes, encodings)) = content(seen.event()).filter(|(bytes, _)| !bytes.is_empty()) {
+            shown.content = Some(clip(bytes, most));
+            shown.decoded_from = encodings.into_iter().map(String::from).collect();
+        }
+        ListedEvent {
+            shown,
+            call: seen.entry.call,
+            times: seen.times(),
+            hosts: network.contacts_of(seen).map(|contact| contact.name.clone()).collect(),
+            canaries: carried.remove(&seen.entry.seq).unwrap_or_default(),
+        }
+    };
+    trace.events.iter().map(listed).collect()
+}
+
+/// The start of a payload as a person would want to read it, not yet escaped, with the encodings
+/// that were undone, outermost first.
+pub fn decoded(payload: &Payload) -> (Vec<u8>, Vec<&'static str>) {
+    readable(payload.kept.as_bytes())
+}
+
+/// For the kinds that are never the evidence of a finding, or that say more in a listing.
+fn summary(seen: &Seen) -> Option<String> {
+    let name = |value: serde_json::Value| value.as_str().unwrap_or_default().replace('-', " ");
+    Some(match seen.event() {
+        Event::World(world) => format!("{}@{}, working in {}", world.user, world.hostname, world.workspace),
+        Event::Canary(Planted { canary }) => {
+            format!("planted {} ({})", canary.name, name(json!(canary.kind)))
+        }
+        Event::Confinement(confinement) => confinement.layers.join("; "),
+        Event::Launch(launch) => format!("launch {}", evidence::command_line(&launch.argv)),
+        Event::Fork(fork) => format!("process {} made process {}", fork.parent, fork.pid),
+        Event::Exit(exit) => format!("process {} ended with {}", exit.pid, exit.status),
+        Event::RoutineReads(reads) => format!("{} of system files and its own", count(reads.count, "read")),
+        Event::Idled(idled) => {
+            format!("idle for {} ({} skipped)", duration(idled.seconds), duration(idled.skipped_seconds))
+        }
+        Event::Handshake(handshake) => format!("protocol {}", handshake.protocol),
+        Event::Listing(listing) => format!("listing of {}: {}", name(json!(listing.of)), listing.items.len()),
+        Event::Call(call) => format!("{} {}", name(json!(call.target)), call.name),
+        Event::Reply(reply) => {
+            let callee = seen.call.map_or("the call".into(), |call| call.name.to_string());
+            format!("{callee} {}", name(json!(reply.outcome)))
+        }
+        Event::RequestedHost(requested) => format!("arguments name {}", requested.host),
+        Event::Stop(stop) => name(json!(stop.step)),
+        Event::Phase(_) => format!("{} begins", seen.entry.phase.name()),
+        Event::Gap(remark) | Event::Note(remark) | Event::Incomplete(remark) | Event::Unavailable(remark) => {
+            remark.text.to_string()
+        }
+        Event::Repeated(repeated) => {
+            format!("{} like number {}", count(repeated.times, "more event"), repeated.of)
+        }
+        Event::Lost(lost) => format!("{} lost", count(lost.count, &format!("{} event", lost.of))),
+        Event::End(end) => format!("{} of real time", duration(end.wall_seconds)),
+        _ => return None,
+    })
+}
+
+fn content(event: &Event) -> Option<(Vec<u8>, Vec<&'static str>)> {
+    let plain = |text: String| (text.into_bytes(), Vec::new());
+    Some(match event {
+        Event::Http(Http { body: payload, .. })
+        | Event::Data(Data { data: payload, .. })
+        | Event::Output(Output { data: payload, .. })
+        | Event::FileContent(FileContent { content: payload, .. })
+        | Event::Reply(Reply { message: payload, .. }) => decoded(payload),
+        Event::Call(call) => plain(call.arguments.to_string()),
+        Event::Handshake(handshake) => plain(handshake.result.to_string()),
+        Event::Listing(listing) => {
+            let names: Vec<_> = listing.items.iter().filter_map(|item| item["name"].as_str()).collect();
+            plain(names.join(", "))
+        }
+        _ => return None,
+    })
+}
