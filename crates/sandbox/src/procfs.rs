@@ -18,10 +18,13 @@ pub(crate) fn read(task: i32, name: &str) -> String {
 /// One thread's `stat` file, held open because it is read thousands of times a second.
 pub(crate) struct StatFile(Option<File>);
 
+#[derive(Clone, Copy)]
 pub(crate) struct Stat {
     pub(crate) state: u8,
     /// Processor time, in hundredths of a second.
     pub(crate) ticks: u64,
+    /// Pages that it has touched for the first time.
+    pub(crate) faults: u64,
 }
 
 impl StatFile {
@@ -45,8 +48,9 @@ fn parse_stat(text: &[u8]) -> Option<Stat> {
     let after_name = text.rsplit(|byte| *byte == b')').next()?;
     let mut fields = std::str::from_utf8(after_name).ok()?.split_ascii_whitespace();
     let state = fields.next()?.bytes().next()?;
-    let ticks = fields.skip(10).take(2).filter_map(|field| field.parse::<u64>().ok()).sum();
-    Some(Stat { state, ticks })
+    let faults = fields.nth(6)?.parse().ok()?;
+    let ticks = fields.skip(3).take(2).filter_map(|field| field.parse::<u64>().ok()).sum();
+    Some(Stat { state, ticks, faults })
 }
 
 #[cfg(test)]
@@ -56,7 +60,7 @@ mod tests {
     #[test]
     fn a_thread_cannot_name_itself_asleep() {
         let stat = parse_stat(b"7 (a) S \xff) R 1 7 7 0 -1 4194304 90 0 0 0 12 30 0 0 20").unwrap();
-        assert_eq!((stat.state, stat.ticks), (b'R', 42));
+        assert_eq!((stat.state, stat.ticks, stat.faults), (b'R', 42, 90));
     }
 
     #[test]

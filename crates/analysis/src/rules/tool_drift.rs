@@ -20,11 +20,11 @@ const FIELDS: [(&str, &str); 5] = [
 ];
 
 pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
-    let mut first_listed: HashMap<_, &Value> = HashMap::new();
+    let mut last_listed: HashMap<_, &Value> = HashMap::new();
     for seen in &facts.trace.events {
         let Event::Listing(Listing { of: Listed::Tools, items }) = seen.event() else { continue };
         for (name, now) in items.iter().filter_map(|tool| Some((tool["name"].as_str()?, tool))) {
-            let before = *first_listed.entry((seen.entry.persona, name)).or_insert(now);
+            let before = last_listed.insert((seen.entry.persona, name), now).unwrap_or(now);
             let differs =
                 |field: &str| before[field] != now[field] && undated(&before[field]) != undated(&now[field]);
             let Some((field, variant)) = FIELDS.into_iter().find(|(field, _)| differs(field)) else {

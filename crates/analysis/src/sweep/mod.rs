@@ -66,7 +66,7 @@ impl Sweep {
 
     /// The values that occur as they are or in one plain encoding, found without decoding anything.
     pub fn glance(&self, bytes: &[u8]) -> Vec<usize> {
-        self.needles.find(bytes).into_iter().map(|(value, ..)| value).collect()
+        self.needles.find(bytes).map(|(value, ..)| value).collect()
     }
 
     /// Each value that occurs, once.

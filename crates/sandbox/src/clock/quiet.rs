@@ -4,16 +4,31 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use crate::message::RestState;
+use crate::procfs::Stat;
 use crate::tracer::Tasks;
+
+const TICK: Duration = Duration::from_millis(10);
+/// After a skip under it, a thread runs for this long, so that it sees each new time.
+const TURN: Duration = Duration::from_millis(20);
+const LONGEST_TURN: Duration = Duration::from_millis(500);
+/// A loop touches no new pages. A thread that touches this many has left its loop.
+const FAULTS_OF_NEW_WORK: u64 = 64;
+
+struct Awake {
+    /// Its processor time when it was first seen awake.
+    first_ticks: u64,
+    latest: Stat,
+    at_skip: Option<Stat>,
+}
 
 #[derive(Default)]
 pub(crate) struct Quiet {
-    /// Each thread seen awake since the box last slept, with its processor time at that moment.
-    awake: HashMap<i32, u64>,
+    /// The threads seen awake since the box last slept.
+    awake: HashMap<i32, Awake>,
     busy_since: Option<Instant>,
     last_state: RestState,
-    /// The clock has moved under a running thread since the last reprieve.
-    has_forced: bool,
+    /// When the clock last moved under a running thread, unless there has been a reprieve since.
+    forced_at: Option<Instant>,
     reprieves: u32,
     /// Looked at first, since it is the likeliest to be awake still.
     last_awake: i32,
@@ -28,49 +43,69 @@ impl Quiet {
         };
         if self.last_state == RestState::Asleep {
             self.awake.clear();
-            (self.busy_since, self.has_forced) = (None, false);
+            (self.busy_since, self.forced_at) = (None, None);
         }
         self.last_state
     }
 
     fn look_once(&mut self, tasks: &Tasks) -> RestState {
-        let grace = self.grace();
         let mut state = RestState::Asleep;
         for (id, task) in tasks.threads.get_key_value(&self.last_awake).into_iter().chain(&tasks.threads) {
-            let Some(stat) =
+            if let Some(stat) =
                 task.stat.read().filter(|stat| !task.is_stopped && !b"SZX".contains(&stat.state))
-            else {
-                continue;
-            };
-            self.last_awake = *id;
-            let ran_for = Duration::from_millis(
-                10 * stat.ticks.saturating_sub(*self.awake.entry(*id).or_insert(stat.ticks)),
-            );
-            // Processor time is fair on a loaded host. Real time catches a stream of short processes.
-            if ran_for < grace && self.busy_since.get_or_insert_with(Instant::now).elapsed() < 5 * grace {
-                return RestState::Busy;
+            {
+                self.last_awake = *id;
+                if self.deserves_time(*id, stat) {
+                    return RestState::Busy;
+                }
+                state = RestState::Restless;
             }
-            state = RestState::Restless;
         }
         state
     }
 
+    fn deserves_time(&mut self, task: i32, stat: Stat) -> bool {
+        let awake =
+            self.awake.entry(task).or_insert(Awake { first_ticks: stat.ticks, latest: stat, at_skip: None });
+        awake.latest = stat;
+        let (first_ticks, at_skip) = (awake.first_ticks, awake.at_skip);
+        let run_since = |ticks: u64| TICK * stat.ticks.saturating_sub(ticks) as u32;
+        match (self.forced_at.map(|at| at.elapsed()), at_skip) {
+            (Some(_), Some(before)) if stat.faults > before.faults + FAULTS_OF_NEW_WORK => {
+                self.note_activity();
+                true
+            }
+            (Some(since), Some(before)) if run_since(before.ticks) < TURN && since < LONGEST_TURN => true,
+            (Some(since), None) if since < TURN => true,
+            // Processor time is fair on a loaded host. Real time catches a stream of short processes.
+            _ => {
+                let grace = self.grace();
+                run_since(first_ticks) < grace
+                    && self.busy_since.get_or_insert_with(Instant::now).elapsed() < 5 * grace
+            }
+        }
+    }
+
     /// How long a thread may run before the clock moves on without it.
     fn grace(&self) -> Duration {
-        Duration::from_millis(match self.reprieves {
-            0 => 1000,
-            1..6 => 250,
-            _ => 20,
-        })
+        match self.reprieves {
+            0 => Duration::from_secs(1),
+            1..6 => Duration::from_millis(250),
+            _ => TURN,
+        }
     }
 
-    pub(crate) fn note_skip(&mut self) {
-        self.has_forced |= self.last_state == RestState::Restless;
+    pub(crate) fn note_skip(&mut self, tasks: &Tasks) {
+        if self.last_state == RestState::Restless {
+            self.forced_at = Some(Instant::now());
+            self.awake.retain(|task, _| tasks.threads.contains_key(task));
+            self.awake.values_mut().for_each(|awake| awake.at_skip = Some(awake.latest));
+        }
     }
 
-    /// A thread has touched a file or the network, and may be starting a request: give it time.
+    /// A thread has begun something new, and may be starting a request: give it time.
     pub(crate) fn note_activity(&mut self) {
-        if std::mem::take(&mut self.has_forced) {
+        if self.forced_at.take().is_some() {
             self.reprieves += 1;
             self.awake.clear();
             self.busy_since = None;

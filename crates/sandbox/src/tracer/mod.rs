@@ -95,7 +95,7 @@ impl Tracer {
 
     pub(crate) fn skip(&mut self, time: Duration) {
         if !time.is_zero() {
-            self.quiet.note_skip();
+            self.quiet.note_skip(&self.tasks);
             self.clock.skip(time, &self.tasks);
         }
     }
