@@ -14,6 +14,7 @@ mod options;
 mod output;
 mod package;
 mod prepare;
+mod reading;
 mod scratch;
 mod steps;
 mod system_files;

@@ -33,7 +33,8 @@ pub(crate) fn drive(cell: &mut Cell, candidate: &Candidate, options: &Options, d
         cell.sink.record(Event::Gap(Remark::new(failure)));
     }
     let Some(command) = candidate.command.as_ref().ok().filter(|_| !cell.has_ended()) else { return };
-    let argv = command.iter().map(|word| furnish::in_workspace(word, &cell.world)).collect();
+    let words = command.iter().chain(&options.switch_flags);
+    let argv = words.map(|word| furnish::in_workspace(word, &cell.world)).collect();
     let cwd = candidate.cwd.clone().unwrap_or_else(|| cell.world.facts.workspace.clone());
     let mut plan =
         Plan::new(options.seed, options.idle, deadline, offer::fixtures(&cell.world, &inputs.fixtures.files));

@@ -50,7 +50,11 @@ pub struct Options {
     /// For each persona's box, but the time is for the whole run.
     pub limits: Limits,
     pub inputs: Inputs,
+    /// Read its code too, and try the switches found there.
+    pub read: bool,
     pub(crate) live: Option<Live>,
+    /// Added to the command in the run with switches on.
+    pub(crate) switch_flags: Vec<String>,
 }
 
 impl Default for Options {
@@ -74,7 +78,9 @@ impl Default for Options {
             seed: std::hash::RandomState::new().hash_one(()) % 1_000_000_000,
             limits: Limits::default(),
             inputs: Inputs::default(),
+            read: true,
             live: None,
+            switch_flags: Vec::new(),
         }
     }
 }

@@ -9,7 +9,7 @@ use quaranta_source::Source;
 
 use crate::cell::Cell;
 use crate::prepare::Prepared;
-use crate::{Error, Options, Watcher, furnish, mcp, output, package};
+use crate::{Error, Options, Watcher, furnish, mcp, output, package, reading};
 
 /// Traces `source`, and gives the folder of its recording. An error means that nothing ran, or that
 /// the recording could not be written; all else that goes wrong is in the recording.
@@ -42,11 +42,13 @@ pub fn trace(source: &Source, options: &Options, watcher: &dyn Watcher) -> Resul
     }
 
     let run = Run { prepared: &prepared, options, recorder: &recorder, watcher, started: Instant::now() };
-    std::thread::scope(|scope| {
+    let read = std::thread::scope(|scope| {
         for persona in &options.personas {
             scope.spawn(|| run.persona(*persona));
         }
+        reading::read(&run)
     });
+    reading::follow_up(read, &run, &folder);
     if watcher.is_interrupted() {
         sink.record(Event::Incomplete(Remark::new("the run was interrupted")));
     }
@@ -54,16 +56,16 @@ pub fn trace(source: &Source, options: &Options, watcher: &dyn Watcher) -> Resul
     Ok(folder)
 }
 
-struct Run<'a> {
-    prepared: &'a Prepared,
-    options: &'a Options,
-    recorder: &'a Recorder,
-    watcher: &'a dyn Watcher,
-    started: Instant,
+pub(crate) struct Run<'a> {
+    pub(crate) prepared: &'a Prepared,
+    pub(crate) options: &'a Options,
+    pub(crate) recorder: &'a Recorder,
+    pub(crate) watcher: &'a dyn Watcher,
+    pub(crate) started: Instant,
 }
 
 impl<'a> Run<'a> {
-    fn persona(&self, persona: Persona) {
+    pub(crate) fn persona(&self, persona: Persona) {
         match self.open(persona) {
             Ok(mut cell) => {
                 let deadline = self.started + self.options.time_allowed();
