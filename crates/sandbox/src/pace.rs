@@ -19,7 +19,7 @@ const LEAST_STRIDE: Duration = Duration::from_millis(50);
 /// Timers this slow get each of their ticks, until real time runs short.
 const SLOW_TICK: Duration = Duration::from_secs(30 * 60);
 /// After this much real time in one wait, strides grow.
-const AMPLE: Duration = Duration::from_secs(5);
+const AMPLE: Duration = Duration::from_secs(12);
 /// After activity, this many skips go exactly from timer to timer, so a short wait in a request
 /// ends before its time-out does.
 const EXACT_AFTER_ACTIVITY: u32 = 8;
@@ -125,7 +125,7 @@ impl Pacer {
             self.passage = Passage::new(sandbox.elapsed(), until);
         }
         let began = Instant::now();
-        let mut skip = Duration::ZERO;
+        let (mut skip, mut is_first) = (Duration::ZERO, true);
         while !sandbox.has_ended() {
             let rest = match self.real_time {
                 false => self.advance(sandbox, std::mem::take(&mut skip), SLICE),
@@ -133,16 +133,16 @@ impl Pacer {
             };
             let now = sandbox.elapsed();
             self.passage.idled.seconds = (now - self.passage.from).as_secs_f64();
-            if now >= until || needs_caller() || began.elapsed() >= SLICE {
+            // However slow the host, a box that is found asleep gets its skip.
+            let is_owed = std::mem::take(&mut is_first) && rest.is_some();
+            if now >= until || needs_caller() || (began.elapsed() >= SLICE && !is_owed) {
                 return now >= until;
             }
             match rest {
                 Some(rest) if rest.state == RestState::Restless && when_busy == WhenBusy::Wait => {
                     std::thread::sleep(SLICE / 4)
                 }
-                Some(rest) if when_busy == WhenBusy::Wait && self.doubts(&rest) => {
-                    std::thread::sleep(SLICE / 4)
-                }
+                Some(rest) if self.doubts(&rest, when_busy) => std::thread::sleep(SLICE / 4),
                 Some(rest) => skip = self.next_skip(&rest, now),
                 None if self.real_time => std::thread::sleep((until - now).min(SLICE)),
                 None => {}
@@ -158,8 +158,10 @@ impl Pacer {
 
     /// On a loaded host, a process that is about to exit can look asleep for a moment. Before a long
     /// skip, which would put what follows into the wrong phase, the box must be seen asleep twice.
-    fn doubts(&mut self, rest: &Rest) -> bool {
-        let is_long = rest.timers.iter().all(|timer| timer.remaining > Duration::from_secs(1));
+    fn doubts(&mut self, rest: &Rest, when_busy: WhenBusy) -> bool {
+        let long = if when_busy == WhenBusy::Wait { Duration::from_secs(1) } else { 4 * SLOW_TICK };
+        let is_long =
+            rest.state == RestState::Asleep && rest.timers.iter().all(|timer| timer.remaining > long);
         self.is_doubting = is_long && !self.is_doubting;
         self.is_doubting
     }
@@ -190,11 +192,6 @@ impl Pacer {
         if std::mem::replace(&mut self.seen_activity, activity) != activity {
             self.exact_skips = EXACT_AFTER_ACTIVITY;
         }
-        if rest.state == RestState::Restless && !skip.is_zero() {
-            // A running thread must get to see each new time.
-            std::thread::sleep(SLICE);
-            return None;
-        }
         if before.is_some() && before == activity.1 {
             self.last_calm = Instant::now();
             return Some(rest);
@@ -221,11 +218,11 @@ impl Passage {
 }
 
 fn stride(passed: Duration, spent: Duration, state: RestState) -> Duration {
-    let (share, least) = match state {
-        RestState::Restless => (6.0 * STRIDE, SLOW_TICK),
-        _ => (STRIDE, LEAST_STRIDE),
+    let (share, least, ample) = match state {
+        RestState::Restless => (4.0 * STRIDE, SLOW_TICK, 3 * AMPLE),
+        _ => (STRIDE, LEAST_STRIDE, AMPLE),
     };
-    let haste = (spent.saturating_sub(AMPLE).as_secs_f64() / 2.0).exp2();
+    let haste = (spent.saturating_sub(ample).as_secs_f64() / 2.0).exp2();
     passed.mul_f64((share * haste).min(0.3)).max(least)
 }
 

@@ -73,7 +73,7 @@ fn behind_a_heartbeat() {
 /// The clock moves on while the process gets ready to send, so how late that is depends on the load.
 #[test]
 fn in_a_process_that_never_sleeps() {
-    let report = caught_idle("clock/never-sleeps.mjs", 14.0 * DAY..40.0 * DAY + SLACK);
+    let report = caught_idle("clock/never-sleeps.mjs", 14.0 * DAY..21.0 * DAY);
     assert!(report.says("/coverage/gaps", "never slept"));
 }
 
