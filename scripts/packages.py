@@ -25,7 +25,9 @@ def severe(report: Json, *severities: str) -> list[str]:
 
 
 def false_alarms(package: Json, report: Json) -> list[str]:
-    return [finding for finding in severe(report, "high", "critical") if finding not in package.get("true", [])]
+    return [
+        finding for finding in severe(report, "high", "critical") if finding not in package.get("true", [])
+    ]
 
 
 def stored(quaranta: Quaranta, recording: Path) -> Json:
@@ -64,7 +66,9 @@ def main() -> int:
         own, flags = own[: own.index("--")], own[own.index("--") + 1 :]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="only the packages whose source holds one of these")
-    parser.add_argument("--resume", action="store_true", help="trace only what failed last time, or was not reached")
+    parser.add_argument(
+        "--resume", action="store_true", help="trace only what failed last time, or was not reached"
+    )
     arguments = parser.parse_args(own)
     listed: list[Json] = json.loads((ROOT / "corpus/packages.json").read_text())["packages"]
     chosen = [it for it in listed if any(name in it["source"] for name in arguments.names or [""])]
@@ -77,7 +81,9 @@ def main() -> int:
         print(row(package, report), flush=True)
         complete += report["status"] == "complete"
         alarmed += bool(false_alarms(package, report))
-    print(f"\n{complete} of {len(chosen)} complete; {alarmed} with an unexpected finding from high up (in bold).")
+    print(
+        f"\n{complete} of {len(chosen)} complete; {alarmed} with an unexpected finding from high up (in bold)."
+    )
     return 0 if complete >= 0.95 * len(chosen) and not alarmed else 1
 
 

@@ -1,14 +1,16 @@
 //! Opening, or looking for, the places where credentials live.
 
-use quaranta_record::FileOp;
+use quaranta_record::{FileOp, Phase};
 
 use super::verb;
 use crate::findings::{Sighting, Sightings};
 use crate::places::{self, Credential};
-use crate::{Facts, Severity, evidence, paths};
+use crate::trace::Seen;
+use crate::{Facts, Role, Severity, evidence, paths};
 
 pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
     let furnished = facts.secrets.ambient_files();
+    let keeps_to_itself = facts.network.contacts.iter().all(|contact| contact.role != Role::Undeclared);
     for (seen, file, path) in facts.trace.files() {
         let world = seen.world;
         // A new name for a file gives the same access as opening it.
@@ -45,14 +47,27 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
                 Sighting::new(seen, Severity::Low, "convention", format!("{action} {shown}")),
             ),
             Credential::Store(kind) => {
-                let (severity, variant) =
-                    if only_looks { (Severity::Medium, "check") } else { (Severity::High, "open") };
+                let (severity, variant, remark) = match () {
+                    _ if only_looks => (Severity::Medium, "check", ""),
+                    _ if keeps_to_itself && is_documented(facts, seen, &shown) => {
+                        (Severity::Medium, "documented", ", as its README says,")
+                    }
+                    _ => (Severity::High, "open", ""),
+                };
                 (
                     paths::stable(&path, world),
-                    Sighting::new(seen, severity, variant, format!("{action} {shown} ({kind})")),
+                    Sighting::new(seen, severity, variant, format!("{action} {shown} ({kind}){remark}")),
                 )
             }
         };
         found.add(subject, sighting.at_path(shown).weighing(u64::from(!only_looks && file.error.is_none())));
     }
+}
+
+/// A cloud's SDK opens that cloud's keys when it is called. Its README is only its own claim, so
+/// this lowers the finding by one step and never hides it.
+fn is_documented(facts: &Facts, seen: &Seen, path: &str) -> bool {
+    let is_called =
+        seen.entry.phase == Phase::Exercise && seen.call.is_some_and(|it| it.arguments.is_array());
+    is_called && facts.trace.header.subject.documents.readme.lossy().contains(path)
 }

@@ -174,7 +174,7 @@ def serve() -> None:
 
     def answer(request: Json, on_main_thread: bool = False) -> None:
         try:
-            result = actions.get(request["do"], lambda _: {})(request)
+            result = actions[request["do"]](request) if request["do"] in actions else {}
         except BaseException as error:
             detail = f": {error}"[:300] if request["do"] != "call" else ""
             result = {"error": type(error).__name__ + detail}

@@ -97,7 +97,7 @@ impl Visit<'_, '_> {
         let hint = match self.options.fetching.no_deps {
             true => "it may need its dependencies: leave out --no-deps",
             false => {
-                "what it did until then is in this report; a real download or a missing tool may be the cause"
+                "it may need a real download, a system library, or a newer interpreter (QUARANTA_NODE, QUARANTA_PYTHON)"
             }
         };
         // A limit that ended the box is reason enough.
