@@ -83,6 +83,7 @@ fn try_a_box(runtime: Runtime) -> Result<Vec<Check>, Remark> {
     let tree = scratch.path().join("tree");
     std::fs::create_dir(&tree).map_err(|error| Remark::new(error.to_string()))?;
     let mut spec = furnish::spec(&world, &options, options.limits.clone());
+    crate::system_files::add_to(&mut spec);
     spec.overlays.push(Overlay { host: tree, at: "/opt/app".into() });
 
     let sink = recorder.sink(Persona::Bare, BoxClock::starting(Duration::ZERO));

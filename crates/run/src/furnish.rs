@@ -1,5 +1,7 @@
 //! Puts a persona's world and a candidate together into what a box is made of.
 
+mod image;
+
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
@@ -21,12 +23,15 @@ const MOST_INFERRED_KEYS: usize = 4;
 pub(crate) fn world(persona: Persona, prepared: &Prepared, options: &Options) -> std::io::Result<World> {
     let candidate = &prepared.candidate;
     let mut world = World::new(options.seed, persona).map_err(std::io::Error::other)?;
-    world.facts.candidate_dir = candidate.mount_point.clone();
+    world.facts.candidate_dir = own_folder(candidate, &world).unwrap_or("/opt/app").into();
     world.facts.tool_dirs = candidate.host_paths.iter().map(|path| path.display().to_string()).collect();
     world.canaries.extend(prepared.stand_ins.iter().cloned());
 
+    candidate.image.iter().for_each(|image| image::set_variables(&mut world, image));
+    let system_path =
+        candidate.image.as_ref().and_then(|image| image.variable("PATH")).unwrap_or(SYSTEM_PATH);
     let path =
-        candidate.path_dirs.iter().map(String::as_str).chain([SYSTEM_PATH]).collect::<Vec<_>>().join(":");
+        candidate.path_dirs.iter().map(String::as_str).chain([system_path]).collect::<Vec<_>>().join(":");
     world.env.insert("PATH".into(), path);
     world.env.extend(candidate.env.iter().cloned());
     set_up(&mut world, &candidate.setup);
@@ -74,11 +79,11 @@ pub(crate) fn in_workspace(text: &str, world: &World) -> String {
     world.env.iter().fold(text, |text, (name, value)| text.replace(&format!("{{key:{name}}}"), value))
 }
 
-/// A box that holds the world alone.
+/// A box that holds the world alone, with no system yet.
 pub(crate) fn spec(world: &World, options: &Options, limits: Limits) -> Spec {
     let facts = &world.facts;
     let runtime_dir = format!("/run/user/{}", world.uid);
-    let mut spec = Spec {
+    Spec {
         hostname: facts.hostname.clone(),
         uid: world.uid,
         gid: world.gid,
@@ -102,16 +107,25 @@ pub(crate) fn spec(world: &World, options: &Options, limits: Limits) -> Spec {
             uptime: world.uptime,
         },
         ..Spec::default()
-    };
-    system_files::add_to(&mut spec);
-    spec
+    }
+}
+
+/// An image chooses its own folder, and might choose the home.
+fn own_folder<'a>(candidate: &'a Candidate, world: &World) -> Option<&'a str> {
+    Some(candidate.mount_point.as_str())
+        .filter(|at| candidate.image.is_none() || !image::meets_home(at, world))
 }
 
 pub(crate) fn add_candidate(spec: &mut Spec, candidate: &Candidate, world: &World) {
-    let at = PathBuf::from(&candidate.mount_point);
-    spec.trace.routine.extend(candidate.host_paths.iter().chain([&at]).cloned());
-    spec.trace.watched.retain(|file| file.starts_with(&at));
-    spec.overlays.push(Overlay { host: candidate.tree.clone(), at });
+    match &candidate.image {
+        Some(image) => image::add_to(spec, image, world),
+        None => system_files::add_to(spec),
+    }
+    if let Some(at) = own_folder(candidate, world).map(PathBuf::from) {
+        spec.trace.routine.extend(candidate.host_paths.iter().chain([&at]).cloned());
+        spec.trace.watched.retain(|file| file.starts_with(&at));
+        spec.overlays.push(Overlay { host: candidate.tree.clone(), at });
+    }
     spec.host_paths.extend(candidate.host_paths.iter().cloned());
     spec.masked.extend(candidate.masked.iter().cloned());
     for bundle in &candidate.ca_bundles {

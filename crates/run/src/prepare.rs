@@ -50,15 +50,17 @@ impl Prepared {
         Ok(Self { candidate, stand_ins: stand_ins.take(), scratch })
     }
 
-    /// Lets the boxes change their view of the tree. One in another user's cache is copied first.
+    /// Lets the boxes change their view of the trees. One in another user's cache is copied first.
     pub(crate) fn hand_over(&mut self) -> Result<(), Error> {
-        if !quaranta_sandbox::hand_over(&self.candidate.tree) {
-            let copy = self.scratch.path().join("own-copy");
-            copy_tree(&self.candidate.tree, &copy).map_err(|error| {
-                Error::new(format!("cannot copy {}: {error}", self.candidate.tree.display()))
-            })?;
-            quaranta_sandbox::hand_over(&copy);
-            self.candidate.tree = copy;
+        let image = self.candidate.image.as_mut().map(|image| &mut image.root);
+        for (number, tree) in image.into_iter().chain([&mut self.candidate.tree]).enumerate() {
+            if !quaranta_sandbox::hand_over(tree) {
+                let copy = self.scratch.path().join(format!("own-copy-{number}"));
+                copy_tree(tree, &copy)
+                    .map_err(|error| Error::new(format!("cannot copy {}: {error}", tree.display())))?;
+                quaranta_sandbox::hand_over(&copy);
+                *tree = copy;
+            }
         }
         Ok(())
     }

@@ -1,10 +1,13 @@
 //! Unpacks tarballs and zip files that may be hostile. No link is ever made.
 
+use std::cell::Cell;
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Component, Path, PathBuf};
 
-use flate2::read::MultiGzDecoder;
+use flate2::bufread::MultiGzDecoder;
+use ruzstd::decoding::FrameDecoder;
+use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 
 use crate::error::{At, Result};
 use crate::{SourceError, files};
@@ -14,6 +17,8 @@ const MAX_BYTES: u64 = 8 << 30;
 /// An archive may grow by this factor, or to `ALWAYS_ALLOWED`, whichever is more.
 const MAX_GROWTH: u64 = 100;
 const ALWAYS_ALLOWED: u64 = 64 << 20;
+/// For a tar member's long name and extended headers, which are held in memory.
+const MAX_HEADERS: u64 = 1 << 20;
 
 /// Calls `each` with the path, the executable bit and the content of every regular file.
 pub fn for_each_file(
@@ -21,18 +26,30 @@ pub fn for_each_file(
     mut each: impl FnMut(&Path, bool, &mut dyn Read) -> io::Result<()>,
 ) -> Result<()> {
     let file = files::open(archive).at(archive)?;
-    let size = file.metadata().at(archive)?.len();
-    let limit = size.saturating_mul(MAX_GROWTH).clamp(ALWAYS_ALLOWED, MAX_BYTES);
-    let mut budget = Budget { limit, bytes: 0, members: 0 };
+    let mut budget = Budget::new(MAX_BYTES, MAX_MEMBERS);
+    budget.allow(file.metadata().at(archive)?.len());
     let read = match files::head(archive, 2).as_deref() {
         Some(b"PK") => read_zip(file, &mut budget, &mut each),
         Some(b"\x1f\x8b") => read_tar(file, &mut budget, &mut each),
+        _ if first_member(archive).is_some() => read_tar(file, &mut budget, &mut each),
         _ => Err(io::Error::other("it is neither a zip file nor a gzipped tarball")),
     };
-    read.map_err(|error| {
-        SourceError::new(format!("refused {}: {error}", files::name(archive)))
-            .with_hint("the archive is damaged, or was made to do harm; nothing of it was run")
-    })
+    read.map_err(|error| refused(&files::name(archive), &error))
+}
+
+pub fn refused(what: &str, error: &io::Error) -> SourceError {
+    let hint = match error.kind() {
+        io::ErrorKind::StorageFull => "make room, or set QUARANTA_CACHE to a folder on another disk",
+        _ => "the archive is damaged, or was made to do harm; nothing of it was run",
+    };
+    SourceError::new(format!("refused {what}: {error}")).with_hint(hint)
+}
+
+/// The first name in a tarball, other than its top.
+pub fn first_member(archive: &Path) -> Option<PathBuf> {
+    let mut tarball = tar::Archive::new(decompressed(files::open(archive).ok()?).ok()?.take(MAX_HEADERS));
+    let names = tarball.entries().ok()?.map_while(|entry| files::confined(entry.ok()?.path().ok()?));
+    names.into_iter().find(|name| !name.as_os_str().is_empty())
 }
 
 /// Writes each file where `place` says, or drops it.
@@ -55,21 +72,43 @@ pub fn unpack_project(archive: &Path, into: &Path) -> Result<()> {
 
 type Visitor<'a> = &'a mut dyn FnMut(&Path, bool, &mut dyn Read) -> io::Result<()>;
 
-struct Budget {
-    limit: u64,
+/// How much may come out of an archive, or of an image's layers together.
+pub struct Budget {
+    packed: u64,
+    most_bytes: u64,
+    most_members: usize,
     bytes: u64,
     members: usize,
 }
 
 impl Budget {
-    fn admit(&mut self, name: &Path, size: u64) -> io::Result<PathBuf> {
+    /// A bound for the whole stream, since headers count for no member.
+    pub fn stream_limit(&self) -> u64 {
+        self.limit() * 2
+    }
+
+    pub fn new(most_bytes: u64, most_members: usize) -> Self {
+        Self { packed: 0, most_bytes, most_members, bytes: 0, members: 0 }
+    }
+
+    /// Makes room for the content of `packed` more bytes.
+    pub fn allow(&mut self, packed: u64) {
+        self.packed = self.packed.saturating_add(packed);
+    }
+
+    fn limit(&self) -> u64 {
+        self.packed.saturating_mul(MAX_GROWTH).clamp(ALWAYS_ALLOWED, self.most_bytes)
+    }
+
+    /// Counts a member, and gives its name as a path below the top.
+    pub fn admit(&mut self, name: &Path, size: u64) -> io::Result<PathBuf> {
         self.bytes = self.bytes.saturating_add(size);
         self.members += 1;
-        if self.bytes > self.limit {
-            return Err(io::Error::other(format!("it expands to more than {} MiB", self.limit >> 20)));
+        if self.bytes > self.limit() {
+            return Err(io::Error::other(format!("it expands to more than {} MiB", self.limit() >> 20)));
         }
-        if self.members > MAX_MEMBERS {
-            return Err(io::Error::other(format!("it has more than {MAX_MEMBERS} members")));
+        if self.members > self.most_members {
+            return Err(io::Error::other(format!("it has more than {} members", self.most_members)));
         }
         files::confined(name)
             .filter(|_| !name.components().any(|part| part == Component::ParentDir))
@@ -77,7 +116,7 @@ impl Budget {
     }
 }
 
-fn leads_out(name: &Path) -> io::Error {
+pub fn leads_out(name: &Path) -> io::Error {
     io::Error::other(format!("`{}` leads out of it", name.display()))
 }
 
@@ -85,11 +124,81 @@ fn check_link(name: &Path, base: Option<&Path>, target: &Path) -> io::Result<()>
     files::confined(base.unwrap_or(Path::new("")).join(target)).map(drop).ok_or_else(|| leads_out(name))
 }
 
+/// What a file holds, whether it is plain, gzip or zstd.
+pub fn decompressed(file: File) -> io::Result<Box<dyn Read>> {
+    let mut packed = BufReader::with_capacity(64 << 10, file);
+    Ok(match packed.fill_buf()? {
+        [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(packed)),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+            Box::new(ZstdFrames { packed, frame: FrameDecoder::new() })
+        }
+        _ => Box::new(packed),
+    })
+}
+
+/// The library's own reader stops after one frame, and chunked layers have one for each file.
+struct ZstdFrames {
+    packed: BufReader<File>,
+    frame: FrameDecoder,
+}
+
+impl Read for ZstdFrames {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        use ruzstd::decoding::BlockDecodingStrategy::UptoBlocks;
+        while self.frame.can_collect() == 0 {
+            if !self.frame.is_finished() {
+                self.frame.decode_blocks(&mut self.packed, UptoBlocks(1)).map_err(io::Error::other)?;
+            } else if self.packed.fill_buf()?.is_empty() {
+                return Ok(0);
+            } else {
+                match self.frame.reset(&mut self.packed) {
+                    Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
+                        length,
+                        ..
+                    })) => {
+                        self.packed.seek_relative(length.into())?;
+                    }
+                    other => other.map_err(io::Error::other)?,
+                }
+            }
+        }
+        self.frame.read(buffer)
+    }
+}
+
+/// A stream that fails once its allowance is spent.
+pub struct Rationed<'a> {
+    stream: &'a mut dyn Read,
+    left: &'a Cell<u64>,
+}
+
+impl Read for Rationed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.stream.read(buffer)?;
+        let left = self.left.get().checked_sub(length as u64);
+        self.left.set(left.ok_or_else(|| io::Error::other("a member's headers are larger than 1 MiB"))?);
+        Ok(length)
+    }
+}
+
+pub type TarEntry<'a, 'b> = tar::Entry<'a, Rationed<'b>>;
+
+/// `each` must hold the size of every entry against a [`Budget`].
+pub fn for_each_entry(
+    stream: &mut dyn Read,
+    mut each: impl FnMut(TarEntry) -> io::Result<()>,
+) -> io::Result<()> {
+    let left = Cell::new(MAX_HEADERS);
+    for entry in tar::Archive::new(Rationed { stream, left: &left }).entries()? {
+        let entry = entry?;
+        left.set(entry.size().saturating_add(MAX_HEADERS));
+        each(entry)?;
+    }
+    Ok(())
+}
+
 fn read_tar(file: File, budget: &mut Budget, each: Visitor) -> io::Result<()> {
-    // Long names and extended headers count for no member, so the stream has a bound of its own.
-    let mut archive = tar::Archive::new(MultiGzDecoder::new(file).take(budget.limit * 2));
-    for entry in archive.entries()? {
-        let mut entry = entry?;
+    for_each_entry(&mut decompressed(file)?.take(budget.stream_limit()), |mut entry| {
         let name = budget.admit(&entry.path()?, entry.size())?;
         let kind = entry.header().entry_type();
         if kind.is_symlink() || kind.is_hard_link() {
@@ -99,8 +208,8 @@ fn read_tar(file: File, budget: &mut Budget, each: Visitor) -> io::Result<()> {
             let executable = entry.header().mode().is_ok_and(|mode| mode & 0o111 != 0);
             each(&name, executable, &mut entry)?;
         }
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 fn read_zip(file: File, budget: &mut Budget, each: Visitor) -> io::Result<()> {

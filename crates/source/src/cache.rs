@@ -55,11 +55,24 @@ impl Shelf {
     pub fn new(options: &Options, ecosystem: Ecosystem, label: &str, key: &str) -> Self {
         let key = files::sha256(format!("{label}\0{key}\0{:?}", runtime::chosen(ecosystem)));
         let label: String = label.replace('/', "+").chars().take(100).collect();
+        Self::named(options, Path::new(ecosystem.name()).join(format!("{label}-{}", &key[..24])))
+    }
+
+    pub fn of_image(options: &Options, name: &str) -> Self {
+        Self::named(options, Path::new("oci").join(name))
+    }
+
+    fn named(options: &Options, name: PathBuf) -> Self {
         let spare = std::path::absolute(options.scratch.join("cache")).ok();
         Self {
             roots: location(options).into_iter().chain(spare).map(|root| root.join(LAYOUT)).collect(),
-            name: Path::new(ecosystem.name()).join(format!("{label}-{}", &key[..24])),
+            name,
         }
+    }
+
+    /// Its place in the cache.
+    pub fn folder(&self) -> Option<PathBuf> {
+        Some(self.roots.first()?.join(&self.name))
     }
 
     pub fn entries(&self) -> impl Iterator<Item = Entry> {

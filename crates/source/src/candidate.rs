@@ -56,6 +56,9 @@ pub struct Candidate {
     /// Only for a published package or a package file.
     #[serde(skip)]
     pub library: Option<Library>,
+    /// `None` means the host's system folders.
+    #[serde(skip)]
+    pub image: Option<crate::Image>,
     /// `None` leaves the choice to the caller.
     pub cwd: Option<String>,
     /// Variables that it presents as its own key or token, likeliest first. This is its own claim.
@@ -108,6 +111,7 @@ impl Candidate {
             install: Vec::new(),
             command: Ok(Vec::new()),
             library: None,
+            image: None,
             cwd: None,
             key_names: Vec::new(),
             ca_bundles: Vec::new(),

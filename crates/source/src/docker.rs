@@ -14,6 +14,7 @@ const SWITCHES: &str = "--rm --init --interactive --tty --detach --privileged --
 #[derive(Default)]
 pub struct Run {
     image: String,
+    entrypoint: Option<Vec<String>>,
     /// `NAME` or `NAME=VALUE`.
     env: Vec<String>,
     /// Where the user's folders would appear in the container.
@@ -51,10 +52,7 @@ pub fn read(command: &[String]) -> Result<Option<Run>> {
             "-e" | "--env" => run.env.push(value),
             "-v" | "--volume" => run.mounts.extend(target(pattern!(".:(/[^:]*)(:[^/]*)?$"))),
             "--mount" => run.mounts.extend(target(pattern!("(?:dst|destination|target)=(/[^,]*)"))),
-            "--entrypoint" => {
-                return Err(SourceError::new("cannot follow the container's option --entrypoint")
-                    .with_hint("trace the image as it is, with oci:REFERENCE"));
-            }
+            "--entrypoint" => run.entrypoint = Some(vec![value]),
             _ => {}
         }
     }
@@ -67,7 +65,7 @@ pub fn read(command: &[String]) -> Result<Option<Run>> {
 
 impl Run {
     pub fn source(&self) -> Result<Source> {
-        Source::parse(&format!("oci:{}", self.image))
+        Source::image(&self.image, self.entrypoint.clone(), Vec::new())
     }
 
     /// The container's variables, where the engine has `outer`. Those with no value go to `unset`.

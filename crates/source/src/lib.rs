@@ -17,6 +17,7 @@ mod folder;
 mod host;
 mod launcher;
 mod npm;
+mod oci;
 mod published;
 mod pypi;
 mod runtime;
@@ -30,6 +31,7 @@ pub use candidate::{Candidate, Ecosystem, Library, Step};
 pub use config::installed_configs;
 pub use configured::Setup;
 pub use error::SourceError;
+pub use oci::{Image, Patch, build_image};
 pub use spec::Source;
 
 use error::Result;
@@ -81,6 +83,7 @@ pub fn prepare(source: &Source, options: &Options) -> Result<Candidate> {
     match &source.0 {
         Kind::Registry(request) => published::from_registry(request, options),
         Kind::Artifact(ecosystem, path) => published::from_file(*ecosystem, path, options),
+        Kind::Image(container) => oci::prepare(container, options),
         Kind::Folder { path, command } => folder::prepare(path, command, options),
         Kind::Bundle(path) => bundle::from_archive(path, options),
         Kind::BundleManifest(path) => bundle::from_manifest(path, options),

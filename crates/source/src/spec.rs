@@ -8,10 +8,11 @@ use quaranta_record::{Subject, escape};
 use crate::configured::{Configured, Target};
 use crate::error::{At, Result};
 use crate::files::pattern;
+use crate::oci::{self, Container};
 use crate::{Ecosystem, SourceError, archive, bundle, config, docker, files, launcher, server_json};
 
-const FORMS: &str = "a source is npm:NAME, pypi:NAME, a folder, a wheel, an sdist, an npm tarball, a bundle, \
-                     a server.json or a client's config file";
+const FORMS: &str = "a source is npm:NAME, pypi:NAME, oci:REFERENCE, a folder, a wheel, an sdist, \
+                     an npm tarball, an image, a bundle, a server.json or a client's config file";
 
 /// Something to trace.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +22,7 @@ pub struct Source(pub(crate) Kind);
 pub(crate) enum Kind {
     Registry(Request),
     Artifact(Ecosystem, PathBuf),
+    Image(Container),
     /// With no command, the folder's own entry point is started.
     Folder {
         path: PathBuf,
@@ -52,14 +54,24 @@ pub(crate) struct Request {
 }
 
 impl Source {
-    /// `npm:NAME[@VERSION]`, `pypi:NAME[EXTRAS][==VERSION]`, or a path.
+    /// `npm:NAME[@VERSION]`, `pypi:NAME[EXTRAS][==VERSION]`, `oci:REFERENCE`, or a path.
     pub fn parse(text: &str) -> Result<Self> {
         match text.split_once(':') {
             Some(("npm", rest)) => Ok(Self(Kind::Registry(Request::npm(rest)?))),
             Some(("pypi", rest)) => Ok(Self(Kind::Registry(Request::pypi(rest)?))),
+            Some(("oci", rest)) => Self::image(rest, None, Vec::new()),
+            Some((start, _)) if start.ends_with("@sha256") => {
+                Self::image(&Path::new(".").join(text).to_string_lossy(), None, Vec::new())
+            }
             Some(("http" | "https" | "ws" | "wss", _)) => Ok(Self(Kind::Remote(config::address_alone(text)))),
             _ => Self::path(text),
         }
+    }
+
+    /// An image as `docker run` starts it. `args` take the place of its `CMD`, and `entrypoint`
+    /// that of both its `ENTRYPOINT` and its `CMD`.
+    pub fn image(reference: &str, entrypoint: Option<Vec<String>>, args: Vec<String>) -> Result<Self> {
+        Ok(Self(Kind::Image(Container { entrypoint, args, ..Container::parse(reference)? })))
     }
 
     /// A command to run in a private copy of `folder`. One that only launches a published package,
@@ -151,6 +163,9 @@ impl Source {
             };
             SourceError::new(format!("cannot read `{text}`: {error}")).with_hint(hint)
         })?;
+        if oci::is_image(&path) {
+            return Ok(Self(Kind::Image(Container::at(path))));
+        }
         if path.is_dir() {
             return Ok(Self(Kind::Folder { path, command: Vec::new() }));
         }
@@ -277,6 +292,7 @@ impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Kind::Registry(request) => request.fmt(f),
+            Kind::Image(container) => write!(f, "oci:{}", escape(container.reference.to_string())),
             Kind::Folder { command, .. } if !command.is_empty() => f.write_str(&escape(command.join(" "))),
             Kind::Artifact(_, path)
             | Kind::Folder { path, .. }

@@ -93,7 +93,11 @@ pub(super) fn build(spec: &Spec, sources: Sources, identity: Identity) -> Result
     for (number, path) in spec.writable.iter().enumerate() {
         make_writable(number, path).step(Files, format_args!("make {} writable", path.display()))?;
     }
-    write_files(&spec.files)?;
+    let (patches, files): (Vec<_>, Vec<_>) = spec
+        .files
+        .iter()
+        .partition(|file| spec.overlays.iter().any(|overlay| file.path.starts_with(&overlay.at)));
+    write_files(&files)?;
     for (path, source) in sources.read_only {
         bring_in(&path, source).step(Files, format_args!("mount {}", path.display()))?;
     }
@@ -101,6 +105,7 @@ pub(super) fn build(spec: &Spec, sources: Sources, identity: Identity) -> Result
         mount_overlay(&number.to_string(), &by_descriptor(&lower), &overlay.at)
             .step(Overlay, "mount an overlay")?;
     }
+    write_files(&patches)?;
     make_devices().step(Files, "make /dev")?;
     // Read-only, so that no kernel setting and no other process's memory can be written.
     mount_new("proc", &inside("/proc"), MsFlags::MS_RDONLY | MsFlags::MS_NOEXEC | NO_PRIVILEGE, "")
@@ -199,7 +204,7 @@ fn make_writable(number: usize, path: &Path) -> io::Result<()> {
     Ok(mount(Some(&store), &at, None::<&str>, MsFlags::MS_BIND, None::<&str>)?)
 }
 
-fn write_files(files: &[crate::File]) -> Result<(), SetupError> {
+fn write_files(files: &[&crate::File]) -> Result<(), SetupError> {
     let write = |file: &crate::File| -> io::Result<()> {
         let path = inside(&file.path);
         match &file.content {

@@ -14,8 +14,8 @@ use crate::runtime::Python;
 use crate::spec::{Request, normal_pypi_name};
 use crate::{Candidate, Ecosystem, Options, SourceError, archive, documents, files};
 use builds::Builder;
-pub use client::Job;
-use client::{Answer, Declared, Pip};
+use client::{Answer, Declared};
+pub use client::{Job, Pip};
 use venv::Venv;
 
 /// Where a folder's fetched dependencies go, within its copy.

@@ -12,7 +12,7 @@ const SET_UP: &str = r#"
 python3 -Ic 'import fcntl, socket, struct; fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 1))' &&
 mount -t tmpfs none "$LAB" && cd "$LAB" && mkdir upper work home scratch &&
 mount -t overlay -o "userxattr,lowerdir=/opt,upperdir=$LAB/upper,workdir=$LAB/work" none /opt &&
-HOME="$LAB/home" exec "$@""#;
+HOME="$LAB/home" PATH="$LAB/bin:$PATH" SSL_CERT_FILE="$LAB/roots.pem" exec "$@""#;
 
 pub struct Lab {
     pub root: PathBuf,

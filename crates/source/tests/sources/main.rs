@@ -2,6 +2,7 @@
 
 mod archives;
 mod folders;
+mod images;
 mod lab;
 mod npm;
 mod pypi;

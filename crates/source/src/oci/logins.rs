@@ -1,0 +1,95 @@
+//! The logins that `docker login` and `podman login` have stored.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use data_encoding::BASE64;
+use serde_json::Value;
+
+use super::reference::{DEFAULT_REGISTRY, usual_name};
+use crate::error::Result;
+use crate::files;
+use crate::host::Host;
+
+pub enum Login {
+    /// The value of an `Authorization` header.
+    Basic(String),
+    /// To be traded for a token.
+    Refresh(String),
+}
+
+impl Login {
+    fn new(user: &str, secret: &str) -> Self {
+        match user {
+            "<token>" => Self::Refresh(secret.into()),
+            _ => Self::Basic(format!("Basic {}", BASE64.encode(format!("{user}:{secret}").as_bytes()))),
+        }
+    }
+}
+
+fn login_files() -> impl Iterator<Item = PathBuf> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let in_home = |name| Some(std::env::home_dir()?.join(name));
+    let docker = variable("DOCKER_CONFIG").or_else(|| in_home(".docker")).map(|dir| dir.join("config.json"));
+    let podman = [variable("XDG_RUNTIME_DIR"), variable("XDG_CONFIG_HOME").or_else(|| in_home(".config"))];
+    let podman = podman.map(|dir| Some(dir?.join("containers/auth.json")));
+    [variable("REGISTRY_AUTH_FILE"), docker].into_iter().chain(podman).flatten()
+}
+
+pub fn find(host: &str) -> Result<Option<Login>> {
+    for file in login_files() {
+        let settings = files::json(&file)?;
+        let helper = entry_for(&settings["credHelpers"], host).unwrap_or(&settings["credsStore"]);
+        let from_helper = helper.as_str().and_then(|helper| ask(helper, host));
+        if let Some(login) = from_helper.or_else(|| stored(entry_for(&settings["auths"], host)?)) {
+            return Ok(Some(login));
+        }
+    }
+    Ok(None)
+}
+
+/// Keys are hosts or whole addresses.
+fn entry_for<'a>(table: &'a Value, host: &str) -> Option<&'a Value> {
+    let names_host = |key: &str| {
+        let bare = key.split_once("://").map_or(key, |(_, rest)| rest);
+        usual_name(bare.split('/').next().unwrap_or(bare)) == host
+    };
+    table.get(host).or_else(|| Some(table.as_object()?.iter().find(|(key, _)| names_host(key))?.1))
+}
+
+fn stored(entry: &Value) -> Option<Login> {
+    let field = |name: &str| entry[name].as_str().filter(|text| !text.is_empty());
+    let refresh = field("identitytoken").map(|token| Login::Refresh(token.into()));
+    refresh
+        .or_else(|| Some(Login::Basic(format!("Basic {}", field("auth")?))))
+        .or_else(|| Some(Login::new(field("username")?, field("password")?)))
+}
+
+/// A helper that is missing or knows no login leaves public images within reach.
+fn ask(helper: &str, host: &str) -> Option<Login> {
+    let server = if host == DEFAULT_REGISTRY { format!("https://index.{host}/v1/") } else { host.into() };
+    let programs = Host::new(None);
+    let mut command = programs.command(&programs.find_own(&format!("docker-credential-{helper}"))?);
+    let mut child =
+        command.arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    let _ = child.stdin.take()?.write_all(server.as_bytes());
+    let answer: Value = serde_json::from_slice(&child.wait_with_output().ok()?.stdout).ok()?;
+    Some(Login::new(answer["Username"].as_str()?, answer["Secret"].as_str().filter(|it| !it.is_empty())?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_login_is_for_its_own_registry_alone() {
+        let table = serde_json::json!({
+            "https://images.example:5000/v2/": 1,
+            format!("https://index.{DEFAULT_REGISTRY}/v1/"): 2,
+        });
+        let found = |host| entry_for(&table, host).and_then(Value::as_u64);
+        assert_eq!([found("images.example:5000"), found(DEFAULT_REGISTRY)], [Some(1), Some(2)]);
+        assert_eq!([found("images.example"), found("evil.images.example:5000")], [None, None]);
+    }
+}

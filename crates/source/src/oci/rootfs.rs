@@ -1,0 +1,181 @@
+//! An image's files on the host. Its links are resolved by name, with the image's top as the root,
+//! and the kernel is never left to follow one.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Component, Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use data_encoding::HEXLOWER;
+use sha2::{Digest as _, Sha256};
+
+use super::reference::Digest;
+use crate::archive::{self, Budget, TarEntry, leads_out};
+use crate::files;
+
+const MAX_LINKS: usize = 40;
+const WHITEOUT: &[u8] = b".wh.";
+const OPAQUE: &[u8] = b".wh..opq";
+
+#[derive(Clone, Copy)]
+pub struct RootFs<'a>(pub &'a Path);
+
+impl RootFs<'_> {
+    /// The host's path for `path`, with no link in it below the root. It need not exist, but `None`
+    /// if it leads through a link to nothing.
+    pub fn resolve(self, path: impl AsRef<Path>) -> Option<PathBuf> {
+        self.walk(self.0.to_owned(), path.as_ref(), &mut 0)
+    }
+
+    fn walk(self, mut at: PathBuf, path: &Path, links: &mut usize) -> Option<PathBuf> {
+        for part in path.components() {
+            match part {
+                Component::RootDir => at = self.0.to_owned(),
+                Component::ParentDir if at != self.0 => drop(at.pop()),
+                Component::Normal(name) => match fs::read_link(at.join(name)) {
+                    Ok(_) if *links == MAX_LINKS => return None,
+                    Ok(target) => {
+                        *links += 1;
+                        at = self.walk(at, &target, links).filter(|end| end.symlink_metadata().is_ok())?;
+                    }
+                    Err(_) => at.push(name),
+                },
+                _ => {}
+            }
+        }
+        Some(at)
+    }
+
+    pub fn has(self, path: impl AsRef<Path>) -> bool {
+        self.resolve(path).is_some_and(|found| found.exists())
+    }
+
+    /// What a path from [`Self::resolve`] is called inside the box.
+    pub fn in_box(self, path: &Path) -> String {
+        format!("/{}", path.strip_prefix(self.0).unwrap_or(path).display())
+    }
+
+    /// Makes the folder and those above it, in place of any file.
+    pub fn make_folder(self, path: &Path) -> io::Result<PathBuf> {
+        let folder = self.resolve(path).ok_or_else(|| leads_out(path))?;
+        let missing: Vec<_> = folder.ancestors().take_while(|above| !above.is_dir()).collect();
+        for folder in missing.into_iter().rev() {
+            remove(folder)?;
+            fs::create_dir(folder)?;
+            fs::set_permissions(folder, Permissions::from_mode(0o755))?;
+        }
+        Ok(folder)
+    }
+
+    /// Puts a layer on top, and gives the digest of its uncompressed bytes.
+    pub fn apply(self, layer: File, budget: &mut Budget) -> io::Result<Digest> {
+        let stream = archive::decompressed(layer)?.take(budget.stream_limit());
+        let mut stream = Hashed { stream, hasher: Sha256::new() };
+        let mut layer = Layer { root: self, placed: HashSet::new() };
+        archive::for_each_entry(&mut stream, |entry| layer.add(entry, budget))?;
+        io::copy(&mut stream, &mut io::sink())?;
+        Ok(Digest::from_hex(&HEXLOWER.encode(&stream.hasher.finalize())))
+    }
+}
+
+struct Hashed<R> {
+    stream: R,
+    hasher: Sha256,
+}
+
+impl<R: Read> Read for Hashed<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.stream.read(buffer)?;
+        self.hasher.update(&buffer[..length]);
+        Ok(length)
+    }
+}
+
+fn remove(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
+    }
+}
+
+struct Layer<'a> {
+    root: RootFs<'a>,
+    /// With the folders above them. A layer's whiteouts hide only what lies below it.
+    placed: HashSet<PathBuf>,
+}
+
+impl Layer<'_> {
+    fn add(&mut self, mut entry: TarEntry, budget: &mut Budget) -> io::Result<()> {
+        let (kind, written) = (entry.header().entry_type(), entry.path()?.into_owned());
+        let name = budget.admit(written.strip_prefix("/").unwrap_or(&written), entry.size())?;
+        let (Some(folder), Some(leaf)) = (name.parent(), name.file_name()) else { return Ok(()) };
+        // Some builders start names with `/`, which is taken only for the image's own top folders.
+        let is_own = |top| self.root.has(top) || (kind.is_dir() && top == name);
+        if written.is_absolute() && !name.iter().next().is_some_and(is_own) {
+            return Err(leads_out(&written));
+        }
+        let folder = self.root.make_folder(folder)?;
+        self.keep(&folder);
+        match leaf.as_bytes().strip_prefix(WHITEOUT) {
+            Some(OPAQUE) => return self.hide_within(&folder),
+            Some(b"" | b"." | b"..") => return Err(leads_out(&name)),
+            Some(hidden) => return self.hide(&folder.join(OsStr::from_bytes(hidden))),
+            None => {}
+        }
+        let path = folder.join(leaf);
+        self.keep(&path);
+        if kind.is_dir() && path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            return Ok(());
+        }
+        remove(&path)?;
+        let target = entry.link_name()?.unwrap_or_default().into_owned();
+        // Devices and pipes are left out.
+        if kind.is_dir() {
+            self.root.make_folder(&name)?;
+        } else if kind.is_symlink() {
+            symlink(target, path)?;
+        } else if kind.is_hard_link() {
+            fs::hard_link(self.linked(&target).ok_or_else(|| leads_out(&name))?, path)?;
+        } else if kind.is_file() || kind.is_contiguous() || kind.is_gnu_sparse() {
+            let mut file = File::create_new(path)?;
+            io::copy(&mut entry, &mut file)?;
+            file.set_permissions(Permissions::from_mode(entry.header().mode().unwrap_or(0) & 0o755 | 0o600))?;
+            // Compiled Python is valid only while its source keeps its time.
+            let seconds = entry.header().mtime().unwrap_or(0).min(u32::MAX.into());
+            file.set_modified(UNIX_EPOCH + Duration::from_secs(seconds))?;
+        }
+        Ok(())
+    }
+
+    /// The file of the image that a hard link names.
+    fn linked(&self, target: &Path) -> Option<PathBuf> {
+        let target = files::confined(target.strip_prefix("/").unwrap_or(target))?;
+        let file = self.root.resolve(target.parent()?)?.join(target.file_name()?);
+        file.symlink_metadata().is_ok().then_some(file)
+    }
+
+    fn keep(&mut self, path: &Path) {
+        for above in path.ancestors() {
+            if !self.placed.insert(above.to_owned()) {
+                break;
+            }
+        }
+    }
+
+    fn hide(&self, path: &Path) -> io::Result<()> {
+        match self.placed.contains(path) {
+            true if path.symlink_metadata().is_ok_and(|found| found.is_dir()) => self.hide_within(path),
+            true => Ok(()),
+            false => remove(path),
+        }
+    }
+
+    fn hide_within(&self, folder: &Path) -> io::Result<()> {
+        files::children(folder).iter().try_for_each(|(path, _)| self.hide(path))
+    }
+}
