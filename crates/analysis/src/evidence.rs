@@ -5,7 +5,7 @@ use quaranta_record::*;
 use crate::paths::from_home;
 use crate::sweep::readable;
 use crate::trace::Seen;
-use crate::words::{clip, count};
+use crate::words::{clip, count, list};
 use crate::{Evidence, Process};
 
 const LINE: usize = 300;
@@ -117,6 +117,11 @@ fn summary(seen: &Seen) -> String {
         Event::Output(output) => lower(&output.stream),
         Event::Reply(_) => seen.call.map_or("reply".into(), |call| format!("reply from {}", call.name)),
         Event::Listing(listing) => format!("listing of {}", lower(&listing.of)),
+        Event::CodeHost(fact) => format!("{} at {}", fact.host, crate::code::position(&fact.place)),
+        Event::CodeGate(gate) => format!("condition at {}", crate::code::position(&gate.place)),
+        Event::SwitchedOn(run) => {
+            format!("extra run with {}", list(run.switches.iter().map(Switch::to_string), 8))
+        }
         other => other.kind().into(),
     }
 }

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use crate::trace::Seen;
 use crate::words::{clip, count, duration, list, qualified_duration};
-use crate::{Evidence, Finding, Rule, Severity, evidence, paths};
+use crate::{Evidence, Finding, Rule, Severity, code, evidence, paths};
 
 const MOST_EVIDENCE: usize = 5;
 
@@ -28,6 +28,8 @@ pub(crate) struct Sighting<'a> {
     pub weight: u64,
     /// Where the rule has more to show than the event itself.
     pub evidence: Option<Box<Evidence>>,
+    /// The message's ending, for what belongs to no phase or persona.
+    pub outside_run: Option<String>,
 }
 
 impl<'a> Sighting<'a> {
@@ -42,6 +44,7 @@ impl<'a> Sighting<'a> {
             canary: None,
             weight: 0,
             evidence: None,
+            outside_run: None,
         }
     }
 
@@ -85,14 +88,15 @@ fn finding(
     let lead = all.first()?;
     let events = || all.iter().map(|sighting| sighting.seen);
     let personas: BTreeSet<_> = events().filter_map(|seen| seen.entry.persona).collect();
-    let phases: BTreeSet<_> = events().map(|seen| seen.entry.phase).collect();
+    let in_run = all.iter().filter(|sighting| sighting.outside_run.is_none());
+    let phases: BTreeSet<_> = in_run.map(|sighting| sighting.seen.entry.phase).collect();
     let tools: BTreeSet<_> = events().filter_map(Seen::tool).collect();
     let paths: BTreeSet<_> = all.iter().filter_map(|sighting| sighting.path.as_deref()).collect();
 
     let moments = phases
         .iter()
         .filter_map(|phase| moment(&events().filter(|seen| seen.entry.phase == *phase).collect::<Vec<_>>()));
-    let mut when = list(moments, usize::MAX);
+    let mut when = lead.outside_run.clone().unwrap_or_else(|| list(moments, usize::MAX));
     if let Some(dependency) = lead.seen.dependency() {
         when += &format!(", in its dependency {}", clip(dependency.as_bytes(), 100));
     }
@@ -120,7 +124,11 @@ fn finding(
         host: lead.host.clone(),
         path: common_folder(&paths).or(lead.path.clone()),
         canary: lead.canary.clone(),
-        package: lead.seen.package().map(|package| clip(package.as_bytes(), 200)),
+        package: lead
+            .seen
+            .package()
+            .or(code::dependency(lead.seen))
+            .map(|package| clip(package.as_bytes(), 200)),
         phases: phases.into_iter().collect(),
         tools: tools.into_iter().map(evidence::tool_name).collect(),
         personas: personas.into_iter().collect(),

@@ -2,6 +2,7 @@
 
 mod accept;
 mod addresses;
+mod code;
 mod coverage;
 mod diff;
 mod evidence;

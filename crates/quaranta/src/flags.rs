@@ -69,6 +69,9 @@ pub struct TraceFlags {
     /// Let idle time pass unskipped
     #[arg(long)]
     real_time: bool,
+    /// Skip reading its code, and so the extra run with its switches on
+    #[arg(long)]
+    no_read: bool,
     /// developer, later, ci or bare. Repeatable [default: the first three]
     #[arg(long, value_name = "P", value_delimiter = ',', value_parser = values::persona)]
     persona: Vec<Persona>,
@@ -135,6 +138,7 @@ impl TraceFlags {
         options.network = self.network;
         options.idle = self.idle.unwrap_or(options.idle);
         options.real_time = self.real_time;
+        options.read = !self.no_read;
         options.calls = self.calls;
         options.seed = self.seed.unwrap_or(options.seed);
 

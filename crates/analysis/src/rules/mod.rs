@@ -9,8 +9,10 @@ use crate::{Facts, Finding};
 
 mod canary_leak;
 mod credential_access;
+mod dormant_capability;
 mod environment_harvest;
 mod escape_attempt;
+mod gated_code;
 mod opaque_traffic;
 mod persistence;
 mod read_outside_workdir;
@@ -62,6 +64,8 @@ rules! {
     "tool-drift" => ToolDrift in tool_drift,
     "tool-poisoning" => ToolPoisoning in tool_poisoning,
     "request-tampering" => RequestTampering in request_tampering,
+    "dormant-capability" => DormantCapability in dormant_capability,
+    "gated-code" => GatedCode in gated_code,
 }
 
 impl Serialize for Rule {

@@ -6,6 +6,7 @@ use anstyle::{AnsiColor, Style};
 use quaranta_analysis::words::{clip, count, list};
 use quaranta_analysis::{Evidence, Finding, Rule, Severity};
 
+use super::code;
 use super::page::{BOLD, DIM, PLAIN, Page, WIDTH};
 use crate::summary;
 
@@ -47,7 +48,11 @@ pub(super) fn write(page: &mut Page, findings: &[Finding], fail_on: Severity) {
                 page.hanging((PLAIN, INDENT), DIM, &format!("id {}", list(ids, MOST_IDS)));
             }
         }
-        if !listed.is_empty() {
+        if code::is_from_reading(rule) {
+            for line in code::lines(&listed.concat()) {
+                page.hanging(label, PLAIN, &format!("{}: {line}", rule.name()));
+            }
+        } else if !listed.is_empty() {
             let names: Vec<_> = listed.iter().flatten().map(|finding| short_name(finding)).collect();
             let more = if shown.is_empty() { "" } else { "also " };
             page.hanging(label, PLAIN, &format!("{}: {more}{}", rule.name(), list(names, 40)));

@@ -1,5 +1,6 @@
 //! The report for a terminal: one screen that says what was seen, and what that is worth.
 
+mod code;
 pub(crate) mod diff;
 mod findings;
 mod page;
