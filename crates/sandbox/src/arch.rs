@@ -31,6 +31,25 @@ impl Registers {
         self.0.rax as i64
     }
 
+    /// The call has yet to be made, unless the kernel lacks it.
+    pub(crate) fn is_at_entry(&self) -> bool {
+        self.result() == -i64::from(libc::ENOSYS)
+    }
+
+    /// At a call's entry: another call is made in its place.
+    pub(crate) fn calling(mut self, call: c_long, arguments: [u64; 6]) -> Self {
+        self.0.orig_rax = call as u64;
+        [self.0.rdi, self.0.rsi, self.0.rdx, self.0.r10, self.0.r8, self.0.r9] = arguments;
+        self
+    }
+
+    /// From those of a call's entry, the registers that make the call again.
+    pub(crate) fn repeating(mut self) -> Self {
+        const CALL_INSTRUCTION: u64 = 2;
+        self.0.rip = self.0.rip.wrapping_sub(CALL_INSTRUCTION);
+        self.returning(self.call())
+    }
+
     /// The call returns `result`: at its entry without being made, at its exit without a restart.
     pub(crate) fn returning(mut self, result: i64) -> Self {
         self.0.orig_rax = u64::MAX;

@@ -67,9 +67,21 @@ pub(crate) fn attach_mount(tree: BorrowedFd, onto: BorrowedFd) -> io::Result<()>
     check(unsafe { libc::syscall(libc::SYS_move_mount, tree, empty, onto, empty, flags) }).map(drop)
 }
 
+/// The version of the structures that hold capabilities.
+const VERSION_3: u32 = 0x2008_0522;
+
+/// Makes the permitted capabilities effective, as they were before a change of user.
+pub(crate) fn raise_capabilities() -> io::Result<()> {
+    let (mut header, mut sets) = ([VERSION_3, 0], [0u32; 6]);
+    // SAFETY: the arrays have the layout of the header and the two data structures of version 3.
+    check(unsafe { libc::syscall(libc::SYS_capget, &mut header, &mut sets) })?;
+    (sets[0], sets[3]) = (sets[1], sets[4]);
+    // SAFETY: the same.
+    check(unsafe { libc::syscall(libc::SYS_capset, &header, &sets) }).map(drop)
+}
+
 /// Gives up every capability, and the means to gain one.
 pub(crate) fn drop_capabilities() -> io::Result<()> {
-    const VERSION_3: u32 = 0x2008_0522;
     // SAFETY: no pointers. The call fails past the kernel's last capability, which ends the loop.
     let _ = (0..)
         .find(|capability: &c_long| unsafe { libc::prctl(libc::PR_CAPBSET_DROP, *capability, 0, 0, 0) } != 0);

@@ -171,12 +171,12 @@ impl Clock {
     }
 
     /// Fires what is due, and gives the time until something next will be.
-    pub(crate) fn tick(&mut self) -> Option<Duration> {
+    pub(crate) fn tick(&mut self, tasks: &Tasks) -> Option<Duration> {
         // Nothing may wake while some process would still read the old time.
         if !self.vdsos.all_current() {
             return None;
         }
-        if !self.timerfds.rearm(self.offsets) {
+        if !self.timerfds.rearm(self.offsets, tasks) {
             self.gaps.push(Event::Gap(Remark::new("a timerfd ran on real time, and was not skipped")));
         }
         let now = self.offsets.now();
@@ -257,6 +257,18 @@ impl Clock {
             Pending::Timerfd(setting) => self.timerfds.set(process, memory, setting, result),
         }
         None
+    }
+
+    pub(crate) fn has_errand(&self, process: i32) -> bool {
+        self.timerfds.is_owed_by(process)
+    }
+
+    /// A call that `process` must make for the clock. Its thread is stopped.
+    pub(crate) fn next_errand(&mut self, process: i32, memory: Memory) -> Option<(c_long, [u64; 6])> {
+        let (fd, setting) = self.timerfds.take_owed(process, self.offsets)?;
+        let address = self.vdsos.spare_room(process, size_of_val(&setting))?;
+        memory.write_words(address, setting)?;
+        Some((SYS_timerfd_settime, [fd as u64, 0, address, 0, 0, 0]))
     }
 
     pub(crate) fn forked(&mut self, process: i32, memory: Memory) {

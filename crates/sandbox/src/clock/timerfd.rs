@@ -7,7 +7,7 @@ use nix::poll::{PollFd, PollFlags, ppoll};
 
 use super::{Offsets, SECOND, nanos, split};
 use crate::sys;
-use crate::tracer::Memory;
+use crate::tracer::{Memory, Tasks, interrupt};
 
 /// An absolute time beyond this is a date, since no machine has been up for thirty years.
 const DATES_START: i64 = 1_000_000_000 * SECOND;
@@ -54,6 +54,8 @@ pub(super) struct Timerfds {
     /// By process and descriptor. No copy is held, which would keep a closed timer alive.
     armed: HashMap<(i32, i32), Armed>,
     are_late: bool,
+    /// Those that their own process must set anew, by process and descriptor.
+    owed: HashMap<(i32, i32), Armed>,
 }
 
 impl Timerfds {
@@ -73,11 +75,16 @@ impl Timerfds {
     }
 
     /// Gives `false` when the kernel will not lend us a process's descriptors.
-    pub(super) fn rearm(&mut self, offsets: Offsets) -> bool {
+    pub(super) fn rearm(&mut self, offsets: Offsets, tasks: &Tasks) -> bool {
         let mut could = true;
         if std::mem::take(&mut self.are_late) {
             self.armed.retain(|(process, fd), armed| match sys::borrow_descriptor(*process, *fd) {
                 Ok(timer) => rearm(&timer, *armed, offsets).is_some(),
+                Err(error) if error.raw_os_error() == Some(libc::ENOSYS) => {
+                    self.owed.insert((*process, *fd), *armed);
+                    tasks.one_per_process().get(process).into_iter().for_each(|task| interrupt(*task));
+                    true
+                }
                 Err(error) => {
                     could &= matches!(error.raw_os_error(), Some(libc::EBADF | libc::ESRCH));
                     false
@@ -85,6 +92,17 @@ impl Timerfds {
             });
         }
         could
+    }
+
+    pub(super) fn is_owed_by(&self, process: i32) -> bool {
+        self.owed.keys().any(|(owner, _)| *owner == process)
+    }
+
+    /// A descriptor, and the relative setting that it should have now.
+    pub(super) fn take_owed(&mut self, process: i32, offsets: Offsets) -> Option<(i32, [i64; 4])> {
+        let ((_, fd), armed) = self.owed.extract_if(|(owner, _), _| *owner == process).next()?;
+        let ([a, b], [c, d]) = (split(armed.interval, 1), split((armed.deadline - offsets.now()).max(1), 1));
+        Some((fd, [a, b, c, d]))
     }
 
     /// Also moves each timer past the expiries that have gone by.
@@ -101,6 +119,7 @@ impl Timerfds {
 
     pub(super) fn forget(&mut self, process: i32) {
         self.armed.retain(|(owner, _), _| *owner != process);
+        self.owed.retain(|(owner, _), _| *owner != process);
     }
 }
 

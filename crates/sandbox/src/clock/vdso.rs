@@ -70,6 +70,11 @@ impl Vdsos {
         }
     }
 
+    /// Unused bytes of a process's memory, just before its stub.
+    pub(super) fn spare_room(&self, process: i32, size: usize) -> Option<u64> {
+        Some(self.stubs.get(&process)? - size as u64)
+    }
+
     pub(super) fn all_current(&self) -> bool {
         self.stale.is_empty()
     }

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::guest::TRACER_ID;
 use crate::Spec;
 
 /// Paths in the root that `runsc` itself runs in.
@@ -60,7 +59,8 @@ pub(super) fn config(spec: &Spec, guest: &[String]) -> Value {
         "process": {
             "args": guest,
             "cwd": "/",
-            "user": {"uid": TRACER_ID, "gid": TRACER_ID},
+            // Newer releases give capabilities to no other user. The tracer changes its own at once.
+            "user": {"uid": 0, "gid": 0},
             "capabilities": {"bounding": CAPABILITIES, "effective": CAPABILITIES, "permitted": CAPABILITIES},
             "noNewPrivileges": true,
             "rlimits": [{"type": "RLIMIT_NOFILE", "soft": 1 << 20, "hard": 1 << 20}],

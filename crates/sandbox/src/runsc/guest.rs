@@ -9,6 +9,7 @@ use std::os::fd::AsFd;
 use std::path::Path;
 
 use nix::sched::{CloneFlags, unshare};
+use nix::sys::prctl;
 use nix::unistd::{Gid, Uid, getegid, geteuid, setgroups, setresgid, setresuid};
 
 use crate::boundary::{self, Handles, Init, filter, init};
@@ -19,7 +20,7 @@ use crate::message::{FromInit, Report, ToInit};
 use crate::tracer::{self, Tracer};
 use crate::{SetupError, Spec, sys};
 
-pub(super) const TRACER_ID: u32 = 1;
+const TRACER_ID: u32 = 1;
 
 /// When this process ends, gVisor ends the container.
 pub(crate) fn keep(outer: &Supervisor, spec: &Spec) -> io::Result<()> {
@@ -33,9 +34,7 @@ pub(crate) fn keep(outer: &Supervisor, spec: &Spec) -> io::Result<()> {
 }
 
 fn build(outer: &Supervisor, spec: &Spec) -> Result<(Init, Tracer), SetupError> {
-    // gVisor gives it to id 0, with no limit on its size.
-    std::os::unix::fs::chown("/dev", Some(TRACER_ID), Some(TRACER_ID))
-        .step(Layer::Gvisor, "protect the container's /dev")?;
+    become_tracer().step(Layer::Gvisor, "become the tracer's user")?;
     let ids = (spec.uid, spec.gid);
     let serve = |keeper| {
         boundary::leave_standard_streams()?;
@@ -48,6 +47,8 @@ fn build(outer: &Supervisor, spec: &Spec) -> Result<(Init, Tracer), SetupError> 
     let handles = handles(spec).step(Layer::Gvisor, "open the container's files")?;
     let tracer =
         Tracer::new(init.pid, &spec.trace, handles).step(Layer::Gvisor, "set the container's clock")?;
+    // gVisor lets anyone open these again through `/proc`, and they lead to runsc's log.
+    boundary::leave_standard_streams().step(Layer::Gvisor, "let go of runsc's log")?;
     Ok((init, tracer))
 }
 
@@ -60,13 +61,28 @@ fn handles(spec: &Spec) -> io::Result<Handles> {
     })
 }
 
+fn change_user(id: u32) -> nix::Result<()> {
+    let (uid, gid) = (Uid::from_raw(id), Gid::from_raw(id));
+    setgroups(&[])?;
+    setresgid(gid, gid, gid)?;
+    setresuid(uid, uid, uid)
+}
+
+/// Leaves nothing to id 0, which the candidate will have.
+fn become_tracer() -> io::Result<()> {
+    // gVisor sets no limit on its size.
+    std::os::unix::fs::chown("/dev", Some(TRACER_ID), Some(TRACER_ID))?;
+    prctl::set_keepcaps(true)?;
+    change_user(TRACER_ID)?;
+    sys::raise_capabilities()?;
+    // Else this process's `/proc` files would still be those of id 0.
+    Ok(prctl::set_dumpable(true)?)
+}
+
 /// The box has one host id, which gVisor's file server knows only as 0. The candidate takes that
 /// id without any capability, and sees it as its persona's.
 fn become_candidate(ids: (u32, u32)) -> io::Result<()> {
-    let (uid, gid) = (Uid::from_raw(0), Gid::from_raw(0));
-    setgroups(&[])?;
-    setresgid(gid, gid, gid)?;
-    setresuid(uid, uid, uid)?;
+    change_user(0)?;
     enter_user_namespace(ids)?;
     sys::drop_capabilities()
 }
@@ -75,7 +91,7 @@ fn become_candidate(ids: (u32, u32)) -> io::Result<()> {
 pub(super) fn enter_user_namespace((uid, gid): (u32, u32)) -> io::Result<()> {
     let (outer_uid, outer_gid) = (geteuid(), getegid());
     // A change of user closes a process's own `/proc` files to it.
-    nix::sys::prctl::set_dumpable(true)?;
+    prctl::set_dumpable(true)?;
     unshare(CloneFlags::CLONE_NEWUSER)?;
     // gVisor has no such file. Where it is needed and this fails, so does the map of groups.
     let _ = fs::write("/proc/self/setgroups", "deny");

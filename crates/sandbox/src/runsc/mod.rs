@@ -7,6 +7,7 @@
 mod bundle;
 pub(crate) mod guest;
 mod relay;
+mod sleep;
 mod stage;
 mod usage;
 mod witness;

@@ -14,25 +14,22 @@ use std::time::{Duration, Instant};
 use nix::sys::socket::{Shutdown, shutdown};
 use quaranta_record::{Confinement, Event, Limit, LimitHit, Remark};
 
+use super::sleep::Sleep;
 use super::stage::Container;
-use super::usage::{Usage, is_awake};
+use super::usage::Usage;
 use super::witness::{self, Witness};
 use crate::boundary::Init;
 use crate::channel::Channel;
 use crate::error::{Layer, Step};
 use crate::keeper::Supervisor;
 use crate::limits::{Cgroups, in_words};
-use crate::message::{FromInit, Report, Request, Rest, RestState, ToInit};
+use crate::message::{FromInit, Report, Request, Rest, ToInit};
 use crate::{Limits, SetupError, Spec, sys};
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(20);
 const TIME_TO_START: Duration = Duration::from_secs(60);
 /// How long the guest gets to send what the box left behind.
 const TIME_TO_FINISH: Duration = Duration::from_secs(20);
-/// gVisor's own housekeeping takes about this long.
-const LEAST_PATIENCE: Duration = Duration::from_millis(3);
-/// A heartbeat may be so fast that gVisor never sleeps between its ticks.
-const LONGEST_DOUBT: Duration = Duration::from_secs(3);
 
 /// What the supervisor is told once the guest runs.
 pub(super) struct Greeting {
@@ -221,12 +218,18 @@ impl Relay<'_> {
             limits,
             ..spec
         })))?;
-        let mut doubted_since = None;
+        let mut sleep = Sleep::new(&self.usage);
+        let ask_guest = || {
+            self.guest.send(&Request::Advance { skip: Duration::ZERO, patience: Duration::ZERO })?;
+            rests.recv().map_err(io::Error::other)
+        };
         loop {
             match self.supervisor.receive()?.0 {
                 Request::Advance { skip, patience } => {
-                    let rest = self.advance(skip, patience, rests, &mut doubted_since)?;
-                    self.report(&Report::Rest(rest), &[])?;
+                    if !skip.is_zero() {
+                        self.guest.send(&Request::Skip(skip))?;
+                    }
+                    self.report(&Report::Rest(sleep.wait(patience, ask_guest)?), &[])?;
                 }
                 launch @ Request::Init(ToInit::Launch(_)) => {
                     // A descriptor can be sent into the container, and none out of it.
@@ -243,54 +246,6 @@ impl Relay<'_> {
                 request => self.guest.send(&request)?,
             }
         }
-    }
-
-    /// A thread of the guest looks asleep until gVisor has got round to waking it, as for a reply
-    /// that has just arrived. So the guest is believed only when gVisor itself was asleep first.
-    fn advance(
-        &self,
-        skip: Duration,
-        patience: Duration,
-        rests: &Receiver<Rest>,
-        doubted_since: &mut Option<Instant>,
-    ) -> io::Result<Rest> {
-        let deadline = Instant::now() + patience.max(LEAST_PATIENCE);
-        if !skip.is_zero() {
-            self.guest.send(&Request::Skip(skip))?;
-        }
-        loop {
-            let slept = self.sleeps_by(deadline);
-            self.guest.send(&Request::Advance { skip: Duration::ZERO, patience: Duration::ZERO })?;
-            let rest = rests.recv().map_err(io::Error::other)?;
-            match rest.state {
-                RestState::Busy if slept && Instant::now() < deadline => continue,
-                RestState::Asleep if slept => *doubted_since = None,
-                RestState::Asleep
-                    if doubted_since.get_or_insert_with(Instant::now).elapsed() > LONGEST_DOUBT =>
-                {
-                    return Ok(Rest { state: RestState::Restless, ..rest });
-                }
-                RestState::Asleep => return Ok(Rest::default()),
-                RestState::Busy | RestState::Restless => {}
-            }
-            return Ok(rest);
-        }
-    }
-
-    fn sleeps_by(&self, deadline: Instant) -> bool {
-        // Twice, because a thread may wake one already looked at, and then sleep.
-        while let Some(thread) = self.usage.awake_thread().or_else(|| self.usage.awake_thread()) {
-            loop {
-                if Instant::now() > deadline {
-                    return false;
-                }
-                std::thread::sleep(Duration::from_micros(200));
-                if !is_awake(&thread) {
-                    break;
-                }
-            }
-        }
-        true
     }
 }
 

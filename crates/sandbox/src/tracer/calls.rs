@@ -6,6 +6,7 @@ use libc::*;
 use quaranta_record::{Exec, FileOp, SocketCall, SocketOp};
 
 use super::paths::PathArgument;
+use crate::arch::Registers;
 use crate::boundary::filter::When;
 use crate::clock;
 
@@ -72,13 +73,25 @@ pub(super) enum Call {
 
 /// What is known at a call's entry and completed at its end.
 pub(super) enum Pending {
-    Open { path: PathArgument, flags: c_int },
-    Times { buffer: StatBuffer, written_at_offset: i64 },
-    Change { op: FileOp, path: PathBuf, from: Option<PathBuf> },
+    Open {
+        path: PathArgument,
+        flags: c_int,
+    },
+    Times {
+        buffer: StatBuffer,
+        written_at_offset: i64,
+    },
+    Change {
+        op: FileOp,
+        path: PathBuf,
+        from: Option<PathBuf>,
+    },
     Exec(Exec),
     Socket(Vec<SocketCall>),
     DatagramSocket,
     Clock(clock::Pending),
+    /// The registers of the call that made way for it.
+    Errand(Box<Registers>),
 }
 
 #[allow(non_upper_case_globals, reason = "these are libc's names")]

@@ -1,6 +1,7 @@
 //! The tracer: ptrace, with a seccomp filter so that only chosen calls stop. It only observes.
 
 mod calls;
+mod errand;
 mod observer;
 mod paths;
 mod sockets;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use libc::c_int;
 use quaranta_record::{Event, Fork, Launch, Refused};
 
+use crate::arch::Registers;
 use crate::boundary::{Handles, filter};
 use crate::clock::{self, Clock, Quiet};
 use crate::message::{Rest, RestState};
@@ -29,6 +31,7 @@ use written::Written;
 
 /// `si_code` of a signal that a seccomp filter raised.
 const FROM_SECCOMP: c_int = 1;
+const CALL_STOP: c_int = libc::SIGTRAP | 0x80;
 
 pub(crate) struct Tracer {
     init: i32,
@@ -102,7 +105,7 @@ impl Tracer {
 
     /// Ends the waits that are due, and gives the time until the next.
     pub(crate) fn tick(&mut self) -> Option<Duration> {
-        self.clock.tick()
+        self.clock.tick(&self.tasks)
     }
 
     /// Whether the box sleeps, and until when.
@@ -152,7 +155,7 @@ impl Tracer {
         let is_job_control = status >> 16 == libc::PTRACE_EVENT_STOP && signal != libc::SIGTRAP;
         let Some(thread) = self.tasks.threads.get_mut(&task) else { return stopped.resume(0, false) };
         thread.is_stopped = is_job_control;
-        let process = thread.process;
+        let (process, is_in_call) = (thread.process, thread.pending.is_some());
         self.clock.catch_up(process, self.tasks.memory(task));
 
         let mut deliver = 0;
@@ -163,7 +166,8 @@ impl Tracer {
                 stopped.other_task().into_iter().for_each(|child| self.adopt(child));
             }
             libc::PTRACE_EVENT_EXEC => self.executed(&stopped),
-            0 if signal == libc::SIGTRAP | 0x80 => {
+            0 if signal == CALL_STOP && !is_in_call => self.other_call_begins(&stopped, process),
+            0 if signal == CALL_STOP => {
                 if !self.is_entry(&stopped) {
                     self.call_ends(&stopped, process);
                 }
@@ -171,7 +175,8 @@ impl Tracer {
             0 => deliver = self.signalled(&stopped, signal),
             _ => {}
         }
-        stopped.resume(deliver, self.tasks.threads.get(&task).is_some_and(|thread| thread.pending.is_some()));
+        let is_in_call = self.tasks.threads.get(&task).is_some_and(|thread| thread.pending.is_some());
+        stopped.resume(deliver, is_in_call || self.clock.has_errand(process));
     }
 
     fn adopt(&mut self, task: i32) {
@@ -195,9 +200,21 @@ impl Tracer {
 
     fn call_begins(&mut self, stopped: &Stopped, process: i32) {
         let Some(registers) = stopped.registers() else { return };
-        let task = stopped.0;
-        let caller = Caller { memory: self.tasks.memory(task), pid: self.tasks.pid(task) };
-        let pending = match calls::decode(registers.call(), registers.arguments()) {
+        let pending = self
+            .start_errand(stopped, process, registers)
+            .or_else(|| self.observe(stopped, process, registers));
+        self.tasks
+            .threads
+            .entry(stopped.0)
+            .and_modify(|thread| (thread.pending, thread.has_entered) = (pending, false));
+    }
+
+    fn observe(&mut self, stopped: &Stopped, process: i32, registers: Registers) -> Option<Pending> {
+        if self.stops_at_entry == Some(true) {
+            spare_gvisor(stopped, registers);
+        }
+        let caller = Caller { memory: self.tasks.memory(stopped.0), pid: self.tasks.pid(stopped.0) };
+        match calls::decode(registers.call(), registers.arguments()) {
             Some(call) => {
                 self.quiet.note_activity();
                 self.observer.enter(caller, call, &self.clock)
@@ -210,15 +227,11 @@ impl Tracer {
                     None
                 }
             },
-        };
-        self.tasks
-            .threads
-            .entry(task)
-            .and_modify(|thread| (thread.pending, thread.has_entered) = (pending, false));
+        }
     }
 
     fn is_entry(&mut self, stopped: &Stopped) -> bool {
-        let has_no_result = || stopped.registers().is_some_and(|it| it.result() == -i64::from(libc::ENOSYS));
+        let has_no_result = || stopped.registers().is_some_and(|it| it.is_at_entry());
         *self.stops_at_entry.get_or_insert_with(has_no_result)
             && self
                 .tasks
@@ -239,6 +252,7 @@ impl Tracer {
                     stopped.set_registers(registers.returning(result));
                 }
             }
+            Pending::Errand(own) => stopped.set_registers(own.repeating()),
             pending => self.observer.exit(caller, pending, registers.result(), &self.clock),
         }
     }
@@ -274,5 +288,19 @@ impl Tracer {
             return 0;
         }
         signal
+    }
+}
+
+/// Older releases refuse this flag, which `ls` and `stat` pass and which means nothing in a box.
+fn spare_gvisor(stopped: &Stopped, registers: Registers) {
+    let (mut arguments, flag) = (registers.arguments(), libc::AT_NO_AUTOMOUNT as u64);
+    let at = match registers.call() {
+        libc::SYS_statx => 2,
+        libc::SYS_newfstatat => 3,
+        _ => return,
+    };
+    if arguments[at] & flag != 0 {
+        arguments[at] &= !flag;
+        stopped.set_registers(registers.calling(registers.call(), arguments));
     }
 }

@@ -117,7 +117,7 @@ impl Observer {
             }
             Pending::Exec(_) | Pending::Socket(_) => self.attempted(pending, result),
             Pending::DatagramSocket => self.sockets.made_datagram(caller.memory.task, result as i32),
-            Pending::Times { .. } | Pending::Clock(_) => {}
+            Pending::Times { .. } | Pending::Clock(_) | Pending::Errand(_) => {}
         }
     }
 
