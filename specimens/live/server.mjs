@@ -28,9 +28,15 @@ const ways = {
   },
   async http2() {
     const session = connectHttp2(API);
-    const body = await text(session.request({ ":path": "/two", ...login() }).end());
+    const stream = session.request({ ":path": "/two", ...login() }).end();
+    const [[trailers], body] = await Promise.all([once(stream, "trailers"), text(stream)]);
     session.close();
-    return { body };
+    return { body, echo: trailers["x-late-echo"] };
+  },
+  async bulk() {
+    const body = new Blob([Buffer.alloc(3 << 20, "a")]).stream();
+    const reply = await fetch(`${API}/bulk`, { method: "PUT", body, duplex: "half" });
+    return { body: `${(await reply.text()).length}` };
   },
   async websocket() {
     const headers = { ...login(), connection: "Upgrade", upgrade: "websocket" };

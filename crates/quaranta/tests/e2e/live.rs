@@ -70,6 +70,7 @@ fn the_api_gets_the_real_key_and_the_box_never_does() {
         json!({"way": "websocket"}),
         json!({"url": "https://api.acme.example/basic", "basic": "ab:$ACME_API_KEY"}),
         json!({"way": "raw"}),
+        json!({"way": "bulk"}),
     ];
     let database = "--live db.acme.example:5432 --resolve db.acme.example=127.0.0.1:5432";
     let (report, got) = run(scripted(&calls, &format!("{LIVE} {DIRECT} {database}")), &[TRUSTED]);
@@ -92,11 +93,11 @@ fn the_api_gets_the_real_key_and_the_box_never_does() {
     assert_eq!(bodies[3], format!("data: Bearer {stand_in}\n\n"));
     assert_eq!(bodies[4], format!("Bearer {}", "x".repeat(REAL.len())));
     assert!(bodies[5].starts_with("real Basic YWI6") && !bodies[5].contains("cmVhbC0w"));
-    assert_eq!(bodies[6], "ready got ping");
-    assert_eq!(results[0]["echo"], format!("Bearer {stand_in}"));
+    assert_eq!(bodies[6..], ["ready got ping", "3145728"]);
+    assert_eq!([&results[0]["echo"], &results[2]["echo"]], [&format!("Bearer {stand_in}"); 2]);
 
-    // The install script's request is the one more, and the API never saw it.
-    assert_eq!(report.entries("http").len(), got.len() + 1);
+    // Beside the bulk request there is the install script's, which the API never saw.
+    assert_eq!(report.entries("http").len(), got.len() + 2);
     assert_eq!(report.destination("db.acme.example")["bytes_sent"], 4);
 }
 

@@ -13,8 +13,10 @@ const log = (entry) => appendFileSync("api.log", `${JSON.stringify(entry)}\n`);
 async function answer(request, reply) {
   const { url, httpVersion: version } = request;
   const login = request.headers.authorization ?? "";
+  if (url === "/bulk") return request.pipe(reply);
   log({ url, version, login, body: await text(request) });
   reply.setHeader("x-echo", login);
+  if (url === "/two") reply.addTrailers({ "x-late-echo": login });
   if (url === "/gzip") return reply.setHeader("content-encoding", "gzip"), reply.end(gzipSync(`real ${login}`));
   if (url !== "/events") return reply.end(`real ${login}`);
   reply.setHeader("content-type", "text/event-stream");

@@ -14,6 +14,7 @@ const TOOL_LIMIT: usize = 2_000;
 const DEMAND_LIMIT: usize = 400;
 /// Lists in lists multiply, and the client chooses how deep.
 const WORK_LIMIT: usize = 100_000;
+const RECORD_WORK: usize = 10;
 
 /// A tool's paths change with its arguments, so a reply is known by its place in the call.
 #[derive(Default)]
@@ -115,10 +116,13 @@ impl Mender<'_> {
             Want::Flag => json!(false),
             Want::Object => json!({}),
             Want::Present if !value.is_null() => return,
-            Want::Present if !demand.name().ends_with('s') => self.list[0].clone(),
+            Want::Present if !demand.name().ends_with('s') => {
+                self.work += RECORD_WORK;
+                self.list[0].clone()
+            }
             Want::List if demand.path.len() > 1 => json!([]),
             Want::List | Want::Present => {
-                self.work += 10 * self.list.as_array().map_or(0, Vec::len);
+                self.work += RECORD_WORK * self.list.as_array().map_or(0, Vec::len);
                 self.list.clone()
             }
         };
