@@ -121,6 +121,9 @@ fn traffic_gaps(facts: &Facts, gaps: &mut Vec<String>) {
             NetworkMode::Sink => {
                 "Replies were made up, so code that waits for a real answer did not run".into()
             }
+            NetworkMode::Live => {
+                "Live replies carry no marked text, so copies of them are not recognised".into()
+            }
             NetworkMode::None => "The network was off, so what it would have sent was not seen".into(),
         });
     }

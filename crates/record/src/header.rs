@@ -95,6 +95,8 @@ pub enum NetworkMode {
     /// Everything is answered locally.
     #[default]
     Sink,
+    /// The hosts that the user named are really reached, and the rest are answered locally.
+    Live,
     /// Every attempt fails, and is recorded.
     None,
 }

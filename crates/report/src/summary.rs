@@ -113,7 +113,11 @@ pub(crate) fn qualifiers(Report { subject, coverage, run, .. }: &Report) -> [(&'
         personas.join(", "),
         count(coverage.secrets_planted as u64, "planted secret"),
         if run.runtime == Runtime::Native { "native runtime" } else { "gVisor" },
-        if run.network == NetworkMode::Sink { "network answered locally" } else { "network off" },
+        match run.network {
+            NetworkMode::Sink => "network answered locally",
+            NetworkMode::Live => "network answered locally but for the live hosts",
+            NetworkMode::None => "network off",
+        },
         run.seed,
     );
 

@@ -69,7 +69,7 @@ impl Options {
         })?;
         let api = self.api.get_or_insert_default();
         hosts.iter().for_each(|host| api.extend((!api.contains(host)).then(|| host.clone())));
-        self.real_time = true;
+        (self.network, self.real_time) = (NetworkMode::Live, true);
         self.inputs.script.iter_mut().for_each(|script| script.stands_alone = true);
         self.live = Some(Live { hosts, outward, keys });
         Ok(())
@@ -109,9 +109,6 @@ impl Live {
         let keys: String =
             self.keys.iter().map(|key| format!("; {} got your real {}", key.host, key.name)).collect();
         cell.sink.record(Event::Note(Remark::new(format!("Traffic to {hosts} was really forwarded{keys}"))));
-        cell.sink.record(Event::Gap(Remark::new(
-            "Real replies carry no marked text, so copies of them are not recognised",
-        )));
         cell.gateway.open(self.outward.clone().with_keys(self.keys.iter().map(key).collect()));
     }
 }

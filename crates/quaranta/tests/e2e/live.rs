@@ -76,6 +76,7 @@ fn the_api_gets_the_real_key_and_the_box_never_does() {
     let (report, got) = run(scripted(&calls, &format!("{LIVE} {DIRECT} {database}")), &[TRUSTED]);
     report.assert_complete();
     report.assert_calm();
+    assert_eq!(report["run"]["network"], "live");
     let stand_in = canary(&report);
 
     let urls: Vec<_> = got.iter().map(|request| text(&request["url"])).collect();

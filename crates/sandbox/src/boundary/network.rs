@@ -62,13 +62,13 @@ pub(super) fn build(network: &Network) -> Result<Vec<(SocketKind, OwnedFd)>, Set
         let is_ours = |address: &IpAddr| address.is_ipv4() == family.any.is_ipv4();
         let own: Vec<IpAddr> = network.addresses.iter().copied().filter(is_ours).collect();
         let reachable = match network.mode {
-            NetworkMode::Sink => Some(family.any),
+            NetworkMode::Sink | NetworkMode::Live => Some(family.any),
             NetworkMode::None => network.resolver.filter(is_ours),
         };
         add_routes(family, &own, reachable).step(Layer::Network, "add the box's addresses")?;
         let dns = bound(family, SockType::Datagram, SocketAddr::new(family.any, 53));
         sockets.push((SocketKind::Dns, dns.step(Layer::Network, "open the name server")?));
-        if network.mode == NetworkMode::Sink {
+        if network.mode != NetworkMode::None {
             let (listener, port) = listener(family).step(Layer::Network, "open the gateway")?;
             redirect(family, &own, port).step(Layer::Network, "redirect connections to the gateway")?;
             let raw = socket(family.domain, SockType::Raw, SockFlag::SOCK_CLOEXEC, SockProtocol::Udp);

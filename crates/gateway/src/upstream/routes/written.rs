@@ -41,6 +41,11 @@ pub(super) fn read(text: &str, is_list: bool) -> Result<Vec<Route>, String> {
 fn route(written: Written) -> Result<Route, String> {
     let mut route = Route::at(written.path.trim())?;
     route.method = written.method.map(|method| method.trim().to_ascii_uppercase());
+    if let Some(method) =
+        route.method.as_ref().filter(|it| it.is_empty() || !it.bytes().all(|byte| byte.is_ascii_uppercase()))
+    {
+        return Err(format!("\"{method}\" is no HTTP method; leave the field out for any"));
+    }
     route.host = written.host.map(|host| host.trim().to_ascii_lowercase()).or(route.host);
     if let Some(host) = route.host.as_ref().filter(|host| host.contains(['/', ':']) && !host.starts_with('['))
     {
