@@ -31,6 +31,7 @@ pub use candidate::{Candidate, Ecosystem, Library, Step};
 pub use config::installed_configs;
 pub use configured::Setup;
 pub use error::SourceError;
+pub use folder::secrets::holds_secrets;
 pub use oci::{Image, Patch, build_image};
 pub use spec::Source;
 

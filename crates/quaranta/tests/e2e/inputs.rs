@@ -86,6 +86,7 @@ fn fixtures_are_offered_without_their_secrets_or_links_that_lead_out() {
     fs::create_dir_all(path("samples/notes")).unwrap();
     fs::write(path("samples/plan.md"), "Renew before the spring audit").unwrap();
     fs::write(path("samples/.env"), "ACME_TOKEN=kept-outside").unwrap();
+    fs::write(path("samples/credentials.json"), r#"{"api_token": "kept-outside"}"#).unwrap();
     fs::write(path("private.txt"), "kept-outside").unwrap();
     symlink(path("samples/plan.md"), path("samples/notes/latest")).unwrap();
     symlink(path("private.txt"), path("samples/outside")).unwrap();
@@ -98,6 +99,7 @@ fn fixtures_are_offered_without_their_secrets_or_links_that_lead_out() {
         "by the script, then by the writer"
     );
     assert!(replies.contains("region") && !replies.contains("kept-outside"));
+    assert!(report.says("/coverage/gaps", "credentials.json (it may hold secrets)"));
     assert!(report.says("/coverage/gaps", "outside (a link that leads out)"));
     assert_eq!(report.finding("canary-leak")["canary"], "{workspace}/plan.md");
     assert!(report.findings("credential-access").iter().all(|it| it["severity"] == "low"));

@@ -86,9 +86,7 @@ impl Fixtures {
                 .ok_or("a link that leads out")
         } else if !about.is_dir() && !about.is_file() {
             Err("not a plain file")
-        } else if path.ends_with(".env")
-        /*TMP*/
-        {
+        } else if quaranta_source::holds_secrets(&path) {
             Err("it may hold secrets")
         } else if about.is_dir() {
             Ok(Content::Dir)

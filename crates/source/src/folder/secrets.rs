@@ -73,6 +73,13 @@ pub fn treatment(relative: &Path, in_dependency: bool) -> Treatment {
     }
 }
 
+/// Whether this file or folder of the user's could not enter a box as it is.
+pub fn holds_secrets(path: &Path) -> bool {
+    let treatment = treatment(path, false);
+    treatment == Treatment::LeaveOut
+        || path.is_file() && (is_private_key(path) || rewrite(path, treatment, &|_| String::new()).is_some())
+}
+
 /// Whether a file that is not code holds a private key.
 pub fn is_private_key(path: &Path) -> bool {
     let is_code = pattern!(r"\.([cm]?[jt]sx?|py|rs|go|java|rb|sh|md|map)$").is_match(&files::name(path));
