@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 use quaranta_analysis::{AcceptList, Severity};
-use quaranta_record::{NetworkMode, Persona};
+use quaranta_record::{NetworkMode, Persona, Runtime};
 use quaranta_report::Format;
 use quaranta_run::{Error, Fetching, Options, Variable};
 
@@ -60,6 +60,9 @@ pub struct TraceFlags {
     /// Where the recording goes: a new or empty folder [default: in your state folder]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// native shares this machine's kernel; runsc puts gVisor between them [default: native]
+    #[arg(long, value_name = "R", value_parser = values::runtime)]
+    pub runtime: Option<Runtime>,
     /// sink answers everything locally; none fails every attempt, and records it
     #[arg(long, value_name = "M", default_value = "sink", value_parser = values::network)]
     network: NetworkMode,
@@ -135,6 +138,7 @@ impl TraceFlags {
         options.env = self.env;
         options.uses = self.uses;
         options.out = self.out;
+        options.runtime = self.runtime.unwrap_or(options.runtime);
         options.network = self.network;
         options.idle = self.idle.unwrap_or(options.idle);
         options.real_time = self.real_time;

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::time::Duration;
 
 use quaranta_analysis::AcceptList;
-use quaranta_record::{NetworkMode, Persona};
+use quaranta_record::{NetworkMode, Persona, Runtime};
 use quaranta_run::Variable;
 
 const LONGEST: Duration = Duration::from_secs(3660 * 86_400);
@@ -95,6 +95,14 @@ pub fn persona(text: &str) -> Result<Persona, String> {
         .into_iter()
         .find(|persona| persona.name() == text)
         .ok_or("expected developer, later, ci or bare".into())
+}
+
+pub fn runtime(text: &str) -> Result<Runtime, String> {
+    match text {
+        "native" => Ok(Runtime::Native),
+        "runsc" => Ok(Runtime::Runsc),
+        _ => Err("expected native or runsc".into()),
+    }
 }
 
 pub fn network(text: &str) -> Result<NetworkMode, String> {
