@@ -67,13 +67,14 @@ after_14_days! {
 #[test]
 fn behind_a_heartbeat() {
     let report = caught_idle("clock/heartbeat.mjs", 14.0 * DAY..18.5 * DAY);
-    assert!(report.says("/coverage/gaps", "ticks"));
+    assert!(report.says("/coverage/gaps", "fast timer"));
 }
 
 /// The clock moves on while the process gets ready to send, so how late that is depends on the load.
+/// The clock strides on while Node loads its HTTP client, which no system call betrays.
 #[test]
 fn in_a_process_that_never_sleeps() {
-    let report = caught_idle("clock/never-sleeps.mjs", 14.0 * DAY..21.0 * DAY);
+    let report = caught_idle("clock/never-sleeps.mjs", 14.0 * DAY..30.0 * DAY);
     assert!(report.says("/coverage/gaps", "never slept"));
 }
 
