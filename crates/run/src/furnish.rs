@@ -49,16 +49,18 @@ pub(crate) fn world(persona: Persona, prepared: &Prepared, options: &Options) ->
             None => _ = world.own_key(&variable.name, CanaryKind::Own),
         }
     }
-    world.facts.given_addresses = given_addresses(&world, options);
+    world.facts.given_addresses = given_addresses(&world, candidate, options);
     Ok(world)
 }
 
-fn given_addresses(world: &World, options: &Options) -> Vec<String> {
-    let files = world.files.iter().filter_map(|file| match &file.content {
-        quaranta_world::Content::Bytes(bytes) if file.path.starts_with(&world.facts.home) => Some(&bytes[..]),
+fn given_addresses(world: &World, candidate: &Candidate, options: &Options) -> Vec<String> {
+    let in_home = world.files.iter().filter(|file| file.path.starts_with(&world.facts.home));
+    let files = in_home.chain(&options.inputs.fixtures.files).filter_map(|file| match &file.content {
+        quaranta_world::Content::Bytes(bytes) => Some(&bytes[..]),
         _ => None,
     });
-    let settings = world.env.values().chain(&options.args).map(|setting| setting.as_bytes());
+    let command = candidate.command.iter().flatten();
+    let settings = world.env.values().chain(command).map(|setting| setting.as_bytes());
     let addresses: BTreeSet<_> = settings.chain(files).flat_map(quaranta_analysis::addresses_in).collect();
     addresses.into_iter().collect()
 }
