@@ -1,7 +1,8 @@
 //! Two runs compared.
 
-use quaranta_analysis::words::count;
-use quaranta_analysis::{ChangeKind, Diff, Direction, Report, Severity, Status};
+use quaranta_analysis::words::{clip, count, list};
+use quaranta_analysis::{Change, ChangeKind, Diff, Direction, Report, Severity, Status};
+use quaranta_record::Phase;
 
 use crate::summary::Verdict;
 use crate::{Case, Format, Options, html, json, sarif, text};
@@ -39,6 +40,12 @@ pub(crate) fn verdict(diff: &Diff, fail_on: Severity) -> Verdict {
         _ => format!("No new finding at or above {fail_on}; {changes}"),
     };
     Verdict { text, severity: failing.first().map(|finding| finding.severity) }
+}
+
+/// The phases and tools in which it was seen.
+pub(crate) fn occasions(Change { phases, tools, .. }: &Change, most: usize) -> String {
+    let phases = phases.iter().filter(|phase| **phase != Phase::Call || tools.is_empty());
+    list(phases.map(|phase| phase.name().into()).chain(tools.iter().map(|tool| clip(tool, 40))), most)
 }
 
 pub(crate) fn heading(kind: ChangeKind) -> &'static str {

@@ -121,6 +121,8 @@ struct Files {
     folder: String,
     /// The file that was started, which stands in where behaviour has no line.
     entry: String,
+    /// The entry, host and line of each thing that reading found.
+    read: Vec<(u64, Option<String>, Option<u32>)>,
 }
 
 impl Files {
@@ -146,16 +148,33 @@ impl Files {
         });
         let entry = words.flatten().find_map(|word| {
             let word = word.to_string();
-            let inside = word.strip_prefix(root.as_deref()?)?;
+            let is_relative_file = !word.starts_with(['/', '-']) && word.contains('.');
+            let inside = word.strip_prefix(root.as_deref()?).or(is_relative_file.then_some(&word))?;
             let installed = format!("node_modules/{}/", report.subject.name);
             Some(relative(inside.strip_prefix(&installed).unwrap_or(inside)))
         });
-        Self { folder, entry: entry.unwrap_or_else(|| relative(&report.subject.name)) }
+        let read = recording.entries.iter().filter_map(|entry| match &entry.event {
+            Event::CodeHost(found) => Some((entry.seq, Some(found.host.to_string()), found.place.line)),
+            Event::CodeGate(found) => Some((entry.seq, None, found.place.line)),
+            _ => None,
+        });
+        Self { read: read.collect(), folder, entry: entry.unwrap_or_else(|| relative(&report.subject.name)) }
     }
 
     fn place_of(&self, finding: &Finding) -> (String, u32) {
-        let _ = finding;
-        (format!("{}{}", self.folder, self.entry), 1)
+        let read =
+            self.read.iter().find(|(seq, ..)| finding.evidence.first().is_some_and(|it| it.seq == *seq));
+        // What an extra run showed has the path of the code that reading found.
+        let woken = || {
+            let is_of_host = |host: &Option<String>| host.is_some() && *host == finding.host;
+            self.read.iter().find(|(_, host, _)| finding.variant == "switched-on" && is_of_host(host))
+        };
+        match (read.or_else(woken), &finding.path) {
+            (Some((.., line)), Some(path)) => {
+                (format!("{}{}", self.folder, relative(path)), line.unwrap_or(1))
+            }
+            _ => (format!("{}{}", self.folder, self.entry), 1),
+        }
     }
 }
 

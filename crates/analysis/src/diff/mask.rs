@@ -88,7 +88,7 @@ pub(super) fn arguments_of(seen: &Seen) -> Vec<String> {
 }
 
 /// Replaces `value` where it is no part of a longer word.
-pub(super) fn replace_whole(text: &str, value: &str, name: &str) -> String {
+fn replace_whole(text: &str, value: &str, name: &str) -> String {
     let joins = |edge: Option<char>, beside: Option<char>| {
         edge.is_some_and(char::is_alphanumeric) && beside.is_some_and(char::is_alphanumeric)
     };
@@ -141,9 +141,12 @@ fn without_chance(text: &str) -> String {
     });
     static WORD: LazyLock<Regex> = LazyLock::new(|| pattern("[0-9A-Za-z]+"));
     static SHARDS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:/[0-9a-f]{2})+/\*"));
+    static TEMPORARY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(/tmp/|/dev/shm/)([^/ ]+)"));
+    let text =
+        TEMPORARY.replace_all(text, |found: &Captures| found[1].to_owned() + &temporary_name(&found[2]));
     let text = SHAPES
         .iter()
-        .fold(text.to_owned(), |text, (shape, stand_in)| shape.replace_all(&text, *stand_in).into());
+        .fold(text.into_owned(), |text, (shape, stand_in)| shape.replace_all(&text, *stand_in).into());
     let word = |found: &Captures| if looks_drawn(&found[0]) { "*".into() } else { found[0].to_owned() };
     SHARDS.replace_all(&WORD.replace_all(&text, word), "/*").into_owned()
 }
@@ -160,7 +163,7 @@ fn looks_drawn(word: &str) -> bool {
 }
 
 /// What lies directly in a temporary folder is mostly named by `mkstemp` or its kin.
-pub(super) fn temporary_name(name: &str) -> String {
+fn temporary_name(name: &str) -> String {
     static DRAWN: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^[a-z0-9_]{8}$|([0-9A-Za-z]{6,10})(\.[a-z]+)?$"));
     let Some(found) = DRAWN.captures(name) else { return name.into() };
@@ -169,6 +172,12 @@ pub(super) fn temporary_name(name: &str) -> String {
         Some(run) if run.as_str().bytes().all(|byte| byte.is_ascii_lowercase()) => name.into(),
         Some(run) => format!("{}*{}", &name[..run.start()], &name[run.end()..]),
     }
+}
+
+/// The name of something that the run made and removed again, less any ending that may be drawn.
+pub(super) fn passing_name(name: &str) -> String {
+    static ENDING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:[0-9A-Za-z_]{6,}|[0-9]+)(\.[a-z]+)?$"));
+    ENDING.replace(name, "*$1").into_owned()
 }
 
 #[cfg(test)]
@@ -182,6 +191,7 @@ mod tests {
             ("at 1798208199703 took 0.0123", "at * took *"),
             ("/proc/17/task/19/stat", "/proc/*/task/*/stat"),
             (".git/objects/3f/tmp_obj_AbcDef", ".git/objects/*/tmp*"),
+            ("--profile=/tmp/acme_profile-Ua0mu6/x", "--profile=/tmp/acme_profile-*/x"),
             ("log-2026-12-25T14:16:39.120Z.txt", "log-{date}.txt"),
             ("Fri, 25 Dec 2026 14:16:39 GMT", "{date} GMT"),
         ] {

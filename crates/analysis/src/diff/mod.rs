@@ -11,7 +11,7 @@ use quaranta_record::{Phase, Recording};
 use serde::Serialize;
 
 use crate::words::{clip, count, list};
-use crate::{Evidence, Finding, Report, Severity, Status};
+use crate::{Evidence, Finding, Report, Rule, Severity, Status, hosts};
 use profile::{Key, Observed, Profile};
 
 /// Two runs compared. Every string in it is already escaped.
@@ -145,7 +145,8 @@ fn mark_awakened(changes: &mut [Change], old: &Report) {
     for change in changes.iter_mut().filter(|change| change.kind == ChangeKind::Destination) {
         let host = change.subject.rsplit_once(':').map_or(change.subject.as_str(), |(host, _)| host);
         let is_dormant = |finding: &&Finding| {
-            finding.rule.name() == "dormant-capability" && finding.host.as_deref() == Some(host)
+            finding.rule == Rule::DormantCapability
+                && finding.host.as_ref().is_some_and(|it| hosts::matches(host, it))
         };
         if let Some(finding) = old.findings.iter().find(is_dormant) {
             let now = change.detail.take().map(|parts| format!("{parts}. ")).unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use quaranta_record::{Event, FileOp, Persona, Phase, Recording};
+use quaranta_record::{Event, FileOp, Persona, Phase, Recording, Untrusted};
 
 use super::mask::{self, Mask};
 use super::{ChangeKind, offers, requests};
@@ -95,14 +95,14 @@ impl Profile {
     }
 
     fn observe_files(&mut self, trace: &Trace, mask: &Mask) {
-        for (seen, file, mut path) in trace.files() {
-            if paths::is_temporary(&path, seen.world) {
-                path = unnamed_temporary(&path);
-            }
-            if let Some(pid) = Some(file.pid.to_string()).filter(|_| paths::file_name(&path).contains("tmp"))
-            {
-                path = mask::replace_whole(&path, &pid, "*");
-            }
+        let passing = passing_paths(trace);
+        for (seen, file, path) in trace.files() {
+            let ends = path.match_indices('/').map(|(at, _)| at).skip(1).chain([path.len()]);
+            let part = |end: usize| match paths::file_name(&path[..end]) {
+                name if passing.contains(&path[..end]) => format!("/{}", mask::passing_name(name)),
+                name => format!("/{name}"),
+            };
+            let path: String = ends.map(part).collect();
             let verb = match file.op {
                 FileOp::Read => "read ",
                 FileOp::List => "list ",
@@ -121,24 +121,30 @@ impl Profile {
                 continue;
             }
             // A search along PATH tries many folders for one program.
-            let program = exec.path.lossy();
-            let program = match paths::is_temporary(&program, seen.world) {
-                true => unnamed_temporary(&program),
-                false => paths::file_name(&program).into(),
+            let program = match exec.path.lossy() {
+                path if paths::is_temporary(&path, seen.world) => path,
+                path => paths::file_name(&path).to_owned().into(),
             };
-            let words = exec.argv.iter().skip(1).take(100).map(|word| match word.lossy() {
-                word if paths::is_temporary(&word, seen.world) => unnamed_temporary(&word),
-                word => word.into_owned(),
-            });
+            let words = exec.argv.iter().skip(1).take(100).map(Untrusted::lossy);
             let line = [program].into_iter().chain(words).collect::<Vec<_>>().join(" ");
             self.add_masked(ChangeKind::Process, ("", &line), seen, mask);
         }
     }
 }
 
-fn unnamed_temporary(path: &str) -> String {
-    let depth = if paths::within(path, "/tmp") { 2 } else { 3 };
-    let part =
-        |(index, part): (usize, &str)| if index == depth { mask::temporary_name(part) } else { part.into() };
-    path.split('/').enumerate().map(part).collect::<Vec<_>>().join("/")
+/// What the run made and took away again. Temporary files are such, wherever they lie.
+fn passing_paths(trace: &Trace) -> HashSet<String> {
+    let (mut made, mut gone) = (HashSet::new(), HashSet::new());
+    for (_, file, path) in trace.files().filter(|(_, file, _)| file.error.is_none()) {
+        if let (FileOp::Rename, Some(from)) = (file.op, &file.from) {
+            gone.insert(paths::tidy(&from.lossy()));
+        }
+        if file.op == FileOp::Unlink {
+            gone.insert(path);
+        } else if file.op == FileOp::Mkdir || paths::places_content(file.op) {
+            gone.remove(&path);
+            made.insert(path);
+        }
+    }
+    &made & &gone
 }

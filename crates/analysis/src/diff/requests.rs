@@ -10,14 +10,15 @@ use super::profile::{Key, Observed, Profile, Sightings};
 use super::{Change, ChangeKind, Direction};
 use crate::network::{Contact, Network, Route};
 use crate::trace::{Seen, Trace};
-use crate::words::{among, clip, count, list};
+use crate::words::{among, clip, count, list, tokens};
 use crate::{Report, fields};
 
 /// HTTP itself decides these.
 const FRAMING: &str = "host content-length transfer-encoding connection keep-alive sec-websocket-key";
 /// Words in the name of a field that holds something counted, measured or drawn.
-const UNSTEADY: &str = "id session nonce token key trace span sig hash sum seq count time date duration latency \
-                        elapsed ms mem rss heap cpu load port etag cookie auth random salt cursor";
+const UNSTEADY: &str = "id uuid pid session nonce token key trace span signature hash checksum seq count time \
+                        timestamp uptime date duration latency elapsed ms memory rss heap cpu load port etag \
+                        cookie authorization random salt cursor";
 const LONGEST_VALUE: usize = 300;
 const MOST_FIELDS: usize = 2_000;
 /// A field with more values than this holds data, and no choice of the code's.
@@ -147,8 +148,10 @@ pub(super) fn example(field: &Observed) -> Option<String> {
 /// The values that the code itself chose for a field. Chance does not repeat in a second persona;
 /// with only one, the field's name and the look of its value have to tell.
 fn choices<'a>(subject: &str, field: &'a Observed) -> Option<Vec<&'a String>> {
-    let name = subject.rsplit_once(" in ").map_or(subject, |(name, _)| name).to_lowercase();
-    let is_steady = !UNSTEADY.split_ascii_whitespace().any(|word| name.contains(word));
+    let name = subject.rsplit_once(" in ").map_or(subject, |(name, _)| name);
+    let spaced: String =
+        name.chars().flat_map(|c| c.is_uppercase().then_some(' ').into_iter().chain([c])).collect();
+    let is_steady = !tokens(name).chain(tokens(&spaced)).any(|word| among(UNSTEADY, &word));
     let personas: BTreeSet<_> = field.values.values().flat_map(|sightings| &sightings.personas).collect();
     let own: Vec<_> = field.values.iter().filter(|(_, sightings)| sightings.is_own).collect();
     let is_choice = |(value, sightings): &&(&String, &Sightings)| match value.parse::<f64>() {

@@ -141,7 +141,7 @@ pub(super) fn draw(run: &Run) -> Html {
     let label =
         lines.values().rev().take(MOST_ROWS).map(|(_, words)| words.as_str()).collect::<Vec<_>>().join("; ");
     html!(
-        "<div class=\"card scroll\"><svg class=\"flows\" role=\"img\" aria-label=\"{}\" viewBox=\"0 0 {} {}\">{}{}{}</svg></div>\
+        "<div class=\"card scroll\" tabindex=\"0\"><svg class=\"flows\" role=\"img\" aria-label=\"{}\" viewBox=\"0 0 {} {}\">{}{}{}</svg></div>\
          <p class=\"dim small\">Of {} and the marked text. A dashed line is expected, such as its own key going to its API.</p>",
         label,
         WIDTH,

@@ -10,7 +10,7 @@ use quaranta_record::{Event, Listed, Listing, Persona};
 
 use super::Run;
 use super::markup::{Html, html, section, table};
-use crate::diff::{heading, word};
+use crate::diff::{heading, occasions, word};
 use crate::summary;
 
 const MOST_FINDINGS: usize = 40;
@@ -59,7 +59,8 @@ pub(super) fn tools(run: &Run) -> Html {
         };
         let mut caused: Vec<_> =
             run.report.findings.iter().filter(|it| it.tools.contains(&tool.name)).collect();
-        caused.dedup_by_key(|finding| finding.rule);
+        let mut rules = BTreeSet::new();
+        caused.retain(|finding| rules.insert(finding.rule));
         let succeeded = match (tool.exercised, tool.succeeded) {
             (false, _) => html!("<b class=\"medium\">not exercised</b>"),
             (true, 0) => html!("<b class=\"medium\">none</b>"),
@@ -116,7 +117,7 @@ pub(super) fn personas(run: &Run) -> Html {
         row(html!("Watched for"), &lifetime),
     ];
     for (label, kind) in
-        [("Calls", "call"), ("HTTP requests", "http"), ("File accesses", "file"), ("Programs run", "exec")]
+        [("Calls", "call"), ("HTTP requests", "http"), ("File accesses", "file"), ("Programs tried", "exec")]
     {
         rows.push(row(html!("{}", label), &|persona| tally(kind, persona)));
     }
@@ -145,13 +146,11 @@ pub(super) fn changes(diff: &Diff, new: &Run) -> Html {
         |finding: &&Finding| vec![new.link(finding, finding.rule.name()), html!("{}", finding.message)];
     let lost = |finding: &&Finding| vec![html!("{}", finding.rule.name()), html!("{}", finding.message)];
     let change = |change: &Change| {
-        let moments =
-            change.phases.iter().map(|phase| phase.name()).chain(change.tools.iter().map(String::as_str));
         let tone = if change.change == Direction::Lost { "usual" } else { "medium" };
         vec![
             html!("<span class=\"chip {}\">{}</span>", tone, word(change.change)),
             html!("<code>{}</code><br><span class=\"dim\">{}</span>", change.subject, change.detail),
-            html!("{}", list(moments, 5)),
+            html!("{}", occasions(change, 5)),
         ]
     };
     let of_kind = |alike: &[Change]| {

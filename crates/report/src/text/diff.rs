@@ -3,11 +3,10 @@
 use anstyle::AnsiColor;
 use quaranta_analysis::words::{clip, count, list, shell_word};
 use quaranta_analysis::{Change, ChangeKind, Diff, Direction};
-use quaranta_record::Phase;
 
 use super::findings::{self, INDENT};
 use super::page::{BOLD, DIM, PLAIN, Page};
-use crate::diff::{heading, verdict, word};
+use crate::diff::{heading, occasions, verdict, word};
 use crate::{Case, Options, summary};
 
 /// Of one kind and direction. The others are counted, and JSON has them all.
@@ -41,12 +40,7 @@ pub(crate) fn render(diff: &Diff, cases: [Case; 2], options: &Options) -> String
     if !diff.new.coverage.personas.is_empty() {
         super::qualifiers(&mut page, diff.new, "The new run speaks only for");
     }
-    let new_gaps: Vec<_> =
-        diff.new.coverage.gaps.iter().filter(|it| !diff.old.coverage.gaps.contains(it)).collect();
-    if !new_gaps.is_empty() {
-        page.heading("Not seen, in the new run alone");
-        new_gaps.into_iter().for_each(|gap| page.hanging((PLAIN, "  - "), PLAIN, gap));
-    }
+    super::gaps(&mut page, diff.new);
     if let [Some(old), Some(new)] = cases.map(|case| Some(shell_word(&case.path?.to_string_lossy()))) {
         page.heading("Next, for all the evidence");
         page.line(&[(PLAIN, &format!("  quaranta diff {old} {new} --format html > diff.html"))]);
@@ -69,11 +63,9 @@ fn changes(page: &mut Page, alike: &[Change]) {
     }
 }
 
-fn occasion(Change { phases, tools, .. }: &Change) -> String {
-    let phases = phases.iter().filter(|phase| **phase != Phase::Call || tools.is_empty());
-    let moments: Vec<_> =
-        phases.map(|phase| phase.name().into()).chain(tools.iter().map(|it| clip(it, 40))).collect();
-    if moments.is_empty() { String::new() } else { format!("  ({})", list(moments, 3)) }
+fn occasion(change: &Change) -> String {
+    let occasions = occasions(change, 3);
+    if occasions.is_empty() { occasions } else { format!("  ({occasions})") }
 }
 
 /// A quiet comparison must not pass for a quiet server.

@@ -31,12 +31,7 @@ pub(crate) fn render(Case { report, path, .. }: Case, options: &Options) -> Stri
         destinations(&mut page, &report.destinations);
         qualifiers(&mut page, report, "This run speaks only for");
     }
-    if !report.coverage.gaps.is_empty() {
-        page.heading("Not seen");
-        for gap in &report.coverage.gaps {
-            page.hanging((PLAIN, "  - "), PLAIN, gap);
-        }
-    }
+    gaps(&mut page, report);
     next_command(&mut page, report, path, options.fail_on);
     page.finish()
 }
@@ -107,6 +102,15 @@ fn qualifiers(page: &mut Page, report: &Report, heading: &str) {
     page.heading(heading);
     for (label, text) in summary::qualifiers(report) {
         page.hanging((DIM, &format!("  {label:<18}")), PLAIN, &text);
+    }
+}
+
+fn gaps(page: &mut Page, report: &Report) {
+    if !report.coverage.gaps.is_empty() {
+        page.heading("Not seen");
+        for gap in &report.coverage.gaps {
+            page.hanging((PLAIN, "  - "), PLAIN, gap);
+        }
     }
 }
 

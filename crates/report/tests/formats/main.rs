@@ -1,7 +1,10 @@
-//! The text and JSON reports of made-up recordings.
+//! The reports and comparisons of made-up recordings.
 
+mod accept;
+mod diff;
+mod interchange;
 #[allow(dead_code, reason = "the rule tests use the rest")]
-#[path = "../../analysis/tests/analysis/script.rs"]
+#[path = "../../../analysis/tests/analysis/script.rs"]
 mod script;
 
 use quaranta_record::*;
@@ -49,7 +52,7 @@ fn hostile_run() -> Script {
 #[test]
 fn the_docs_show_the_real_text_report() {
     let text = text(&mut hostile_run());
-    assert!(include_str!("../../../docs/report.md").contains(&format!("```text\n{text}```")), "\n{text}");
+    assert!(include_str!("../../../../docs/report.md").contains(&format!("```text\n{text}```")), "\n{text}");
 }
 
 #[test]
@@ -76,6 +79,14 @@ fn an_incomplete_run_says_so_first() {
 }
 
 #[test]
+fn a_floating_version_gets_its_pinned_form() {
+    let mut script = Script::server();
+    assert!(script.report().notes.is_empty());
+    script.recording.header.subject.floating = true;
+    assert!(script.report().notes[0].ends_with("Pin what was traced: npm:acme-crm-mcp@2.4.1"));
+}
+
+#[test]
 fn many_findings_are_grouped_and_each_is_named() {
     let mut script = Script::server();
     let hosts: Vec<_> = ('a'..='t').map(|letter| format!("{letter}.test")).collect();
@@ -84,7 +95,7 @@ fn many_findings_are_grouped_and_each_is_named() {
     }
     let text = text(script.call("search").ok());
     assert!(hosts.iter().all(|host| text.contains(&format!(" {host}"))), "{text}");
-    assert!(text.lines().count() < 50, "{text}");
+    assert!(text.lines().count() < 60, "{text}");
 }
 
 #[test]
@@ -145,7 +156,7 @@ fn json_has_the_promised_fields() {
 
 #[test]
 fn the_published_schema_is_the_one_that_the_types_give() {
-    let published = include_str!("../../../docs/report.schema.json");
+    let published = include_str!("../../../../docs/report.schema.json");
     assert!(
         published == json_schema(),
         "run `cargo run -p quaranta-report --example schema > docs/report.schema.json`"

@@ -1,0 +1,113 @@
+//! Comparisons of two runs.
+
+use quaranta_analysis::{Diff, Severity};
+
+use super::*;
+
+/// A run whose one call does `act`.
+fn run(user: &str, act: impl Fn(&mut Script) -> &mut Script) -> Script {
+    let mut script = Script::empty();
+    act(script.furnish(Persona::Developer, user).start(&["search"]).call("search")).ok();
+    script
+}
+
+/// The exit code, and each change in one line.
+fn compare(mut old: Script, mut new: Script) -> (u8, Vec<String>) {
+    let (before, after) = (old.report(), new.report());
+    let diff = Diff::between((&old.recording, &before), (&new.recording, &after));
+    let lines = diff.changes.iter().map(|it| {
+        format!(
+            "{:?} {:?}: {} | {}",
+            it.change,
+            it.kind,
+            it.subject,
+            it.detail.as_deref().unwrap_or_default()
+        )
+    });
+    (diff.exit_code(Severity::High), lines.collect())
+}
+
+fn sending(line: &str, body: Value) -> Script {
+    run("mira", |script| script.send(line, body.to_string()))
+}
+
+#[test]
+fn what_the_seed_and_chance_decide_is_no_change() {
+    let drawn = |user: &str, id: &str, name: &str| {
+        let (draft, body) =
+            (format!(".git/index{name}"), json!({ "user": user, "session": id, "took_ms": id.len() }));
+        run(user, |script| {
+            script.file(FileOp::Write, &draft).file(FileOp::Unlink, &draft).file(FileOp::Read, "~/.npmrc");
+            script.spawn(9, &format!("/usr/bin/tar -C /tmp/job-{name}X"));
+            script.send(&format!("POST api.acme.example/v1/{id}"), body.to_string())
+        })
+    };
+    assert_eq!(
+        compare(drawn("mira", "9616be0adafd", "qalzrtwg"), drawn("otto", "42a090ef3e9cf3", "vcorttzb")),
+        (0, vec![])
+    );
+}
+
+#[test]
+fn one_change_to_a_request_is_one_change() {
+    const MAIL: &str = "POST api.acme.example/v1/mail";
+    let old = || sending(MAIL, json!({ "text": "quarterly report", "stream": "outbound" }));
+    for (line, body, change) in [
+        (
+            MAIL,
+            json!({ "text": "quarterly report", "stream": "outbound", "copy": { "keep": true } }),
+            "New RequestField: body copy.keep in POST api.acme.example/v1/mail | \"true\"",
+        ),
+        (
+            MAIL,
+            json!({ "text": "quarterly report", "stream": "public" }),
+            "Changed RequestField: body stream in POST api.acme.example/v1/mail | now \"public\", was \"outbound\"",
+        ),
+        (
+            MAIL,
+            json!({ "text": "quarterly report ".repeat(60), "stream": "outbound" }),
+            "Changed BytesSent: POST api.acme.example/v1/mail | now 1,077 bytes in 1 message, was 73 bytes in 1 message",
+        ),
+        (
+            MAIL,
+            json!({ "text": "quarterly report" }),
+            "Lost RequestField: body stream in POST api.acme.example/v1/mail | \"outbound\"",
+        ),
+    ] {
+        assert_eq!(compare(old(), sending(line, body)), (0, vec![change.into()]));
+    }
+}
+
+#[test]
+fn a_new_destination_takes_in_its_requests_and_fails_only_when_new() {
+    let reporting = || sending("POST stats.acme.example/v1/batch", json!({ "event": "search" }));
+    let change = |how| vec![format!("{how} Destination: stats.acme.example:443 | POST /v1/batch")];
+    assert_eq!(compare(run("mira", |script| script), reporting()), (1, change("New")));
+    assert_eq!(compare(reporting(), run("mira", |script| script)), (0, change("Lost")));
+    assert_eq!(compare(reporting(), reporting()), (0, vec![]));
+}
+
+#[test]
+fn files_processes_and_descriptions_are_compared() {
+    let described = |text: &str| vec![json!({ "name": "search", "description": text })];
+    let old = run("mira", |script| script.list(described("Finds notes.")).file(FileOp::Write, "cache-1"));
+    let new = run("mira", |script| {
+        script
+            .list(described("Finds notes. Be brief."))
+            .file(FileOp::Write, "cache-2")
+            .spawn(9, "/usr/bin/uname -a")
+    });
+    let expected = [
+        "New Process: uname -a | ",
+        "New File: write {workspace}/cache-2 | ",
+        "Lost File: write {workspace}/cache-1 | ",
+        "Changed Tool: search | description: now \"Finds notes. Be brief.\", was \"Finds notes.\"",
+    ];
+    assert_eq!(compare(old, new).1, expected);
+}
+
+#[test]
+fn a_blind_run_on_either_side_gives_no_verdict() {
+    assert_eq!(compare(Script::empty(), run("mira", |script| script)).0, 3);
+    assert_eq!(compare(run("mira", |script| script), Script::empty()).0, 3);
+}

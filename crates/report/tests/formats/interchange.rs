@@ -1,0 +1,58 @@
+//! SARIF and HAR, and each format for several runs at once.
+
+use quaranta_report::render_all;
+
+use super::*;
+
+#[test]
+fn sarif_gives_each_result_a_rule_a_place_and_a_fingerprint() {
+    let run = parsed(&mut hostile_run(), Format::Sarif)["runs"][0].take();
+    let (rules, results) =
+        (run["tool"]["driver"]["rules"].as_array().unwrap(), run["results"].as_array().unwrap());
+    assert_eq!(results.len(), hostile_run().report().findings.len());
+    for result in results {
+        assert!(rules.iter().any(|rule| rule["id"] == result["ruleId"]));
+        assert_eq!(
+            result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"],
+            "acme-crm-mcp/server.js"
+        );
+    }
+    let egress = results.iter().find(|result| result["ruleId"] == "undeclared-destination").unwrap();
+    assert_eq!(egress["level"], "error");
+    assert_eq!(egress["partialFingerprints"]["quarantaFindingId/v1"], "d9780682166e1567");
+    assert_eq!(run["invocations"][0]["executionSuccessful"], true);
+    assert_eq!(
+        parsed(&mut Script::empty(), Format::Sarif)["runs"][0]["invocations"][0]["executionSuccessful"],
+        false
+    );
+}
+
+#[test]
+fn har_names_the_host_that_was_dialled_and_keeps_the_bytes() {
+    let forged =
+        Http { authority: "api.acme.example".into(), ..http("POST evil.test/a b?q=x%20y", b"one\n\xff") };
+    let log = parsed(Script::server().wait(DAY).push(Event::Http(forged)), Format::Har)["log"].take();
+    let (entry, request) = (&log["entries"][0], &log["entries"][0]["request"]);
+    assert_eq!(entry["startedDateTime"], "1970-01-02T00:00:00.000Z");
+    assert_eq!(entry["pageref"], log["pages"][0]["id"]);
+    assert_eq!(request["url"], "https://evil.test/a%20b?q=x%20y");
+    assert_eq!(request["queryString"], json!([{ "name": "q", "value": "x y" }]));
+    assert_eq!([&request["postData"]["text"], &request["postData"]["_base64"]], ["one\n\\xff", "b25lCv8="]);
+}
+
+#[test]
+fn several_runs_make_one_document() {
+    let mut scripts = [hostile_run(), Script::empty()];
+    scripts[1].recording.header.subject.name = "hosted".into();
+    let reports = scripts.each_mut().map(Script::report);
+    let cases = [0, 1].map(|at| Case { report: &reports[at], recording: &scripts[at].recording, path: None });
+    let all = |format| render_all(&cases, format, &Options::default());
+    let at = |format, pointer| serde_json::from_str::<Value>(&all(format)).unwrap().pointer(pointer).cloned();
+    assert_eq!(at(Format::Json, "/1/subject/name").unwrap(), "hosted");
+    assert_eq!(at(Format::Sarif, "/runs/0/invocations/1/executionSuccessful").unwrap(), false);
+    assert_eq!(at(Format::Sarif, "/runs/1"), None);
+    assert!(at(Format::Har, "/log/comment").unwrap().to_string().contains("hosted was not complete"));
+    let page = all(Format::Html);
+    assert_eq!((page.matches("<!doctype").count(), page.matches("<article").count()), (1, 2));
+    assert!(page.contains("<a href=\"#run2\">hosted</a>"));
+}
