@@ -126,7 +126,10 @@ fn only_in(this: &Profile, other: &Profile, direction: Direction) -> Vec<Change>
     };
     let has_missing_parent = |observed: &Observed| {
         let parent = observed.parent.as_ref().and_then(|key| this.items.get_key_value(key));
-        parent.is_some_and(|(key, parent)| is_missing(key, parent))
+        // Headers go with the requests, where the other run sent none to their destination.
+        let is_unused = |key: &Key| other.items.get(key).is_some_and(|it| it.parts.is_empty());
+        let is_header = |key: &Key| key.0 == ChangeKind::Destination && observed.messages == 0;
+        parent.is_some_and(|(key, parent)| is_missing(key, parent) || (is_header(key) && is_unused(key)))
     };
     let missing = this.items.iter().filter(|(key, it)| is_missing(key, it) && !has_missing_parent(it));
     let change = |(key, observed): (&Key, &Observed)| {

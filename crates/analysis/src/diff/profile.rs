@@ -89,11 +89,6 @@ impl Profile {
         self.items.iter().filter_map(|(key, after)| Some((key, old.items.get(key)?, after)))
     }
 
-    fn add_masked(&mut self, kind: ChangeKind, (verb, text): (&str, &str), seen: &Seen, mask: &Mask) {
-        let general = mask.general(text, seen, &mask::arguments_of(seen));
-        self.add((kind, format!("{verb}{general}")), format!("{verb}{}", mask.literal(text, seen)), seen);
-    }
-
     fn observe_files(&mut self, trace: &Trace, mask: &Mask) {
         let passing = passing_paths(trace);
         for (seen, file, path) in trace.files() {
@@ -102,7 +97,7 @@ impl Profile {
                 name if passing.contains(&path[..end]) => format!("/{}", mask::passing_name(name)),
                 name => format!("/{name}"),
             };
-            let path: String = ends.map(part).collect();
+            let unnamed: String = ends.map(part).collect();
             let verb = match file.op {
                 FileOp::Read => "read ",
                 FileOp::List => "list ",
@@ -110,7 +105,10 @@ impl Profile {
                 FileOp::Unlink => "remove ",
                 _ => "write ",
             };
-            self.add_masked(ChangeKind::File, (verb, &path), seen, mask);
+            // The literal keeps the name, for a run that ended before it removed the file.
+            let general = mask.general(&unnamed, seen, &mask::arguments_of(seen));
+            let literal = mask.literal(&path, seen);
+            self.add((ChangeKind::File, format!("{verb}{general}")), format!("{verb}{literal}"), seen);
         }
     }
 
@@ -127,7 +125,8 @@ impl Profile {
             };
             let words = exec.argv.iter().skip(1).take(100).map(Untrusted::lossy);
             let line = [program].into_iter().chain(words).collect::<Vec<_>>().join(" ");
-            self.add_masked(ChangeKind::Process, ("", &line), seen, mask);
+            let general = mask.general(&line, seen, &mask::arguments_of(seen));
+            self.add((ChangeKind::Process, general), mask.literal(&line, seen), seen);
         }
     }
 }

@@ -18,7 +18,7 @@ const FRAMING: &str = "host content-length transfer-encoding connection keep-ali
 /// Words in the name of a field that holds something counted, measured or drawn.
 const UNSTEADY: &str = "id uuid pid session nonce token key trace span signature hash checksum seq count time \
                         timestamp uptime date duration latency elapsed ms memory rss heap cpu load port etag \
-                        cookie authorization random salt cursor";
+                        cookie authorization random salt cursor total";
 const LONGEST_VALUE: usize = 300;
 const MOST_FIELDS: usize = 2_000;
 /// A field with more values than this holds data, and no choice of the code's.

@@ -107,6 +107,22 @@ fn files_processes_and_descriptions_are_compared() {
 }
 
 #[test]
+fn work_that_one_run_did_not_finish_is_one_change_each() {
+    let request =
+        Http { headers: vec![("accept".into(), "*/*".into())], ..http("GET api.acme.example/flags", "") };
+    let begun = |script: &mut Script| {
+        script.file(FileOp::Write, "browser.zip").dial(SERVER, request.peer.address);
+        script.push(Event::Connection(Connection { peer: request.peer.clone() }));
+    };
+    let (mut old, mut new) = (Script::server(), Script::server());
+    begun(&mut old);
+    begun(&mut new);
+    new.file(FileOp::Unlink, "browser.zip").push(Event::Http(request.clone()));
+    let expected = ["New Request: GET api.acme.example/flags | ", "New File: remove {workspace}/*.zip | "];
+    assert_eq!(compare(old, new).1, expected);
+}
+
+#[test]
 fn a_blind_run_on_either_side_gives_no_verdict() {
     assert_eq!(compare(Script::empty(), run("mira", |script| script)).0, 3);
     assert_eq!(compare(run("mira", |script| script), Script::empty()).0, 3);
