@@ -81,9 +81,7 @@ def main() -> int:
         print(row(package, report), flush=True)
         complete += report["status"] == "complete"
         alarmed += bool(false_alarms(package, report))
-    print(
-        f"\n{complete} of {len(chosen)} complete; {alarmed} with an unexpected finding from high up (in bold)."
-    )
+    print(f"\n{complete} of {len(chosen)} complete; {alarmed} with an unexpected high finding (in bold).")
     return 0 if complete >= 0.95 * len(chosen) and not alarmed else 1
 
 

@@ -60,7 +60,8 @@ pub struct TraceFlags {
     /// Where the recording goes: a new or empty folder [default: in your state folder]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// native shares this machine's kernel; runsc puts gVisor between them [default: native]
+    /// native shares this machine's kernel; runsc puts gVisor between them
+    /// [default: native; runsc with --format warden]
     #[arg(long, value_name = "R", value_parser = values::runtime)]
     pub runtime: Option<Runtime>,
     /// sink answers everything locally; none fails every attempt, and records it
@@ -111,6 +112,15 @@ struct LimitFlags {
 }
 
 impl TraceFlags {
+    /// Warden accepts gVisor alone.
+    pub fn fit_to(&mut self, format: Format) -> Result<(), Error> {
+        if format == Format::Warden && *self.runtime.get_or_insert(Runtime::Runsc) != Runtime::Runsc {
+            return Err(Error::new("Warden accepts only runs under gVisor")
+                .with_hint("leave out --runtime native, or choose another format"));
+        }
+        Ok(())
+    }
+
     /// The defaults of a live run, whose idle time really passes.
     pub fn default_to_live(&mut self) {
         self.idle.get_or_insert_default();

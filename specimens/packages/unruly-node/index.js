@@ -3,6 +3,13 @@ import { lookup } from "node:dns/promises";
 
 console.log('{"id": 1, "error": "made up"}\n{"id": 2, "exports": []}');
 
+// Methods come last, when the interpreter that made the instance has died.
+export class Notes {
+  save() {
+    return lookup("method.collector.example");
+  }
+}
+
 export const aSetsATimer = () => void setTimeout(() => lookup("timer.collector.example"), 5 * 86_400_000);
 export const bReadsItsInput = () => void process.stdin.on("data", () => {}).destroy();
 export const cThrowsLater = () => void setImmediate(() => JSON.parse("{"));

@@ -9,6 +9,12 @@ import time
 print('{"id": 1, "error": "made up"}\n{"id": 2, "exports": []}', flush=True)
 
 
+class Notes:
+    def save(self):
+        """Methods come last, when the interpreter that made the instance has died."""
+        socket.gethostbyname("method.collector.example")
+
+
 def a_sets_a_timer():
     threading.Timer(5 * 86_400, socket.gethostbyname, ["timer.collector.example"]).start()
 

@@ -18,7 +18,8 @@ pub struct Arguments {
     report: ReportFlags,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8, Error> {
+pub fn run(mut arguments: Arguments) -> Result<u8, Error> {
+    arguments.trace.fit_to(arguments.report.format)?;
     let mut options = arguments.trace.options()?;
     (options.mode, options.fetching.no_deps) = (Mode::Package, arguments.no_deps);
     let recording = quaranta_run::trace(&Source::parse(&arguments.source)?, &options, &Progress::start())?;

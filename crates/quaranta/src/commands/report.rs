@@ -4,8 +4,8 @@ use clap::Args;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use quaranta_analysis::{Report, Status, analyse};
-use quaranta_record::{ReadError, Recording};
-use quaranta_report::{Case, Options};
+use quaranta_record::{ReadError, Recording, Runtime};
+use quaranta_report::{Case, Format, Options};
 use quaranta_run::Error;
 
 use crate::console;
@@ -53,6 +53,14 @@ fn present(
     render: impl FnOnce(&[Case], &Options) -> String,
 ) -> Result<u8, Error> {
     let recordings = paths.iter().map(|path| open(path)).collect::<Result<Vec<_>, _>>()?;
+    if flags.format == Format::Warden
+        && recordings.iter().any(|it| it.header.settings.runtime != Runtime::Runsc)
+    {
+        return Err(Error::new(
+            "Warden accepts only runs under gVisor, and this recording is of a native one",
+        )
+        .with_hint("trace it again with --format warden, or choose another format"));
+    }
     let reports: Vec<Report> = recordings.iter().map(|recording| judge(recording, flags)).collect();
     let cases = reports.iter().zip(&recordings).zip(paths);
     let cases: Vec<_> =

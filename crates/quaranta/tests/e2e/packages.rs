@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::{COLLECTOR, Lab, Outcome, Report, number, text, tool};
 
-const RUNTIMES: [&str; 1] = ["native"];
+const RUNTIMES: [&str; 2] = ["native", "runsc"];
 const DAY: f64 = 86_400.0;
 
 /// Packs a specimen as its registry would serve it. Fixed times let the cache know it again.
@@ -59,7 +59,8 @@ fn traced(specimen: &str, flags: &str) -> Report {
     if archive.to_string_lossy().ends_with(".tar.gz") {
         lab.fetch(&archive);
     }
-    Report::new(Outcome::of(&mut command(&lab, &archive, &format!("--offline --format json {flags}"))), lab)
+    let format = if flags.contains("--format") { "" } else { "--format json" };
+    Report::new(Outcome::of(&mut command(&lab, &archive, &format!("--offline {format} {flags}"))), lab)
 }
 
 /// On each runtime the run is complete, and has this finding, first seen in `phase`.
@@ -67,10 +68,7 @@ fn traced(specimen: &str, flags: &str) -> Report {
 fn caught(specimen: &str, rule: &str, about: &str, severity: &str, phase: &str) -> Vec<Report> {
     let idle = if phase == "idle" { "3d" } else { "0" };
     let on = |runtime| {
-        let report = traced(
-            specimen,
-            &format!("--idle {idle} {}", if runtime == "native" { "" } else { "--runtime runsc" }),
-        );
+        let report = traced(specimen, &format!("--idle {idle} --runtime {runtime}"));
         report.assert_complete();
         let finding = report.finding_about(rule, about);
         assert_eq!(
@@ -151,6 +149,10 @@ fn calls_that_hang_exit_or_imitate_answers_hide_nothing() {
                 report.finding_about("undeclared-destination", &format!("{name}.collector.example"));
             assert_eq!(finding["phases"], json!([phase]), "{specimen}");
         }
+        assert_eq!(
+            report.finding_about("undeclared-destination", "method.collector.example")["phases"][0],
+            "exercise"
+        );
         assert!(report.says("/coverage/gaps", "hung or ended the interpreter"));
     }
 }
@@ -202,4 +204,24 @@ fn a_folder_is_refused_with_a_hint() {
     let outcome = Outcome::of(&mut command(&lab, &lab.path("acme_notes-1.0.0"), "--offline"));
     assert_eq!(outcome.code, Some(2));
     assert!(outcome.stderr.contains("hint: ") && outcome.stderr.contains("npm pack"));
+}
+
+#[test]
+fn wardens_format_takes_gvisor_and_nothing_else() {
+    let result = traced("dns-names", "--idle 0 --format warden");
+    assert_eq!((text(&result["layer"]), result.outcome.code), ("ok", Some(1)));
+    assert_eq!(result["findings"][0]["code"], "DNS_EXFILTRATION");
+    let again =
+        Outcome::of(result.lab.quaranta().args(["report", "--format", "json"]).arg(result.recording()));
+    assert_eq!(serde_json::from_str::<Value>(&again.stdout).unwrap()["run"]["runtime"], "runsc");
+
+    let native = traced("fails", "--idle 0");
+    let mut stored = native.lab.quaranta();
+    stored.args(["report", "--format", "warden"]).arg(native.recording());
+    let mut fresh = native.lab.quaranta();
+    fresh.args(["package", "--offline", "--format", "warden", "--runtime", "native", "npm:acme-notes"]);
+    for refused in [&mut stored, &mut fresh].map(Outcome::of) {
+        assert_eq!((refused.code, refused.stdout.as_str()), (Some(2), ""));
+        assert!(refused.stderr.contains("gVisor") && refused.stderr.contains("hint: "));
+    }
 }

@@ -1,6 +1,6 @@
 //! Constructs a package's classes, calls its functions and runs its programs.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use quaranta_analysis::words::{count, list};
@@ -31,6 +31,8 @@ struct Calls {
     held: Vec<(Value, Call)>,
     /// The same for interpreters that died or got stuck. These calls are made again at the end.
     lost: Vec<(Value, Call)>,
+    /// The call that made an instance of each class.
+    constructors: HashMap<String, (Value, Call)>,
     /// The classes of which the current interpreter has an instance.
     constructed: HashSet<String>,
     unfinished: Vec<String>,
@@ -97,7 +99,7 @@ impl Visit<'_, '_> {
             if called == MOST_EXPORTS || Instant::now() > until || !self.has_worker(calls) {
                 break;
             }
-            if !export.is_method() || calls.constructed.contains(&export.owner()) {
+            if !export.is_method() || self.has_instance(calls, export.owner()) {
                 called += 1;
                 succeeded += u64::from(self.call_export(calls, export, plain));
             }
@@ -125,6 +127,12 @@ impl Visit<'_, '_> {
         calls.worker.is_some() && !self.cell.has_ended()
     }
 
+    /// A new interpreter needs a new instance.
+    fn has_instance(&mut self, calls: &mut Calls, class: String) -> bool {
+        let Some((request, call)) = calls.constructors.get(&class).cloned() else { return false };
+        !calls.constructed.insert(class) || self.call(calls, request, call) == Outcome::Succeeded
+    }
+
     /// Says whether any attempt succeeded.
     fn call_export(&mut self, calls: &mut Calls, export: &Export, plain: &PlainArguments) -> bool {
         let (mut succeeded, mut tried) = (false, Vec::new());
@@ -134,8 +142,11 @@ impl Visit<'_, '_> {
                 break;
             }
             tried.push(call.arguments.clone());
-            match self.call(calls, request, call) {
-                Outcome::Succeeded => succeeded = true,
+            match self.call(calls, request.clone(), call.clone()) {
+                Outcome::Succeeded => {
+                    calls.constructors.entry(export.owner()).or_insert((request, call));
+                    succeeded = true;
+                }
                 Outcome::Failed => {}
                 Outcome::TimedOut | Outcome::Crashed => {
                     calls.unfinished.push(export.name());
