@@ -184,6 +184,11 @@ impl Client<'_> {
                 let words = if text.is_empty() { String::from_utf8_lossy(&reply.raw) } else { text.into() };
                 (format!("The server refused to initialise: {}", shorten(&words, 300)), SETTINGS_HINT)
             }
+            // With the box still running, it was the driver's own deadline.
+            (Failure::Silent(Silence::Halted), _) if !self.stage.ended() => (
+                format!("The server had not answered when the run reached its time limit{said}"),
+                "raise --timeout",
+            ),
             (Failure::Silent(Silence::Halted), _) => (
                 format!("The server had not answered when the run reached a limit{said}"),
                 "raise the limit, such as `--timeout` or `--memory`",

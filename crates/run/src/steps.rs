@@ -118,7 +118,7 @@ pub(crate) fn wait(cell: &mut Cell, pid: u32, outputs: &mut Outputs, allowance: 
             break if (0..3).any(sleeps) { Waited::Asleep } else { Waited::Busy };
         }
         let needs_us = |sandbox: &Sandbox| outputs.has_unread() || sandbox.exit_status(pid).is_some();
-        is_due = cell.pass_time(until, WhenBusy::Wait, needs_us);
+        is_due = !outputs.has_unread() && cell.pass_time(until, WhenBusy::Wait, needs_us);
     };
     cell.pacer.settle(&cell.sandbox, || outputs.has_unread());
     outputs.drain(&cell.sink);

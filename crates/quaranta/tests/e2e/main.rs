@@ -3,6 +3,7 @@
 mod boundary;
 mod catalogue;
 mod clock;
+mod gvisor;
 mod honest;
 mod hosts;
 mod inference;

@@ -11,6 +11,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
+use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::socket::{Shutdown, shutdown};
 use quaranta_record::{Confinement, Event, Limit, LimitHit, Remark};
 
@@ -258,6 +259,8 @@ fn pipe() -> io::Result<(OwnedFd, OwnedFd)> {
     let reader = File::from(OwnedFd::from(reader));
     // Its owner is the keeper, and the candidate may want to open `/dev/stdout`.
     reader.set_permissions(Permissions::from_mode(0o666))?;
+    // Each time that it fills, gVisor must be woken, which is slow. The usual size works too.
+    let _ = fcntl(&reader, FcntlArg::F_SETPIPE_SZ(1 << 20));
     Ok((reader.into(), writer.into()))
 }
 

@@ -167,11 +167,8 @@ impl Tracer {
             }
             libc::PTRACE_EVENT_EXEC => self.executed(&stopped),
             0 if signal == CALL_STOP && !is_in_call => self.other_call_begins(&stopped, process),
-            0 if signal == CALL_STOP => {
-                if !self.is_entry(&stopped) {
-                    self.call_ends(&stopped, process);
-                }
-            }
+            0 if signal == CALL_STOP && self.is_entry(&stopped) => {}
+            0 if signal == CALL_STOP => self.call_ends(&stopped, process),
             0 => deliver = self.signalled(&stopped, signal),
             _ => {}
         }
