@@ -3,6 +3,8 @@
 mod boundary;
 mod catalogue;
 mod clock;
+mod diff;
+mod formats;
 mod gvisor;
 mod honest;
 mod hosts;
