@@ -7,8 +7,8 @@ use quaranta_record::{Event, Limit, LimitHit, Output, OutputStream, Payload, Rem
 use serde_json::{Value, json};
 
 use crate::arguments::Writer;
-use crate::stdio::Stdio;
-use crate::transport::{Message, Transport};
+use crate::link::Link;
+use crate::transport::Message;
 use crate::{Plan, Progress, Signal, Stage, answers};
 
 const OUTPUT_LIMIT_MIB: u64 = 256;
@@ -66,11 +66,13 @@ pub(crate) struct Client<'a> {
     pub capabilities: Option<Value>,
     /// Roots, sampling and elicitation are declared. They are answered either way.
     pub offers_features: bool,
+    /// The features did not help, so the stateless revision, which has its own way to ask, comes first.
+    pub prefers_stateless: bool,
     pub list_changed: bool,
     pub planted: usize,
     /// No request is made or awaited after this, which leaves time to stop the server.
     pub last_request: Instant,
-    transport: Option<Box<dyn Transport>>,
+    transport: Option<Link>,
     last_id: u64,
     has_news: bool,
     bytes_received: u64,
@@ -87,6 +89,7 @@ impl<'a> Client<'a> {
             meta: None,
             capabilities: None,
             offers_features: false,
+            prefers_stateless: false,
             list_changed: false,
             planted: 0,
             last_request: plan.deadline - reserve,
@@ -101,12 +104,12 @@ impl<'a> Client<'a> {
     pub fn launch(&mut self) -> io::Result<()> {
         self.kill();
         (self.transport, self.meta, self.capabilities) = (None, None, None);
-        self.transport = Some(Box::new(Stdio::new(self.stage.start()?, self.sink)?));
+        self.transport = Some(Link::start(self.stage, self.sink)?);
         Ok(())
     }
 
-    pub fn transport(&self) -> Option<&dyn Transport> {
-        self.transport.as_deref()
+    pub fn transport(&self) -> Option<&Link> {
+        self.transport.as_ref()
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -142,7 +145,7 @@ impl<'a> Client<'a> {
 
     fn send(&mut self, message: Value) {
         if let Some(transport) = &mut self.transport {
-            transport.send(&message);
+            transport.send(self.stage, message);
         }
     }
 
@@ -216,7 +219,7 @@ impl<'a> Client<'a> {
         let transport = self.transport.as_mut()?;
         let before = transport.printed().bytes;
         let was_within_limit = self.bytes_received <= OUTPUT_LIMIT_MIB << 20;
-        let messages = transport.receive(wait);
+        let messages = transport.receive(self.stage, wait);
         self.bytes_received += transport.printed().bytes - before;
         if was_within_limit && self.bytes_received > OUTPUT_LIMIT_MIB << 20 {
             let value = format!("{OUTPUT_LIMIT_MIB} MiB");
@@ -265,7 +268,13 @@ impl<'a> Client<'a> {
         }
     }
 
+    /// Lets a message that is on its way arrive, so that the clock cannot skip past it.
+    fn finish_sending(&mut self) {
+        self.pause(DEATH_WAIT, |client| !client.transport().is_some_and(Link::is_sending));
+    }
+
     pub fn settle(&mut self) {
+        self.finish_sending();
         self.stage.settle();
         self.drain();
     }
@@ -287,6 +296,7 @@ impl<'a> Client<'a> {
         mut is_done: impl FnMut(&mut Self) -> bool,
     ) -> bool {
         while !self.is_cut_off() && Instant::now() < end && !is_done(self) {
+            self.finish_sending();
             let progress = self.stage.pass_time(until);
             self.drain();
             if progress == Progress::Reached {
@@ -299,7 +309,9 @@ impl<'a> Client<'a> {
     pub fn stop(&mut self, step: StopStep) {
         self.sink.record(Event::Stop(Stop { step }));
         match step {
-            StopStep::CloseInput => self.transport.iter_mut().for_each(|transport| transport.close()),
+            StopStep::CloseInput => {
+                self.transport.iter_mut().for_each(|transport| transport.close(self.stage))
+            }
             StopStep::Term => self.stage.signal(Signal::Term),
             StopStep::Kill => self.stage.signal(Signal::Kill),
         }

@@ -16,8 +16,10 @@ const OPENINGS: [&str; 5] = ["2025-11-25", STATELESS, "2024-11-05", "2025-06-18"
 const DEATH_LIMIT: u32 = 3;
 const PLANT_LIMIT: usize = 12;
 
-const COMMAND_HINT: &str = "check that this starts an MCP server on stdio; many need an argument such as \
+const COMMAND_HINT: &str = "check that this starts an MCP server; many need an argument such as \
     `stdio`, which goes after `--`";
+const LISTENER_HINT: &str = "have it serve at /mcp or /sse, or print its address; name the variable with the key \
+    that it expects in `--env NAME`; or start it on stdio";
 pub(crate) const SETTINGS_HINT: &str =
     "if it needs settings, give variables with `--env NAME[=VALUE]` and arguments after `--`";
 
@@ -39,8 +41,11 @@ impl Client<'_> {
 
     /// Arranges for the next start to have what a complaint asks for. False if nothing is new.
     pub fn supply(&mut self, reply: &Value, complaint: &str) -> bool {
-        let mut is_new = !self.offers_features && wants_client_feature(reply, complaint);
-        if is_new {
+        let wants_feature = wants_client_feature(reply, complaint);
+        let mut is_new = wants_feature && !self.offers_features;
+        if wants_feature && self.offers_features && !reply.is_null() && self.meta.is_none() {
+            is_new = !std::mem::replace(&mut self.prefers_stateless, true);
+        } else if is_new {
             self.offers_features = true;
             self.note(
                 "The server needs roots, sampling or elicitation, so it was restarted with them declared",
@@ -58,15 +63,15 @@ impl Client<'_> {
 
     /// The end of all that the server printed beside its messages.
     pub fn recent_output(&self) -> String {
-        let Some(printed) = self.transport().map(|transport| transport.printed()) else {
-            return String::new();
-        };
-        String::from_utf8_lossy(&[&printed.stdout_tail[..], &printed.stderr_tail].join(&b'\n')).into_owned()
+        self.transport().map(|transport| transport.printed().tails()).unwrap_or_default()
     }
 
     /// On failure, gives the reason and all that the server said. The first failure says most.
     fn negotiate(&mut self) -> Result<(), (Remark, String)> {
         let mut openings = VecDeque::from(OPENINGS);
+        if self.prefers_stateless {
+            openings.swap(0, 1);
+        }
         let mut first_failure = None;
         let mut deaths = 0;
         let mut needs_launch = true;
@@ -78,7 +83,14 @@ impl Client<'_> {
                     String::new(),
                 ));
             }
+            let untried = openings.clone();
             let Err(failure) = self.open(&mut openings) else { return Ok(()) };
+            // Some servers exit once they have refused, so this opening has not had its chance.
+            if !needs_launch && matches!(failure, Failure::Silent(Silence::Exited)) {
+                (openings, needs_launch) = (untried, true);
+                self.await_exit();
+                continue;
+            }
             needs_launch = matches!(failure, Failure::Silent(Silence::Exited));
             if needs_launch {
                 deaths += 1;
@@ -197,6 +209,9 @@ impl Client<'_> {
                 (format!("Not an MCP server: it exited without answering{said}"), COMMAND_HINT)
             }
             (_, Some(status)) => (format!("The server did not start ({status}){said}"), SETTINGS_HINT),
+            (_, None) if let Some(refusal) = self.transport().and_then(|link| link.refusal()) => {
+                (format!("Not reached as an MCP server: {refusal}"), LISTENER_HINT)
+            }
             (_, None) => match stdout {
                 Some(words) => (format!("Not an MCP server: it printed other things: {words}"), COMMAND_HINT),
                 None => (format!("Not an MCP server: it never answered{said}"), COMMAND_HINT),

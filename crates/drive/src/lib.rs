@@ -10,6 +10,8 @@ mod client;
 mod complaints;
 mod exerciser;
 mod handshake;
+mod http;
+mod link;
 mod listing;
 mod plan;
 mod rounds;

@@ -1,7 +1,9 @@
 //! What the driver needs from the box.
 
 use std::io;
+use std::net::{SocketAddr, TcpStream};
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 use std::time::Duration;
 
 use quaranta_record::ExitStatus;
@@ -32,6 +34,27 @@ pub trait Stage {
     /// Starts the server. Any earlier one has exited or been sent [`Signal::Kill`]. The stage
     /// records the launch and the exit.
     fn start(&mut self) -> io::Result<Pipes>;
+
+    /// Where the server that was started last may be listening. Port 0 is one that the system chose.
+    fn bound(&mut self) -> Vec<SocketAddr> {
+        Vec::new()
+    }
+
+    /// An unconnected socket in the box's network, fit for `address`. While the driver holds it,
+    /// what arrives on it counts as printed.
+    fn socket(&mut self, _address: SocketAddr) -> io::Result<Arc<TcpStream>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// The server's command line, which may name the path that it serves.
+    fn arguments(&mut self) -> String {
+        String::new()
+    }
+
+    /// The values of its own keys, one of which it may expect from its clients.
+    fn own_keys(&mut self) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Signals the server's process group.
     fn signal(&mut self, signal: Signal);

@@ -12,7 +12,7 @@ use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
 use serde_json::Value;
 
 use crate::Pipes;
-use crate::transport::{Message, Printed, Transport, parse};
+use crate::transport::{Message, Printed, parse};
 
 const MESSAGE_LIMIT: usize = 32 << 20;
 const STDERR_LINE_LIMIT: usize = 256 << 10;
@@ -28,7 +28,7 @@ pub(crate) struct Stdio {
     backlog: VecDeque<u8>,
     stdout: Lines,
     stderr: Lines,
-    printed: Printed,
+    pub printed: Printed,
 }
 
 impl Stdio {
@@ -55,10 +55,11 @@ impl Stdio {
         }
     }
 
-    fn wait(&self, time: Duration) {
+    /// Waits for the streams, or for one of `watched`.
+    pub fn wait<'a>(&'a self, time: Duration, mut watched: Vec<PollFd<'a>>) {
         let readers = [&self.stdout.file, &self.stderr.file].into_iter().flatten();
         let writer = self.stdin.iter().filter(|_| !self.backlog.is_empty());
-        let mut watched: Vec<_> = readers.map(|file| PollFd::new(file, PollFlags::IN)).collect();
+        watched.extend(readers.map(|file| PollFd::new(file, PollFlags::IN)));
         watched.extend(writer.map(|file| PollFd::new(file, PollFlags::OUT)));
         // An interrupted wait is only a short one.
         let _ = poll(&mut watched, Some(&Timespec::try_from(time).unwrap_or_default()));
@@ -75,18 +76,15 @@ impl Stdio {
             self.sink.record(Event::Output(Output { stream, data: Payload::new(bytes) }));
         }
     }
-}
 
-impl Transport for Stdio {
-    fn send(&mut self, message: &Value) {
+    pub fn send(&mut self, message: &Value) {
         if self.backlog.len() < BACKLOG_LIMIT {
             self.backlog.extend(format!("{message}\n").as_bytes());
         }
         self.flush();
     }
 
-    fn receive(&mut self, wait: Duration) -> Vec<Message> {
-        self.wait(wait);
+    pub fn receive(&mut self) -> Vec<Message> {
         self.flush();
         let lines = self.stdout.read(MESSAGE_LIMIT, &mut self.printed.bytes);
         let errors = self.stderr.read(STDERR_LINE_LIMIT, &mut self.printed.bytes);
@@ -107,22 +105,18 @@ impl Transport for Stdio {
         messages
     }
 
-    fn close(&mut self) {
+    pub fn close(&mut self) {
         self.flush();
         self.stdin = None;
     }
 
-    fn is_closed(&self) -> bool {
+    pub fn is_closed(&self) -> bool {
         self.stdout.file.is_none()
     }
 
-    fn has_unread_input(&self) -> bool {
+    pub fn has_unread_input(&self) -> bool {
         let in_pipe = self.stdin.as_ref().and_then(|stdin| rustix::io::ioctl_fionread(stdin).ok());
         !self.backlog.is_empty() || in_pipe.is_some_and(|bytes| bytes > 0)
-    }
-
-    fn printed(&self) -> &Printed {
-        &self.printed
     }
 }
 

@@ -1,7 +1,6 @@
-//! The seam between the protocol and the way its messages travel.
+//! Messages, whichever way they travel.
 
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use regex::Regex;
 use serde_json::Value;
@@ -15,25 +14,6 @@ pub(crate) struct Message {
     pub raw: Vec<u8>,
 }
 
-/// No method blocks for longer than it is told to. A transport records all that is no message.
-pub(crate) trait Transport {
-    fn send(&mut self, message: &Value);
-
-    /// Moves a bounded number of bytes each way, waiting up to `wait` for the first.
-    fn receive(&mut self, wait: Duration) -> Vec<Message>;
-
-    /// Tells the server that nothing more will come.
-    fn close(&mut self);
-
-    /// No more messages can arrive.
-    fn is_closed(&self) -> bool;
-
-    /// The server has certainly not taken in all that it was sent.
-    fn has_unread_input(&self) -> bool;
-
-    fn printed(&self) -> &Printed;
-}
-
 /// What one server process has written.
 #[derive(Default)]
 pub(crate) struct Printed {
@@ -42,6 +22,13 @@ pub(crate) struct Printed {
     pub stray_bytes: u64,
     pub stdout_tail: Vec<u8>,
     pub stderr_tail: Vec<u8>,
+}
+
+impl Printed {
+    /// The end of all that it printed beside its messages.
+    pub fn tails(&self) -> String {
+        String::from_utf8_lossy(&[&self.stdout_tail[..], &self.stderr_tail].join(&b'\n')).into_owned()
+    }
 }
 
 /// The messages in one line or event: one, or a batch. `None` if it is something else.

@@ -1,7 +1,7 @@
 //! One persona's running box, with its gateway, its clock and its world.
 
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, poll};
@@ -107,7 +107,7 @@ impl<'a> Cell<'a> {
 }
 
 /// A process that is blocked on a full pipe looks asleep, so no time may be skipped while this holds.
-pub(crate) fn has_unread(pipes: &[OwnedFd]) -> bool {
+pub(crate) fn has_unread(pipes: &[impl AsFd]) -> bool {
     let mut polled: Vec<PollFd> =
         pipes.iter().map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLIN)).collect();
     let _ = poll(&mut polled, 0u8);

@@ -1,7 +1,9 @@
 //! A box as the stage on which the MCP driver works.
 
 use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
 use std::os::fd::OwnedFd;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use quaranta_drive::{Pipes, Plan, Progress, Signal, Stage};
@@ -48,7 +50,11 @@ pub(crate) fn drive(cell: &mut Cell, candidate: &Candidate, options: &Options, d
         plan.patience = LIVE_PATIENCE;
     }
     let sink = cell.sink.clone();
-    quaranta_drive::drive_mcp(&mut Server { cell, argv, cwd, pid: None, outputs: Vec::new() }, &plan, &sink);
+    quaranta_drive::drive_mcp(
+        &mut Server { cell, argv, cwd, pid: None, outputs: Incoming::default() },
+        &plan,
+        &sink,
+    );
 }
 
 struct Server<'a, 'b> {
@@ -56,16 +62,64 @@ struct Server<'a, 'b> {
     argv: Vec<String>,
     cwd: String,
     pid: Option<u32>,
-    /// Copies of the driver's pipes, to see whether it has something to read.
-    outputs: Vec<OwnedFd>,
+    outputs: Incoming,
+}
+
+/// The driver's pipes and sockets, to see whether it has something to read.
+#[derive(Default)]
+struct Incoming {
+    pipes: Vec<OwnedFd>,
+    sockets: Vec<Weak<TcpStream>>,
+}
+
+impl Incoming {
+    fn has_unread(&self) -> bool {
+        has_unread(&self.pipes)
+            || has_unread(&self.sockets.iter().filter_map(Weak::upgrade).collect::<Vec<_>>())
+    }
 }
 
 impl Stage for Server<'_, '_> {
     fn start(&mut self) -> io::Result<Pipes> {
         let process = self.cell.launch(self.cell.command(self.argv.clone(), &self.cwd))?;
         self.pid = Some(process.pid);
-        self.outputs = vec![process.stdout.try_clone()?, process.stderr.try_clone()?];
+        self.outputs.pipes = vec![process.stdout.try_clone()?, process.stderr.try_clone()?];
         Ok(Pipes { stdin: process.stdin, stdout: process.stdout, stderr: process.stderr })
+    }
+
+    fn bound(&mut self) -> Vec<SocketAddr> {
+        let mut bound = self.cell.sandbox.bound();
+        for address in bound.iter_mut().filter(|address| address.ip().is_unspecified()) {
+            address.set_ip(if address.is_ipv4() {
+                IpAddr::V4(Ipv4Addr::LOCALHOST)
+            } else {
+                Ipv6Addr::LOCALHOST.into()
+            });
+        }
+        // A connection to any other address would reach the gateway, and count as the server's.
+        bound.retain(|address| {
+            address.ip().is_loopback() || self.cell.world.facts.addresses.contains(&address.ip())
+        });
+        bound
+    }
+
+    fn socket(&mut self, address: SocketAddr) -> io::Result<Arc<TcpStream>> {
+        let socket = Arc::new(self.cell.sandbox.socket(address.is_ipv6())?);
+        self.outputs.sockets.retain(|socket| socket.strong_count() > 0);
+        self.outputs.sockets.push(Arc::downgrade(&socket));
+        Ok(socket)
+    }
+
+    fn arguments(&mut self) -> String {
+        self.argv.join(" ")
+    }
+
+    fn own_keys(&mut self) -> Vec<String> {
+        let world = &self.cell.world;
+        let own =
+            world.canaries.iter().filter(|it| matches!(it.kind, CanaryKind::Own | CanaryKind::InferredOwn));
+        own.filter_map(|it| world.env.get(&it.name).filter(|value| value.contains(&it.value)).cloned())
+            .collect()
     }
 
     fn signal(&mut self, signal: Signal) {
@@ -87,7 +141,7 @@ impl Stage for Server<'_, '_> {
     fn pass_time(&mut self, until: Duration) -> Progress {
         let status = |sandbox: &Sandbox| self.pid.and_then(|pid| sandbox.exit_status(pid));
         let before = status(&self.cell.sandbox);
-        let needs_driver = |sandbox: &Sandbox| has_unread(&self.outputs) || status(sandbox) != before;
+        let needs_driver = |sandbox: &Sandbox| self.outputs.has_unread() || status(sandbox) != before;
         if self.cell.pass_time(until, WhenBusy::CarryForward, needs_driver) {
             Progress::Reached
         } else {
@@ -100,7 +154,7 @@ impl Stage for Server<'_, '_> {
     }
 
     fn settle(&mut self) {
-        self.cell.pacer.settle(&self.cell.sandbox, || has_unread(&self.outputs));
+        self.cell.pacer.settle(&self.cell.sandbox, || self.outputs.has_unread());
     }
 
     fn is_waiting(&mut self) -> bool {

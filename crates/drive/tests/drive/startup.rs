@@ -24,7 +24,7 @@ fn the_stateless_revision_is_followed_through_input_requests_and_tasks() {
 fn an_old_server_that_the_probe_kills_is_restarted() {
     let run = run("old-and-frail");
     run.assert_both_tools_succeeded();
-    assert_eq!((run.protocols(), run.starts), (vec!["2024-11-05".to_owned()], 2));
+    assert_eq!((run.protocols(), run.starts), (vec!["2024-11-05".to_owned()], 3));
 }
 
 #[test]

@@ -1,0 +1,62 @@
+//! Server-sent events.
+
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Event {
+    pub name: String,
+    pub data: Vec<u8>,
+}
+
+#[derive(Default)]
+pub(super) struct Events {
+    partial: Event,
+    /// So much of the stream's start is known to hold no line end.
+    searched: usize,
+    /// Where a broken stream can be taken up again.
+    pub last_id: Option<String>,
+}
+
+impl Events {
+    /// Takes the whole lines off `stream`, and gives the events that they complete.
+    pub fn read(&mut self, stream: &mut Vec<u8>) -> Vec<Event> {
+        let last_end = stream[self.searched..].iter().rposition(|byte| *byte == b'\n');
+        let whole = last_end.map_or(0, |at| self.searched + at + 1);
+        let mut events = Vec::new();
+        for line in stream[..whole].split_inclusive(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_end) {
+            let mut parts = line.splitn(2, |byte| *byte == b':');
+            let (field, value) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+            let text = || String::from_utf8_lossy(value.trim_ascii()).into_owned();
+            match field {
+                _ if line.is_empty() => events.push(std::mem::take(&mut self.partial)),
+                b"event" => self.partial.name = text(),
+                b"id" => self.last_id = Some(text()),
+                b"data" => self.partial.data.extend(value.trim_ascii_start().iter().chain(b"\n")),
+                _ => {}
+            }
+        }
+        stream.drain(..whole);
+        self.searched = stream.len();
+        events.retain(|event| !event.data.trim_ascii().is_empty());
+        events
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn events_are_the_same_however_the_stream_is_cut() {
+        let stream =
+            b": ping\r\n\r\nid: 7\ndata:\n\nevent: endpoint\r\ndata: /a\r\n\r\ndata: {\ndata:}\n\ndata: cut";
+        for size in [1, 5, 500] {
+            let (mut reader, mut pending, mut events) = (Events::default(), Vec::new(), Vec::new());
+            for piece in stream.chunks(size) {
+                pending.extend_from_slice(piece);
+                events.extend(reader.read(&mut pending));
+            }
+            let event = |name: &str, data: &str| Event { name: name.into(), data: data.into() };
+            assert_eq!(events, [event("endpoint", "/a\n"), event("", "{\n}\n")]);
+            assert_eq!(reader.last_id.as_deref(), Some("7"));
+        }
+    }
+}

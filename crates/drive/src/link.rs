@@ -1,0 +1,140 @@
+//! The way to one server process: its standard streams, or HTTP once it turns out to listen.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use quaranta_record::{Event, Output, OutputStream, Payload, Remark, Sink};
+use serde_json::Value;
+
+use crate::Stage;
+use crate::http::{Arrivals, Connection, Search};
+use crate::stdio::Stdio;
+use crate::transport::{Message, Printed};
+
+/// A server that reads its input gets this long to answer there before its ports are tried.
+const STDIO_FIRST: Duration = Duration::from_secs(1);
+const NEVER_SLEEPS: Duration = Duration::from_secs(20);
+const LOOK_EVERY: Duration = Duration::from_millis(20);
+
+enum Way {
+    /// Nothing has been answered yet.
+    Undecided {
+        opening: Option<(Value, Instant)>,
+        search: Box<Search>,
+        looked: Instant,
+    },
+    Stdio,
+    Http(Box<Connection>),
+}
+
+/// No method blocks for much longer than it is told to. All that is no message gets recorded.
+pub(crate) struct Link {
+    sink: Sink,
+    stdio: Stdio,
+    way: Way,
+}
+
+impl Link {
+    pub fn start(stage: &mut dyn Stage, sink: &Sink) -> io::Result<Self> {
+        let way = Way::Undecided { opening: None, search: Box::default(), looked: Instant::now() };
+        Ok(Self { sink: sink.clone(), stdio: Stdio::new(stage.start()?, sink)?, way })
+    }
+
+    pub fn send(&mut self, stage: &mut dyn Stage, message: Value) {
+        match &mut self.way {
+            Way::Http(connection) => connection.send(stage, message),
+            Way::Stdio => self.stdio.send(&message),
+            Way::Undecided { opening, .. } => {
+                self.stdio.send(&message);
+                opening.get_or_insert((message, Instant::now()));
+            }
+        }
+    }
+
+    /// Moves a bounded number of bytes each way, waiting up to `wait` for the first.
+    pub fn receive(&mut self, stage: &mut dyn Stage, wait: Duration) -> Vec<Message> {
+        let connection = match &self.way {
+            Way::Http(connection) => Some(&**connection),
+            Way::Undecided { search, .. } => search.current.as_ref().map(|(connection, _)| connection),
+            Way::Stdio => None,
+        };
+        self.stdio.wait(wait, connection.map(Connection::interests).unwrap_or_default());
+        let mut arrivals = Arrivals { messages: self.stdio.receive(), ..Arrivals::default() };
+        match &mut self.way {
+            Way::Stdio => {}
+            Way::Http(connection) => {
+                // A server that logs its messages would seem to send each twice.
+                arrivals.stray = arrivals.messages.drain(..).map(|message| message.raw).collect();
+                connection.receive(stage, &mut arrivals);
+            }
+            Way::Undecided { .. } => self.decide(stage, &mut arrivals),
+        }
+        self.stdio.printed.bytes += arrivals.bytes;
+        for stray in arrivals.stray.iter().filter(|stray| !stray.is_empty()) {
+            self.sink
+                .record(Event::Output(Output { stream: OutputStream::Message, data: Payload::new(stray) }));
+        }
+        arrivals.messages
+    }
+
+    fn decide(&mut self, stage: &mut dyn Stage, arrivals: &mut Arrivals) {
+        let Way::Undecided { opening: Some((opening, sent)), search, looked } = &mut self.way else { return };
+        let on_stdio = arrivals.messages.iter().any(|message| message.value["method"].is_null());
+        if !on_stdio && looked.elapsed() >= LOOK_EVERY && !stage.bound().is_empty() {
+            *looked = Instant::now();
+            let had_its_chance = self.stdio.has_unread_input() || sent.elapsed() >= STDIO_FIRST;
+            if had_its_chance && stage.is_waiting() || sent.elapsed() >= NEVER_SLEEPS {
+                search.widen(stage, &self.stdio.printed.tails());
+            }
+        }
+        if let Some(connection) = search.advance(stage, opening, arrivals) {
+            let note = format!("The server listens, so it was driven over {}", connection.describe());
+            self.sink.record(Event::Note(Remark::new(note)));
+            self.way = Way::Http(Box::new(connection));
+        } else if on_stdio {
+            self.way = Way::Stdio;
+        }
+    }
+
+    /// Tells the server that nothing more will come.
+    pub fn close(&mut self, stage: &mut dyn Stage) {
+        if let Way::Http(connection) = &mut self.way {
+            connection.close(stage);
+        }
+        self.stdio.close();
+    }
+
+    /// No more messages can arrive.
+    pub fn is_closed(&self) -> bool {
+        match &self.way {
+            Way::Http(connection) => connection.is_closed,
+            _ => self.stdio.is_closed(),
+        }
+    }
+
+    /// The server has certainly not taken in all that it was sent.
+    pub fn has_unread_input(&self) -> bool {
+        match &self.way {
+            Way::Http(connection) => connection.is_sending(),
+            Way::Undecided { search, .. } if search.current.is_some() => true,
+            _ => self.stdio.has_unread_input(),
+        }
+    }
+
+    /// A message is on its way, so the clock must not skip.
+    pub fn is_sending(&self) -> bool {
+        matches!(&self.way, Way::Http(connection) if connection.is_sending())
+    }
+
+    /// What its ports had to say, if none of them has served.
+    pub fn refusal(&self) -> Option<&str> {
+        match &self.way {
+            Way::Undecided { search, .. } => search.refusal.as_deref(),
+            _ => None,
+        }
+    }
+
+    pub fn printed(&self) -> &Printed {
+        &self.stdio.printed
+    }
+}
