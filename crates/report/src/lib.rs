@@ -91,7 +91,7 @@ pub fn render(case: Case, format: Format, options: &Options) -> String {
 /// One document for all the entries of a config file, however many there are.
 pub fn render_all(cases: &[Case], format: Format, options: &Options) -> String {
     match format {
-        Format::Text => cases.iter().map(|case| text::render(*case, options)).collect::<Vec<_>>().join("\n"),
+        Format::Text => text::render_all(cases, options),
         Format::Json => json::render(cases.iter().map(|case| case.report).collect::<Vec<_>>()),
         Format::Html => html::render(cases, options),
         Format::Sarif => sarif::render(cases, options),

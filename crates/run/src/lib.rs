@@ -19,6 +19,7 @@ mod scratch;
 mod steps;
 mod system_files;
 mod trace;
+mod untraced;
 
 pub use doctor::{Check, Health, check_host};
 pub use error::Error;
@@ -28,5 +29,6 @@ pub use options::{Fetching, Options, Variable, Watcher};
 pub use prepare::fetch;
 pub use quaranta_gateway::{Allowed, Secret};
 pub use quaranta_sandbox::{Limits, serve_if_keeper};
-pub use quaranta_source::Source;
+pub use quaranta_source::{Source, installed_configs};
 pub use trace::trace;
+pub use untraced::{check_out, untraced};

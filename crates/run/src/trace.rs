@@ -15,6 +15,9 @@ use crate::{Error, Options, Watcher, furnish, mcp, output, package, reading};
 /// the recording could not be written; all else that goes wrong is in the recording.
 pub fn trace(source: &Source, options: &Options, watcher: &dyn Watcher) -> Result<PathBuf, Error> {
     options.out.as_deref().map(output::check).transpose()?;
+    if let Some(reason) = source.hosted() {
+        return crate::untraced(source, &reason.into(), options);
+    }
     let mut prepared = Prepared::new(source, &options.fetching, &options.args, options.seed, watcher)?;
     match options.mode {
         Mode::Mcp => _ = prepared.candidate.command.clone()?,
@@ -24,7 +27,8 @@ pub fn trace(source: &Source, options: &Options, watcher: &dyn Watcher) -> Resul
 
     let candidate = &prepared.candidate;
     let folder = output::create(options.out.as_deref(), &candidate.subject)?;
-    let header = Header::new(candidate.subject.clone(), options.settings());
+    let mut header = Header::new(candidate.subject.clone(), options.settings());
+    header.settings.uses.extend(candidate.setup.uses.iter().cloned());
     let recorder = Recorder::create(&folder, &header, quaranta_analysis::screen())
         .map_err(|error| output::unusable(&folder, &error))?;
     let sink = recorder.run_sink();
@@ -33,6 +37,9 @@ pub fn trace(source: &Source, options: &Options, watcher: &dyn Watcher) -> Resul
     }
     for gap in &candidate.gaps {
         sink.record(Event::Gap(Remark::new(gap.as_str())));
+    }
+    for note in &candidate.setup.notes {
+        sink.record(Event::Note(Remark::new(note.as_str())));
     }
     for dependency in &candidate.unfetched {
         let remark = Remark::new(format!("a dependency outside the registry was not fetched: {dependency}"));

@@ -1,12 +1,12 @@
 use clap::Args;
-use quaranta_run::{Error, Source};
+use quaranta_run::{Error, Fetching, Source};
 
 use crate::console::{self, Progress};
 use crate::flags::FetchFlags;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// npm:NAME[@VERSION], pypi:NAME[==VERSION], a project folder or a package file
+    /// npm:NAME[@VERSION], pypi:NAME[==VERSION], a project folder, a package file, a bundle or a config file
     source: String,
     /// Leave out its dependencies, for `package --no-deps`
     #[arg(long)]
@@ -18,7 +18,22 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<u8, Error> {
     let mut fetching = arguments.fetch.fetching();
     fetching.no_deps = arguments.no_deps;
-    let subject = quaranta_run::fetch(&Source::parse(&arguments.source)?, &fetching, &Progress::start())?;
+    let source = Source::parse(&arguments.source)?;
+    if source.servers().is_none() {
+        return fetch(&source, &fetching);
+    }
+    let mut code = 0;
+    for server in super::mcp::servers::listed_in(&source)?.iter().filter(|server| server.hosted().is_none()) {
+        if let Err(error) = fetch(server, &fetching) {
+            console::print_error(&format!("{server}: {error}"), error.hint());
+            code = crate::WRONG_CALL;
+        }
+    }
+    Ok(code)
+}
+
+fn fetch(source: &Source, fetching: &Fetching) -> Result<u8, Error> {
+    let subject = quaranta_run::fetch(source, fetching, &Progress::start())?;
     console::print(&format!("{} {}\n", subject.source, subject.digest.unwrap_or_default()))?;
     Ok(0)
 }

@@ -4,6 +4,7 @@ mod code;
 pub(crate) mod diff;
 mod findings;
 mod page;
+mod table;
 
 use std::path::Path;
 
@@ -14,6 +15,7 @@ use quaranta_analysis::{Destination, Finding, Report, Role, Severity, Status};
 use crate::summary::{self, Verdict};
 use crate::{Case, Options};
 use page::{BOLD, DIM, PLAIN, Page};
+pub(crate) use table::render_all;
 
 const MOST_DESTINATIONS: usize = 12;
 
