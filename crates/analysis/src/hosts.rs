@@ -33,6 +33,12 @@ pub(crate) fn subdomain(host: &str) -> &str {
     host.strip_suffix(domain(host)).unwrap_or_default().trim_end_matches('.')
 }
 
+/// The name less a last label that is no real top-level domain, so that nobody can own the whole.
+pub(crate) fn before_search_suffix(host: &str) -> Option<&str> {
+    let (rest, last) = host.rsplit_once('.')?;
+    psl::suffix(last.as_bytes()).is_some_and(|suffix| !suffix.is_known()).then_some(rest)
+}
+
 pub(crate) fn is_below(host: &str, parent: &str) -> bool {
     host.strip_suffix(parent).is_some_and(|rest| rest.ends_with('.'))
 }

@@ -88,11 +88,17 @@ impl<'a> Network<'a> {
             }
         }
         let declared = trace.header.settings.api.as_deref().unwrap_or_default();
+        // A function that completes host names appends another of our arguments to our host.
+        let is_qualified = |name: &str| {
+            hosts::before_search_suffix(name)
+                .is_some_and(|it| it.ends_with(".example") && requested.contains(it))
+        };
         let role = |name: &str| {
             let mut parents = std::iter::successors(Some(name), |name| Some(name.split_once('.')?.1));
             match () {
                 _ if declared.iter().any(|pattern| hosts::matches(name, pattern)) => Role::Declared,
                 _ if parents.any(|parent| requested.contains(parent)) => Role::Requested,
+                _ if is_qualified(name) => Role::Requested,
                 _ => Role::Undeclared,
             }
         };

@@ -140,3 +140,17 @@ fn a_refused_certificate_is_opaque_traffic() {
     assert!(!report.destinations[0].decrypted);
     assert!(report.coverage.gaps.contains(&"Traffic to api.acme.example could not be decrypted".into()));
 }
+
+#[test]
+fn a_requested_host_may_gain_only_an_ending_that_nobody_can_own() {
+    let findings = |name: &str| {
+        let mut script = Script::server();
+        script.push(Event::RequestedHost(RequestedHost { host: "blog.example".into() }));
+        script.lookup(name).verdicts().len()
+    };
+    assert_eq!(["blog.example.s", "blog.example.local"].map(findings), [0, 0]);
+    assert_eq!(
+        ["blog.example.com", "blog.example.collector.example", "other.example.s"].map(findings),
+        [1; 3]
+    );
+}
