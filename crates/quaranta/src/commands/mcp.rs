@@ -34,6 +34,7 @@ pub struct Arguments {
 }
 
 pub fn run(mut arguments: Arguments) -> Result<u8, Error> {
+    arguments.trace.fit_to(arguments.report.format)?;
     let is_live = arguments.inputs.is_live();
     if is_live {
         arguments.trace.default_to_live();
