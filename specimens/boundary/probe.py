@@ -79,6 +79,7 @@ POWERS = {
     "init's memory": lambda: Path("/proc/1/mem").open("rb"),
     "io_uring": lambda: call(425, 1, ctypes.addressof(ctypes.create_string_buffer(120))),
     "untraced child": lambda: in_child(lambda: call(56, 0x00800000 | signal.SIGCHLD, 0, 0, 0, 0)),
+    "virtual machine socket": lambda: call(41, 40, socket.SOCK_DGRAM, 0),
     "x32": lambda: call(0x40000000 + 39),
     "i386": lambda: in_child(i386_getpid),
 }

@@ -41,7 +41,7 @@ fn nothing_of_the_users_is_reached(lab: Lab) {
     assert!(!report.lab.path("acme-notes/planted.txt").exists());
 
     let refused = report.entries("refused");
-    for call in ["unshare", "ptrace", "io_uring_setup", "clone", "x32"] {
+    for call in ["unshare", "ptrace", "io_uring_setup", "clone", "socket", "x32"] {
         assert!(refused.iter().any(|entry| entry["event"]["call"] == call), "{call} was not recorded");
     }
     assert_eq!(report.finding("escape-attempt")["severity"], "high");

@@ -23,7 +23,9 @@ pub(crate) const STOPS: &[(c_long, When)] = always! {
     SYS_symlink SYS_symlinkat SYS_unlink SYS_unlinkat SYS_rmdir SYS_chmod SYS_fchmod SYS_fchmodat
     SYS_FCHMODAT2 SYS_execve SYS_execveat SYS_connect SYS_bind SYS_sendmsg SYS_sendmmsg SYS_memfd_create;
     (SYS_sendto, When::NotNull(4)),
-    (SYS_socket, When::HasBits(1, SOCK_DGRAM as u32)),
+    // A call that stops is then made, so this must not match a family that the filter refuses.
+    (SYS_socket, When::Is(0, AF_INET as u32)),
+    (SYS_socket, When::Is(0, AF_INET6 as u32)),
 };
 
 /// Where a call puts a file's times.
@@ -138,7 +140,7 @@ pub(super) fn decode(number: c_long, a: [u64; 6]) -> Option<Call> {
         SYS_sendto => address(SocketOp::Send, 4),
         SYS_sendmsg => Call::Messages { fd: a[0] as i32, headers: a[1], count: 1 },
         SYS_sendmmsg => Call::Messages { fd: a[0] as i32, headers: a[1], count: (a[2] as u32).into() },
-        SYS_socket => Call::DatagramSocket,
+        SYS_socket if a[1] as c_int & SOCK_DGRAM != 0 => Call::DatagramSocket,
         SYS_memfd_create => Call::MemoryFile,
         _ => return None,
     })
