@@ -18,8 +18,10 @@ pub enum Treatment {
     Variables,
     /// The same, but meant to be shared, so only a value that looks real is replaced.
     Template,
-    /// JSON with secrets under telling names.
+    /// JSON, YAML, TOML and the like, with secrets under telling names.
     Settings,
+    /// JSON under an ordinary name, which is treated as settings if it is an MCP client's.
+    Data,
     /// A manifest, whose addresses may carry a login.
     Manifest,
 }
@@ -47,9 +49,13 @@ pub fn treatment(relative: &Path, in_dependency: bool) -> Treatment {
         r"^(\.(netrc|git-credentials|gitconfig|pgpass|htpasswd|ssh|aws|azure|gnupg|kube|docker|direnv|terraform",
         r"|claude|cursor|codex|gemini|zed|windsurf|vscode|idea|secrets?)|\.[a-z_]*history|\.claude\.json",
         r"|\.?mcp(_config|_settings)?\.json|claude_desktop_config\.json|id_(rsa|dsa|ecdsa|ed25519)|kubeconfig",
-        r"|\.?(secrets?|credentials)\.(ya?ml|toml|ini|txt)|.*\.(p12|pfx|jks|keystore|kdbx|ppk|tfvars|tfstate(\.backup)?))$"
+        r"|\.?(secrets?|credentials)\.(ya?ml|toml|ini)|(.*[._-])?(secret|credential|token|password|(api.?)?key)s?\.txt|.*\.(p12|pfx|jks|keystore|kdbx|ppk|tfvars|tfstate(\.backup)?))$"
     ));
-    let variables = pattern!(r"^\.env|\.env$|^\.dev\.vars|^\.flaskenv$");
+    let variables = pattern!(r"^\.env|\.env($|\.)|^\.dev\.vars|^\.flaskenv$");
+    let settings = pattern!(concat!(
+        r"(conf|settings|secret|credential|token|service.?account|auth|compose|application|local).*",
+        r"\.(json[c5]?|ya?ml|toml|ini|cfg|properties)(\.(bak|old|orig))?$|\.conf$"
+    ));
     let is_code = pattern!(r"\.([cm]?[jt]s|py)$|^([jt]sconfig|tokenizer).*\.json$").is_match(&name);
     if of_managers.contains(&name.as_str()) {
         Treatment::LeaveOut
@@ -60,14 +66,14 @@ pub fn treatment(relative: &Path, in_dependency: bool) -> Treatment {
     } else if variables.is_match(&name) {
         let shared = pattern!("example|sample|template|dist").is_match(&name);
         if shared { Treatment::Template } else { Treatment::Variables }
-    } else if pattern!(r"(config|settings|secret|credential|token|service.?account|auth).*\.json$")
-        .is_match(&name)
-    {
+    } else if settings.is_match(&name) {
         Treatment::Settings
     } else if pattern!(r"^(requirements.*\.txt|pyproject\.toml|pipfile|package\.json|\.gitmodules)$")
         .is_match(&name)
     {
         Treatment::Manifest
+    } else if name.ends_with(".json") {
+        Treatment::Data
     } else {
         Treatment::Copy
     }
@@ -101,8 +107,11 @@ pub fn rewrite(path: &Path, treatment: Treatment, stand_in: &dyn Fn(&str) -> Str
             Some(variables(&text(), &|name, value| looks_real(value).then(|| stand_in(name))))
         }
         Treatment::Manifest => Some(without_logins(&text())).filter(|clean| *clean != text()),
-        Treatment::Settings => {
-            let original: Value = serde_json::from_str(&text()).ok()?;
+        Treatment::Data if !pattern!(r#""(mcp_?[sS]ervers|context_servers)"\s*:"#).is_match(&text()) => None,
+        Treatment::Settings | Treatment::Data => {
+            let Ok(original) = serde_json::from_str::<Value>(&text()) else {
+                return Some(assignments(&text(), stand_in)).filter(|clean| *clean != text());
+            };
             let mut clean = original.clone();
             settings(&mut clean, "", stand_in);
             (clean != original).then(|| format!("{clean:#}\n"))
@@ -125,6 +134,27 @@ fn variables(text: &str, replacement: &dyn Fn(&str, &str) -> Option<String>) -> 
         clean.push_str(&format!("{export}{name}={}\n", value.as_deref().unwrap_or(written)));
     }
     clean
+}
+
+/// For settings in any syntax that gives a name, then `:` or `=`, then its value on the same line.
+fn assignments(text: &str, stand_in: &dyn Fn(&str) -> String) -> String {
+    let assignment = pattern!(concat!(
+        r#"(([A-Za-z_][A-Za-z0-9_.-]*)["']?[ \t]*[:=][ \t]*)"#,
+        r#"(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([^\s"'\[{$|>][^\r\n#,}]*))"#
+    ));
+    let replace = |found: &regex::Captures| {
+        let (quote, value) = match (found.get(3), found.get(4)) {
+            (Some(value), _) => ("\"", value.as_str()),
+            (_, Some(value)) => ("'", value.as_str()),
+            _ => ("", found[5].trim_end()),
+        };
+        // A small number under a telling name is a size or a count.
+        match is_secret(&found[2], value) && value.parse::<u16>().is_err() {
+            true => format!("{}{quote}{}{quote}", &found[1], stand_in(&found[2])),
+            false => found[0].into(),
+        }
+    };
+    assignment.replace_all(text, replace).into_owned()
 }
 
 fn settings(value: &mut Value, name: &str, stand_in: &dyn Fn(&str) -> String) {
@@ -164,6 +194,28 @@ fn looks_real(value: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_secret_in_settings_of_any_syntax_does_not_enter_the_box() {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, text) in [
+            ("config.yaml", "port: 8080\napi:\n  token: hunter2\n"),
+            ("settings.toml", "port = 8080\n[api]\nkey = 'hunter2'\n"),
+            ("config.json", "// mine\n{\"port\": 8080, \"apiKey\": \"hunter2\"}"),
+            ("prod.env.bak", "PORT=8080\nTOKEN=hunter2\n"),
+            ("servers.json", r#"{"port": 8080, "mcpServers": {"a": {"env": {"KEY": "hunter2"}}}}"#),
+        ] {
+            let path = folder.path().join(name);
+            std::fs::write(&path, text).unwrap();
+            let clean = rewrite(&path, treatment(&path, false), &|_| "stand-in".into()).expect(name);
+            assert!(
+                clean.contains("8080") && clean.contains("stand-in") && !clean.contains("hunter2"),
+                "{clean}"
+            );
+        }
+        assert!(treatment(Path::new("api_token.txt"), false) == Treatment::LeaveOut);
+        assert!(treatment(Path::new("tokens"), false) == Treatment::Copy);
+    }
 
     #[test]
     fn secrets_go_and_harmless_settings_stay() {
