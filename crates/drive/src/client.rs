@@ -73,6 +73,7 @@ pub(crate) struct Client<'a> {
     /// No request is made or awaited after this, which leaves time to stop the server.
     pub last_request: Instant,
     transport: Option<Link>,
+    began: Instant,
     last_id: u64,
     has_news: bool,
     bytes_received: u64,
@@ -94,6 +95,7 @@ impl<'a> Client<'a> {
             planted: 0,
             last_request: plan.deadline - reserve,
             transport: None,
+            began: Instant::now(),
             last_id: 0,
             has_news: false,
             bytes_received: 0,
@@ -184,6 +186,10 @@ impl<'a> Client<'a> {
                 return Ok(reply);
             }
             if self.is_halted() {
+                if !self.is_cut_off() {
+                    let value = format!("{:.0} s", (self.plan.deadline - self.began).as_secs_f64());
+                    self.sink.record(Event::Limit(LimitHit { limit: Limit::Time, value }));
+                }
                 return Err(Silence::Halted);
             }
             if !could_answer && self.bytes_received == before {

@@ -158,7 +158,8 @@ impl Stage for Server<'_, '_> {
     }
 
     fn is_waiting(&mut self) -> bool {
-        self.cell.pacer.is_asleep(&self.cell.sandbox)
+        // One that is blocked on a full pipe waits for us.
+        self.cell.pacer.is_asleep(&self.cell.sandbox) && !self.outputs.has_unread()
     }
 
     fn plant(&mut self, name: &str) -> bool {

@@ -39,6 +39,18 @@ fn disk() {
 }
 
 #[test]
+fn output() {
+    let report = exhaust(Lab::new(), "output", "");
+    assert_eq!(report["status"], "incomplete");
+    assert!(text(&report["reason"]).contains("output"));
+}
+
+#[test]
+fn time() {
+    is_stopped("real_time", "--timeout 4s", "time");
+}
+
+#[test]
 fn processors_are_held_by_a_quota_or_by_an_affinity_that_cannot_be_widened() {
     let report = exhaust(Lab::unprivileged(), "processors", "--cpus 1");
     let limits = report.entries("confinement")[0]["event"]["limits"].to_string();
