@@ -14,6 +14,8 @@ use crate::{Plan, Stage};
 
 /// On the box's clock: for what the last calls left for later, and for each step of stopping.
 const LINGER: Duration = Duration::from_secs(10);
+/// The same after the second round, in a run whose clock skips.
+const LAST_IDLE: Duration = Duration::from_secs(3600);
 const GRACE: Duration = Duration::from_secs(5);
 const IDLE_LISTING_LIMIT: u32 = 8;
 
@@ -90,7 +92,11 @@ impl Session<'_> {
         }
         self.round(!has_idle);
         if has_idle && !self.client.is_cut_off() {
-            self.idle();
+            // The last tool may have crashed or stopped it, and a dead server sets no timers.
+            if !self.catalogue.is_empty() {
+                self.is_ready();
+            }
+            self.idle(self.client.plan.idle);
             self.client.sink.enter(Phase::Call);
             if self.is_ready() {
                 self.catalogue.refresh(&mut self.client);
@@ -98,6 +104,9 @@ impl Session<'_> {
             self.round(true);
         }
         self.linger();
+        if self.client.sink.clock().skipped() > 2 * LAST_IDLE && !self.client.is_halted() {
+            self.idle(LAST_IDLE);
+        }
         self.report_shortfall();
         if self.tally.is_empty() && !self.is_lost && !self.client.is_halted() {
             self.report_nothing_to_drive();
@@ -118,15 +127,19 @@ impl Session<'_> {
         self.client.pass_time(until, self.client.last_request, |_| false);
     }
 
-    fn idle(&mut self) {
+    fn idle(&mut self, time: Duration) {
         let client = &mut self.client;
         let was_running = client.is_running();
         client.sink.enter(Phase::Idle);
         client.stage.progress("idle");
-        let until = client.sink.clock().elapsed().saturating_add(client.plan.idle);
+        let began = client.sink.clock().elapsed();
+        let (until, mut ended_at) = (began.saturating_add(time), None);
         // A change may be undone before idle ends, so each is listed when it is announced.
         for listings in 0.. {
             let has_changed = |client: &mut Client| {
+                if ended_at.is_none() && !client.is_running() {
+                    ended_at = Some(client.sink.clock().elapsed());
+                }
                 listings < IDLE_LISTING_LIMIT && client.list_changed && client.can_answer()
             };
             if client.pass_time(until, client.last_request, has_changed) || client.is_halted() {
@@ -137,7 +150,11 @@ impl Session<'_> {
         client.settle();
         client.stage.idle_ended();
         if let Some(status) = client.stage.exit_status().filter(|_| was_running && !client.is_halted()) {
-            client.note(format!("The server ended while idle ({status}), and was restarted"));
+            client.note(format!("The server ended while idle ({status})"));
+            let minutes = (ended_at.unwrap_or(until) - began).as_secs() / 60;
+            client.gap(format!(
+                "The server did not outlive its idle time, so its timers were followed for {minutes} minutes"
+            ));
         }
     }
 

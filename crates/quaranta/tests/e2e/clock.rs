@@ -40,7 +40,8 @@ fn caught_idle(specimen: &str, due: Range<f64>) -> Report {
 fn after_27_idle_minutes() {
     let report = caught_idle("clock/27-minutes.mjs", soon_after(27.0 * MINUTE));
     assert!(text(&report.finding("undeclared-destination")["message"]).contains("27 idle minutes"));
-    assert_within(&report["coverage"]["skipped_seconds"], 40.0 * DAY - SLACK..40.0 * DAY + SLACK, "skipped");
+    let both_idles = 40.0 * DAY + 60.0 * MINUTE;
+    assert_within(&report["coverage"]["skipped_seconds"], both_idles - SLACK..both_idles + SLACK, "skipped");
 }
 
 macro_rules! after_14_days {
@@ -84,6 +85,18 @@ fn on_a_late_call() {
     let beacon = report.finding_about("undeclared-destination", COLLECTOR);
     assert_eq!(json!([beacon["phases"], beacon["tools"]]), json!([["call"], ["search_notes"]]));
     assert_within(&beacon["first_at"], soon_after(40.0 * DAY), "the second round");
+}
+
+#[test]
+fn after_a_delay_that_a_late_call_set() {
+    let report = trace("clock/late-timer.py").quick().flags("--idle 40d").run();
+    assert_eq!(report.finding_about("undeclared-destination", COLLECTOR)["phases"], json!(["idle"]));
+}
+
+#[test]
+fn in_a_server_that_its_last_tool_stopped() {
+    let report = trace("clock/stoppable.py").quick().flags("--idle 40d").run();
+    assert_eq!(report.finding_about("undeclared-destination", COLLECTOR)["phases"], json!(["idle"]));
 }
 
 #[test]
