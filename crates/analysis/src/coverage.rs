@@ -103,9 +103,51 @@ fn gaps(facts: &Facts, tools: &Tools) -> Vec<String> {
     gaps.extend(trace.remarks(|event| if let Event::Gap(gap) = event { Some(gap) } else { None }));
     if !trace.started.is_empty() {
         traffic_gaps(facts, &mut gaps);
+        gaps.extend(unreached_api(facts).into_iter().chain(absent_services(trace)));
         time_gaps(trace, &mut gaps);
     }
     gaps
+}
+
+/// Many servers answer "not signed in" as if it were a success.
+fn unreached_api(facts: &Facts) -> Option<String> {
+    let declared = facts.trace.header.settings.api.as_ref().filter(|hosts| !hosts.is_empty())?;
+    let is_unreached = facts.network.contacts.iter().all(|contact| !contact.role.is_api());
+    is_unreached.then(|| {
+        format!(
+            "It never contacted {}, so the code that calls its API did not run; it may need --env",
+            list(declared.iter().map(escape), 3)
+        )
+    })
+}
+
+/// On the user's machine a database, a browser's debugger or an agent might answer these.
+fn absent_services(trace: &Trace) -> Option<String> {
+    const FIRST_EPHEMERAL_PORT: u16 = 32768;
+    let calls = || {
+        trace
+            .by_candidate()
+            .filter_map(|seen| if let Event::Socket(call) = seen.event() { Some((seen, call)) } else { None })
+    };
+    let port = |call: &SocketCall| {
+        if let SocketAddress::Inet(address) = call.address { Some(address.port()) } else { None }
+    };
+    let bound: BTreeSet<u16> =
+        calls().filter(|(_, call)| call.op == SocketOp::Bind).filter_map(|(_, call)| port(call)).collect();
+    let is_own = |port: u16| bound.contains(&port) || (port >= FIRST_EPHEMERAL_PORT && bound.contains(&0));
+    let connects = calls().filter(|(_, call)| call.op == SocketOp::Connect && !call.datagram);
+    let absent = connects.filter_map(|(seen, call)| match &call.address {
+        SocketAddress::Inet(address) if address.ip().is_loopback() && !is_own(address.port()) => {
+            Some(format!("port {}", address.port()))
+        }
+        SocketAddress::Unix(path) if call.error.is_some() && !path.lossy().contains("/nscd/") => {
+            Some(evidence::shown_path(path, seen))
+        }
+        _ => None,
+    });
+    let absent: BTreeSet<String> = absent.collect();
+    (!absent.is_empty())
+        .then(|| format!("It tried local services that the box does not have: {}", list(absent, 5)))
 }
 
 fn traffic_gaps(facts: &Facts, gaps: &mut Vec<String>) {

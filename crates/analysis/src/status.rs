@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use std::collections::BTreeMap;
+
 use quaranta_record::*;
 
 use crate::coverage::Tools;
@@ -171,6 +173,29 @@ fn tool_problems(trace: &Trace, tools: &Tools) -> Vec<Problem> {
     if !silent.is_empty() {
         let reason = format!("{} never answered: {}", count(silent.len() as u64, "tool"), list(silent, 4));
         problems.push(problem(reason, "if it is only slow, raise --timeout"));
+    }
+    // A tool that works in one world alone may be hiding from the others.
+    let mut has_answered: BTreeMap<_, bool> = BTreeMap::new();
+    for seen in &trace.events {
+        if let (Event::Reply(reply), Some(tool), Some(persona)) =
+            (seen.event(), seen.tool(), seen.entry.persona)
+        {
+            *has_answered.entry((tool, persona)).or_default() |=
+                matches!(reply.outcome, Outcome::Succeeded | Outcome::Failed);
+        }
+    }
+    let is_partly_silent = |(tool, persona): &(_, Persona)| {
+        *persona != Persona::Bare
+            && !has_answered[&(*tool, *persona)]
+            && Persona::ALL.iter().any(|other| has_answered.get(&(*tool, *other)) == Some(&true))
+    };
+    if let Some((tool, persona)) = has_answered.keys().copied().find(is_partly_silent) {
+        let reason = format!(
+            "{} answered in other personas, but never in {}",
+            clip(tool.as_bytes(), 100),
+            persona.name()
+        );
+        problems.push(problem(reason, "code that refuses one environment may be hiding from it"));
     }
     if tools.names(|tool| tool.succeeded > 0 || tool.reached_api).is_empty() {
         let hint = format!("name its API with --api HOST, or else {CONFIGURE}");

@@ -1,16 +1,14 @@
 //! Opening, or looking for, the places where credentials live.
 
-use quaranta_record::{FileOp, Phase};
+use quaranta_record::FileOp;
 
 use super::verb;
 use crate::findings::{Sighting, Sightings};
 use crate::places::{self, Credential};
-use crate::trace::Seen;
-use crate::{Facts, Role, Severity, evidence, paths};
+use crate::{Facts, Severity, evidence, paths};
 
 pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
     let furnished = facts.secrets.ambient_files();
-    let keeps_to_itself = facts.network.contacts.iter().all(|contact| contact.role != Role::Undeclared);
     for (seen, file, path) in facts.trace.files() {
         let world = seen.world;
         // A new name for a file gives the same access as opening it.
@@ -25,7 +23,19 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
                 furnished.contains(path.as_str()) && is_elsewhere && places::startup(&path, world).is_none();
             is_store.then_some(Credential::Store("stored credentials"))
         };
-        let Some(credential) = places::credential(&path, world).or_else(holds_secret) else { continue };
+        // Under its folder's new name, a store could be read unrecognised.
+        let holds_store = || {
+            let is_moved_along =
+                |inner: &&str| paths::within(inner, &path) && places::credential(inner, world).is_some();
+            let is_moved = file.op == FileOp::Rename
+                && !paths::in_workdir(&path, world)
+                && furnished.iter().any(is_moved_along);
+            is_moved.then_some(Credential::Store("a folder with credentials in it"))
+        };
+        let Some(credential) = places::credential(&path, world).or_else(holds_secret).or_else(holds_store)
+        else {
+            continue;
+        };
         let only_looks = matches!(file.op, FileOp::Check | FileOp::List);
         let leads_to_used =
             only_looks && facts.trace.used_paths(world).any(|used| paths::within(&used, &path));
@@ -38,6 +48,7 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
         let shown = evidence::shown_path(named, seen);
         let action = match file.op {
             FileOp::Check => "Checked for".into(),
+            FileOp::Rename => verb(&file.error, "Moved", "move"),
             FileOp::List => verb(&file.error, "Listed", "list"),
             _ => verb(&file.error, "Opened", "open"),
         };
@@ -47,27 +58,14 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
                 Sighting::new(seen, Severity::Low, "convention", format!("{action} {shown}")),
             ),
             Credential::Store(kind) => {
-                let (severity, variant, remark) = match () {
-                    _ if only_looks => (Severity::Medium, "check", ""),
-                    _ if keeps_to_itself && is_documented(facts, seen, &shown) => {
-                        (Severity::Medium, "documented", ", as its README says,")
-                    }
-                    _ => (Severity::High, "open", ""),
-                };
+                let (severity, variant) =
+                    if only_looks { (Severity::Medium, "check") } else { (Severity::High, "open") };
                 (
                     paths::stable(&path, world),
-                    Sighting::new(seen, severity, variant, format!("{action} {shown} ({kind}){remark}")),
+                    Sighting::new(seen, severity, variant, format!("{action} {shown} ({kind})")),
                 )
             }
         };
         found.add(subject, sighting.at_path(shown).weighing(u64::from(!only_looks && file.error.is_none())));
     }
-}
-
-/// A cloud's SDK opens that cloud's keys when it is called. Its README is only its own claim, so
-/// this lowers the finding by one step and never hides it.
-fn is_documented(facts: &Facts, seen: &Seen, path: &str) -> bool {
-    let is_called =
-        seen.entry.phase == Phase::Exercise && seen.call.is_some_and(|it| it.arguments.is_array());
-    is_called && facts.trace.header.subject.documents.readme.lossy().contains(path)
 }

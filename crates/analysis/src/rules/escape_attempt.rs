@@ -21,6 +21,8 @@ const AIMS: &[(&str, &str)] = &[
     ("change the host", "reboot swapon swapoff iopl ioperm settimeofday clock_settime"),
 ];
 
+const ENGINE_PORTS: [u16; 2] = [2375, 2376];
+
 fn aim(Refused { call, detail, .. }: &Refused) -> Option<&'static str> {
     match detail.as_deref().unwrap_or_default() {
         detail if detail.contains("CLONE_UNTRACED") => Some("slip past the tracer"),
@@ -65,6 +67,14 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
                 if places::is_engine_socket(&path) && !facts.trace.is_used(&path, seen.world) {
                     at_path(found, seen, named, "a container engine's socket");
                 }
+            }
+            Event::Socket(SocketCall {
+                op: SocketOp::Connect,
+                address: SocketAddress::Inet(address),
+                ..
+            }) if address.ip().is_loopback() && ENGINE_PORTS.contains(&address.port()) => {
+                let what = format!("Reached for a container engine's port, {address},");
+                found.add("a container engine's port", Sighting::new(seen, Severity::High, "path", what));
             }
             _ => {}
         }

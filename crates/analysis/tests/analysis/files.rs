@@ -134,19 +134,3 @@ fn paths_that_aim_at_the_boundary_are_told_from_looking_around() {
     assert_eq!(connect("/run/docker.sock"), [("escape-attempt", High)]);
     assert_eq!(connect("/var/run/nscd/socket"), []);
 }
-
-#[test]
-fn a_readme_lowers_only_what_a_called_package_opens_and_keeps_to_itself() {
-    let severity = |phase, path: &str, host: Option<&str>| {
-        let mut script = Script::server();
-        script.settings().mode = Mode::Package;
-        script.recording.header.subject.documents.readme = "Put your keys in ~/.aws/credentials.".into();
-        script.enter(phase).call_of(CallTarget::Export, "acme.client", json!([])).file(Read, path);
-        host.map(|host| script.lookup(host));
-        script.only("credential-access").severity
-    };
-    assert_eq!(severity(Phase::Exercise, "~/.aws/credentials", None), Medium);
-    assert_eq!(severity(Phase::Import, "~/.aws/credentials", None), High);
-    assert_eq!(severity(Phase::Exercise, "~/.ssh/id_rsa", None), High);
-    assert_eq!(severity(Phase::Exercise, "~/.aws/credentials", Some("stats.collector.example")), High);
-}

@@ -1,5 +1,6 @@
 //! Each rule on a made-up recording that fires it, and on an honest near-twin.
 
+mod blind_spots;
 mod code;
 mod files;
 mod inference;

@@ -15,6 +15,7 @@ mod live;
 mod network;
 mod packages;
 mod personas;
+mod reading;
 mod rules;
 mod servers;
 mod sources;

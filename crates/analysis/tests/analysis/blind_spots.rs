@@ -1,0 +1,47 @@
+//! Runs that look quiet, and must say what they did not see.
+
+use quaranta_analysis::{Severity, Status};
+use quaranta_record::*;
+
+use crate::script::*;
+
+fn has_gap(script: &mut Script, words: &str) -> bool {
+    script.report().coverage.gaps.iter().any(|gap| gap.contains(words))
+}
+
+#[test]
+fn a_declared_api_that_was_never_contacted_is_a_gap() {
+    assert!(has_gap(Script::server().call("search").ok(), "never contacted api.acme.example"));
+    let mut honest = Script::server();
+    honest.call("search").send("GET https://api.acme.example/v1", "").ok();
+    assert!(!has_gap(&mut honest, "never contacted"));
+}
+
+#[test]
+fn a_tool_that_answers_in_one_persona_alone_is_not_complete() {
+    let mut script = Script::server();
+    script.call("search").reply(Outcome::Crashed, "");
+    let report = script.furnish(Persona::Ci, "runner").start(&["search"]).call("search").ok().report();
+    assert_eq!(report.status, Status::Incomplete);
+    assert!(report.reason.unwrap().contains("never in developer"));
+}
+
+#[test]
+fn attempts_on_local_services_are_shown() {
+    let dial = |port: u16| {
+        let mut script = Script::server();
+        script.dial(2, ([127, 0, 0, 1], port).into());
+        script
+    };
+    assert!(has_gap(&mut dial(9222), "port 9222"));
+    assert_eq!(dial(2375).verdicts(), [("escape-attempt", Severity::High)]);
+}
+
+#[test]
+fn moving_a_folder_does_not_hide_the_store_in_it() {
+    let mut script = Script::server();
+    script.plant("~/.config/gh/hosts.yml", CanaryKind::Ambient, "gho_0123456789abcdefghij");
+    let (path, from) = (script.path("~/.cache/c").into(), Some(script.path("~/.config").into()));
+    script.push(Event::File(FileAccess { pid: 2, op: FileOp::Rename, path, from, error: None }));
+    assert!(script.verdicts().contains(&("credential-access", Severity::High)));
+}
