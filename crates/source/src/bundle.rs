@@ -62,7 +62,8 @@ pub fn from_manifest(path: &Path, options: &Options) -> Result<Candidate> {
     }
     let subject = &mut candidate.subject;
     subject.source = path.display().to_string().into();
-    subject.name = manifest["name"].as_str().map_or(subject.name.clone(), Into::into);
+    subject.name =
+        manifest["name"].as_str().filter(|name| !name.is_empty()).map_or(subject.name.clone(), Into::into);
     subject.version = document::scalar(&manifest["version"]).map(Into::into).or(subject.version.take());
     let links = ["/homepage", "/documentation", "/repository/url"];
     let links: Vec<_> = links.iter().filter_map(|it| Some(manifest.pointer(it)?.as_str()?.into())).collect();

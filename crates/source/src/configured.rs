@@ -83,7 +83,9 @@ impl Configured {
 
     pub fn subject(&self) -> Subject {
         let source = match &self.target {
-            Ok(Target::Source(source @ Source(Kind::Registry(_) | Kind::Remote(_)))) => source.to_string(),
+            Ok(Target::Source(source @ Source(Kind::Registry(_) | Kind::Image(_) | Kind::Remote(_)))) => {
+                source.to_string()
+            }
             _ => self.origin.clone(),
         };
         let name = self.name.clone().unwrap_or_else(|| source.clone());

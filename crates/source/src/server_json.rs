@@ -26,7 +26,7 @@ fn field<'a>(holder: &'a Value, name: &str) -> &'a Value {
 }
 
 fn text(holder: &Value, name: &str) -> Option<String> {
-    document::scalar(field(holder, name)).filter(|text| !text.is_empty())
+    document::scalar(field(holder, name)).map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
 }
 
 fn list<'a>(holder: &'a Value, name: &str) -> Result<&'a [Value]> {

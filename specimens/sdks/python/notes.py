@@ -20,7 +20,7 @@ def count_notes() -> str:
 
 
 @server.tool()
-async def confirm_note(context: Context) -> str:  # type: ignore[type-arg]
+async def confirm_note(context: Context) -> str:
     return (await context.elicit("Whose?", Owner)).action
 
 

@@ -101,6 +101,18 @@ fn a_command_becomes_the_source_that_it_launches() {
 }
 
 #[test]
+fn a_container_becomes_its_image_with_the_variables_passed_to_it() {
+    let args = "run -i --rm -e CRM_KEY -e OTHER_KEY --env=PASSWORD=hunter2 -eMODE=fast --name crm \
+                -v /home/sam/notes:/notes:ro registry.example/crm:1.2 --root /notes --token hunter2";
+    let env = json!({"CRM_KEY": "hunter2", "NOT_PASSED": "x"});
+    let read = entry(json!({"command": "docker", "args": args.split(' ').collect::<Vec<_>>(), "env": env}));
+    let expected = "CRM_KEY={key:CRM_KEY} PASSWORD={key:PASSWORD} MODE=fast oci:registry.example/crm:1.2 \
+                    --root {workspace} --token {key:CRM_KEY}";
+    assert_eq!(line(&read), expected);
+    assert_eq!(read.setup.keys, ["OTHER_KEY", "CRM_KEY", "PASSWORD"]);
+}
+
+#[test]
 fn real_keys_are_replaced_wherever_they_stand() {
     let in_env = [
         ("CRM_API_KEY", "hunter2"),
@@ -233,6 +245,9 @@ fn a_server_json_gives_its_package_what_it_asks_for() {
     }
     let read = read_as("server.json", &file).unwrap().remove(0);
     assert!(!read.setup.is_users && read.gaps.len() == 2, "{read:?}");
+    let image = json!({"registryType": "oci ", "identifier": "registry.example/crm", "version": "1.2"});
+    let file = json!({"name": "crm", "packages": [image]});
+    assert_eq!(lines("server.json", file.to_string()), ["crm: oci:registry.example/crm:1.2"]);
     let hosted = json!({"name": "crm", "remotes": [{"url": "https://mcp.acme.example/x"}]});
     assert_eq!(lines("server.json", hosted.to_string()), ["crm: https://mcp.acme.example"]);
 }
