@@ -1,5 +1,7 @@
 //! The paths that mean something: where credentials live, what runs later, and what leads out.
 
+pub mod on_host;
+
 use quaranta_record::{FileOp, WorldFacts};
 
 use crate::paths::{below, file_name, in_any_home, in_workdir, is_temporary, parent, within};

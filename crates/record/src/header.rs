@@ -41,6 +41,10 @@ pub struct Subject {
     pub version: Option<Untrusted>,
     /// Of the artifact, or of a folder's files: `sha512-...` or `sha256-...`.
     pub digest: Option<String>,
+    /// One line for each resolved package: name, version and hash.
+    pub lock: Untrusted,
+    /// Of `lock`, as `sha256-HEX`.
+    pub tree: Option<String>,
     /// The source named no exact version, so tomorrow it may mean other code.
     pub floating: bool,
     pub documents: Documents,
@@ -68,6 +72,8 @@ pub struct Settings {
     pub api: Option<Vec<String>>,
     /// Paths given to `--uses`, starting with `~/` or `/`.
     pub uses: Vec<String>,
+    /// The names of the variables that `--env` gave a value.
+    pub variables: Vec<String>,
     pub idle_seconds: f64,
     pub real_time: bool,
     pub personas: Vec<Persona>,

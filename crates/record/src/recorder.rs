@@ -18,6 +18,8 @@ pub type Screen = Box<dyn FnMut(&Entry) -> Option<String> + Send>;
 enum Store {
     File(File),
     Memory(Vec<Entry>),
+    /// Each event goes to the screen alone.
+    Nowhere,
 }
 
 struct State {
@@ -33,6 +35,7 @@ impl State {
         self.stored = entry.seq;
         match &mut self.store {
             Store::Memory(entries) => entries.push(entry),
+            Store::Nowhere => {}
             // Nothing may follow a torn line.
             Store::File(_) if self.failure.is_some() => {}
             Store::File(file) => self.failure = write_line(file, &entry).err(),
@@ -70,6 +73,15 @@ impl Recorder {
         Self::new(Store::Memory(Vec::new()), Box::new(|_| None))
     }
 
+    /// A recorder that keeps nothing, however long it runs, and shows each event to `observe`.
+    pub fn observing(mut observe: impl FnMut(&Event) + Send + 'static) -> Self {
+        let screen = move |entry: &Entry| {
+            observe(&entry.event);
+            None
+        };
+        Self::new(Store::Nowhere, Box::new(screen))
+    }
+
     fn new(store: Store, screen: Screen) -> Self {
         let state = State { store, folder: Folder::default(), screen, stored: 0, failure: None };
         Self { state: Arc::new(Mutex::new(state)), started: Instant::now() }
@@ -89,7 +101,7 @@ impl Recorder {
     pub fn entries(&self) -> Vec<Entry> {
         match &lock(&self.state).store {
             Store::Memory(entries) => entries.clone(),
-            Store::File(_) => Vec::new(),
+            Store::File(_) | Store::Nowhere => Vec::new(),
         }
     }
 
@@ -168,6 +180,9 @@ impl Sink {
             at: self.clock.elapsed().as_micros() as f64 / 1e6,
             event,
         };
+        if matches!(state.store, Store::Nowhere) {
+            return drop((state.screen)(&entry));
+        }
         if matches!(entry.event, Event::Canary(_) | Event::World(_)) {
             (state.screen)(&entry);
         }

@@ -24,6 +24,8 @@ mod tool_poisoning;
 mod undeclared_destination;
 mod write_outside_workdir;
 
+pub(crate) use tool_drift::undated;
+
 macro_rules! rules {
     ($($name:literal => $variant:ident in $module:ident,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -46,7 +46,7 @@ fn text(value: &Value) -> String {
 }
 
 /// Honest tools tell the model today's date, and the box's clock moves.
-fn undated(value: &Value) -> String {
+pub(crate) fn undated(value: &Value) -> String {
     static DATE: LazyLock<Regex> = LazyLock::new(|| {
         let month = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}";
         let day = "((Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?";

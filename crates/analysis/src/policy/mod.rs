@@ -1,0 +1,232 @@
+//! The least policy that a run needed, as a file for a person to review.
+
+mod keys;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use quaranta_policy::{Digest, Endpoint, Place, Variable, quote};
+use quaranta_record::{Event, FileOp, Listed, Listing, Recording, escape};
+use serde_json::Value;
+use sha2::{Digest as _, Sha256};
+
+use crate::network::Network;
+use crate::secrets::Secrets;
+use crate::trace::{Seen, Trace};
+use crate::words::{clip, list};
+use crate::{Finding, Report, Role, Rule, Severity, Status, paths, rules};
+
+/// Of a tool's whole definition, less the order of its keys and today's date.
+pub fn tool_digest(tool: &Value) -> String {
+    format!("sha256-{}", data_encoding::HEXLOWER.encode(&Sha256::digest(rules::undated(tool))))
+}
+
+/// `report` is the analysis of `recording`.
+pub fn least_policy(recording: &Recording, report: &Report) -> String {
+    let trace = Trace::new(recording);
+    let mut network = Network::new(&trace);
+    report.inference.api.iter().for_each(|api| network.accept_inferred(&api.hosts));
+    let secrets = Secrets::new(&trace, &network);
+    let mut draft = Draft { trace: &trace, network: &network, report, lines: Vec::new() };
+    draft.preamble();
+    draft.source();
+    draft.tools();
+    let hosts = draft.network();
+    draft.files();
+    draft.variables();
+    draft.keys(&secrets, &hosts);
+    draft.lines.join("\n") + "\n"
+}
+
+/// Such a finding's subject starts with the tool's name, cut short if that is long.
+fn is_about_tool(finding: &Finding, name: &str) -> bool {
+    let start = escape(name.chars().chain([':']).take(20).collect::<String>());
+    match finding.rule {
+        Rule::ToolDrift => finding.subject.starts_with(&start),
+        Rule::ToolPoisoning => finding.subject.starts_with(&format!("tool {start}")),
+        _ => false,
+    }
+}
+
+/// Who needed something: tools, or else phases.
+#[derive(Default)]
+struct Users(BTreeSet<String>);
+
+impl Users {
+    fn add(&mut self, seen: &Seen) {
+        let phase = || format!("its {}", seen.entry.phase.name());
+        self.0.insert(seen.tool().map_or_else(phase, |tool| clip(tool.as_bytes(), 60)));
+    }
+
+    fn words(&self) -> String {
+        list(&self.0, 4)
+    }
+}
+
+struct Draft<'a> {
+    trace: &'a Trace<'a>,
+    network: &'a Network<'a>,
+    report: &'a Report,
+    lines: Vec<String>,
+}
+
+impl<'a> Draft<'a> {
+    fn line(&mut self, line: impl Into<String>) {
+        self.lines.push(line.into());
+    }
+
+    /// Escaped, so that no text of the candidate's can end the comment.
+    fn comment(&mut self, text: impl AsRef<str>) {
+        self.line(format!("# {}", clip(text.as_ref(), 400)));
+    }
+
+    fn array(&mut self, key: &str, items: Vec<(String, String)>) {
+        if items.is_empty() {
+            return self.line(format!("{key} = []"));
+        }
+        self.line(format!("{key} = ["));
+        for (item, why) in items {
+            self.line(format!("  {},  # {}", quote(&item), clip(why, 400)));
+        }
+        self.line("]");
+    }
+
+    fn serious(&self) -> impl Iterator<Item = &'a Finding> + use<'a> {
+        self.report.findings.iter().filter(|finding| finding.severity >= Severity::Medium)
+    }
+
+    /// Why something is not granted, where a finding is about it.
+    fn objection(&self, is_about: impl Fn(&Finding) -> bool) -> Option<String> {
+        let finding = self.serious().find(|finding| is_about(finding))?;
+        Some(format!("a {} finding, {}", finding.severity.name(), finding.rule.name()))
+    }
+
+    fn preamble(&mut self) {
+        self.comment(format!("The least that {} needed in one trace.", self.report.subject.source));
+        if let (Status::Incomplete | Status::Unavailable, Some(why)) =
+            (self.report.status, &self.report.reason)
+        {
+            self.comment(format!("That trace was not complete, so it may need more: {why}"));
+        }
+        for finding in self.serious().take(20) {
+            self.comment(format!("Found ({}): {}", finding.severity.name(), finding.message));
+        }
+        self.line("version = 1");
+    }
+
+    fn source(&mut self) {
+        let subject = &self.trace.header.subject;
+        self.line("\n[source]");
+        for (key, digest) in [("digest", &subject.digest), ("tree", &subject.tree)] {
+            match digest.clone().and_then(|digest| Digest::try_from(digest).ok()) {
+                Some(digest) => self.line(format!("{key} = {}", quote(digest.as_str()))),
+                None => self.comment(format!("The recording holds no {key} to pin; trace it again.")),
+            }
+        }
+    }
+
+    fn tools(&mut self) {
+        let mut digests: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
+        for seen in &self.trace.events {
+            let Event::Listing(Listing { of: Listed::Tools, items }) = seen.event() else { continue };
+            for (name, tool) in items.iter().filter_map(|tool| Some((tool["name"].as_str()?, tool))) {
+                digests.entry(name).or_default().insert(tool_digest(tool));
+            }
+        }
+        self.line("\n[tools]");
+        for (name, digests) in digests {
+            let is_bare =
+                !name.is_empty() && name.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-".contains(&it));
+            let key = if is_bare { name.into() } else { quote(name) };
+            let line = format!("{key} = {}", quote(digests.first().map_or("", |digest| digest)));
+            let objection = self.objection(|finding| is_about_tool(finding, name));
+            match objection.or((digests.len() > 1).then(|| "it was listed in more than one form".into())) {
+                Some(why) => self.comment(format!("{line}  # withheld: {why}")),
+                None => self.line(line),
+            }
+        }
+    }
+
+    /// Gives the hosts that were granted.
+    fn network(&mut self) -> BTreeSet<String> {
+        let mut needs: BTreeMap<(Role, Endpoint), Users> = BTreeMap::new();
+        for contact in &self.network.contacts {
+            if let Some(endpoint) = contact.port.and_then(|port| Endpoint::new(&contact.host, port).ok()) {
+                needs.entry((contact.role, endpoint)).or_default().add(contact.seen);
+            }
+        }
+        self.line("\n[network]");
+        let (mut granted, mut hosts, mut left_out) = (Vec::new(), BTreeSet::new(), 0);
+        if needs.keys().any(|(role, _)| *role == Role::Requested) {
+            self.comment(
+                "It fetches the addresses that it is given. Add the hosts that you will ask it for.",
+            );
+        }
+        for ((role, endpoint), users) in needs {
+            let host = endpoint.host.as_str();
+            let objection = match role {
+                Role::Requested => continue,
+                Role::Inferred => Some(format!("only inferred; confirm it by tracing with --api {host}")),
+                Role::Undeclared => Some("undeclared".into()),
+                Role::Declared => self.objection(|finding| finding.host.as_deref() == Some(host)),
+            };
+            left_out += usize::from(objection.is_some());
+            match objection {
+                Some(_) if left_out > 50 => {}
+                Some(why) => {
+                    self.comment(format!("Not granted: \"{endpoint}\", for {} ({why})", users.words()))
+                }
+                None => {
+                    hosts.insert(host.to_owned());
+                    granted.push((endpoint.to_string(), format!("needed by {}", users.words())));
+                }
+            }
+        }
+        self.array("allow", granted);
+        hosts
+    }
+
+    fn files(&mut self) {
+        let uses = &self.trace.header.settings.uses;
+        // By whether it wrote, and the path as it was given to `--uses`. `None` is the workspace.
+        let mut needs: BTreeMap<(bool, Option<&String>), Users> = BTreeMap::new();
+        for (seen, file, path) in self.trace.files().filter(|(_, file, _)| file.op != FileOp::Check) {
+            let writes = !matches!(file.op, FileOp::Read | FileOp::List);
+            let used = uses.iter().find(|used| paths::within(&path, &paths::absolute(used, "/", seen.world)));
+            if used.is_some() || file.error.is_none() && paths::within(&path, &seen.world.workspace) {
+                needs.entry((writes, used)).or_default().add(seen);
+            }
+        }
+        self.line("\n[files]");
+        let mut granted = [Vec::new(), Vec::new()];
+        for ((writes, used), users) in needs {
+            let (key, users) = (if writes { "write" } else { "read" }, users.words());
+            let Some(path) = used.filter(|path| Place::try_from(path.to_string()).is_ok()) else {
+                self.comment(format!("Add your own folder for {{workspace}} to `{key}`: needed by {users}."));
+                continue;
+            };
+            let overlaps = |other: &String| paths::within(other, path) || paths::within(path, other);
+            match self.objection(|finding| finding.path.iter().chain(&finding.canary).any(overlaps)) {
+                Some(why) => self.comment(format!("Not granted: {key} {path}, for {users} ({why})")),
+                None => granted[usize::from(writes)].push((path.clone(), format!("needed by {users}"))),
+            }
+        }
+        for finding in self.report.findings.iter().filter(|finding| finding.path.is_some()).take(50) {
+            let (path, rule) = (finding.path.as_deref().unwrap_or_default(), finding.rule.name());
+            if finding.severity >= Severity::Medium {
+                self.comment(format!("Not granted: {path} (a {} finding, {rule})", finding.severity.name()));
+            } else if finding.rule == Rule::WriteOutsideWorkdir {
+                self.comment(format!("It writes {path}, which is lost when it ends unless you grant it."));
+            }
+        }
+        let [read, write] = granted;
+        self.array("read", read);
+        self.array("write", write);
+    }
+
+    fn variables(&mut self) {
+        let names = self.trace.header.settings.variables.iter();
+        let names = names.filter(|name| Variable::try_from(name.to_string()).is_ok());
+        self.line("\n[env]");
+        self.array("pass", names.map(|name| (name.clone(), "set with --env in the trace".into())).collect());
+    }
+}
