@@ -66,6 +66,11 @@ impl Hub {
         Route::to(crate::lock(&self.controls).outward.as_ref()?, &host, peer.address.port())
     }
 
+    pub fn refuses(&self, peer: &Peer) -> bool {
+        let is_strict = crate::lock(&self.controls).is_strict;
+        self.mode == NetworkMode::None || is_strict && self.route_to(peer).is_none()
+    }
+
     pub fn record_data(&self, peer: Peer, carrier: Carrier, tls: bool, data: Payload) {
         self.sink.record(Event::Data(Data { peer, carrier, tls, data }));
     }

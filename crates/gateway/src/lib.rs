@@ -68,6 +68,8 @@ pub struct Config {
 struct Controls {
     manner: Manner,
     outward: Option<Arc<Outward>>,
+    /// A connection with no way out is refused, where it would have been answered.
+    is_strict: bool,
 }
 
 /// Dropping it records all that is pending, and ends its thread.
@@ -137,6 +139,11 @@ impl Gateway {
     /// From now on, new connections to the allowed hosts are really forwarded.
     pub fn open(&self, outward: Outward) {
         lock(&self.controls).outward = Some(outward.into());
+    }
+
+    /// From now on, new connections that are not forwarded are refused.
+    pub fn refuse_the_rest(&self) {
+        lock(&self.controls).is_strict = true;
     }
 
     /// The same as dropping it.

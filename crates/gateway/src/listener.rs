@@ -7,7 +7,7 @@ use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::Duration;
 
-use quaranta_record::{Connection, Event, NetworkMode};
+use quaranta_record::{Connection, Event};
 use socket2::SockRef;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{JoinHandle, spawn_local, yield_now};
@@ -68,7 +68,7 @@ fn admit(hub: &Rc<Hub>, stream: TcpStream) -> io::Result<()> {
     }
     hub.sink.record(Event::Connection(Connection { peer: peer.clone() }));
     let now = hub.sink.clock().elapsed();
-    if hub.mode == NetworkMode::None {
+    if hub.refuses(&peer) {
         return refuse();
     }
     if !hub.connections.make_room(now) {

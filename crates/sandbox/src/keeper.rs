@@ -45,7 +45,10 @@ fn prepare() -> io::Result<Supervisor> {
 
 fn keep(supervisor: &Supervisor) -> io::Result<()> {
     match supervisor.receive()?.0 {
-        Request::Build(spec) => keep_native(supervisor, *spec),
+        Request::Build(spec) => match &spec.grants {
+            Some(grants) => boundary::untraced::keep(supervisor, &spec, grants),
+            None => keep_native(supervisor, *spec),
+        },
         Request::BuildInGvisor(spec, program) => runsc::keep(supervisor, *spec, &program),
         Request::BuildAsGuest(spec) => runsc::guest::keep(supervisor, &spec),
         _ => Ok(()),

@@ -1,5 +1,6 @@
 //! What a box is made of. It holds what is listed here and the system's folders or an image, and no more.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -35,6 +36,17 @@ pub struct Spec {
     pub network: Network,
     pub limits: Limits,
     pub trace: Trace,
+    /// With these the box is for real use: it has no tracer, no clock and no deadline.
+    pub grants: Option<Grants>,
+}
+
+/// The user's own files, at the same paths as on the host. No folder in these paths is a link.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Grants {
+    /// Each with whether it is writable. The box must have a file or folder there to put it on.
+    pub paths: BTreeMap<PathBuf, bool>,
+    /// What stays read-only, and in its place, within the writable ones.
+    pub frozen: BTreeSet<PathBuf>,
 }
 
 /// A host folder that the box may change without the host seeing it.
@@ -111,4 +123,5 @@ pub struct Command {
 pub enum Signal {
     Term,
     Kill,
+    Other(i32),
 }

@@ -73,6 +73,11 @@ impl Options<'_> {
     }
 }
 
+/// `QUARANTA_CACHE`, else the user's cache folder.
+pub fn cache_folder() -> Option<PathBuf> {
+    cache::location(&Options::new(""))
+}
+
 /// Downloads, verifies and caches `source`, or takes it from the cache.
 pub fn prepare(source: &Source, options: &Options) -> Result<Candidate> {
     if let Some(hex) = &options.sha256

@@ -7,7 +7,7 @@ use quaranta_record::{CanaryKind, Persona};
 use crate::etc::CA_BUNDLE;
 use crate::{Draft, shapes};
 
-const TRUST: &[&str] = &[
+pub(crate) const TRUST: &[&str] = &[
     "SSL_CERT_FILE",
     "NODE_EXTRA_CA_CERTS",
     "DENO_CERT",

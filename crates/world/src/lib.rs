@@ -9,6 +9,7 @@ mod home;
 mod identity;
 mod key_files;
 mod mint;
+mod plain;
 mod shapes;
 mod sqlite;
 mod tree;

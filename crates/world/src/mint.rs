@@ -37,6 +37,7 @@ impl Mint {
 
     /// Lets templates say `%name%` for `value`.
     pub fn define(&mut self, name: &'static str, value: &str) {
+        self.words.retain(|(known, _)| *known != name);
         self.words.push((name, value.into()));
     }
 

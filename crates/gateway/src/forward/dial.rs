@@ -84,9 +84,13 @@ impl Route {
         }
         // What was vetted is what is dialled, so a name cannot change its answer in between.
         let addresses = match lookup_host((self.host.as_str(), self.port)).await {
-            Ok(found) => Ok(public::vet(found.collect()).map_err(|address| {
-                self.failure(format!("it resolves to {address}, which is not public"), PRIVATE_HINT)
-            })?),
+            Ok(found) => {
+                let (named, others): (Vec<_>, Vec<_>) = found.partition(|it| self.outward.names(it));
+                let others = public::vet(others).map_err(|address| {
+                    self.failure(format!("it resolves to {address}, which is not public"), PRIVATE_HINT)
+                })?;
+                Ok([named, others].concat())
+            }
             Err(error) => Err(error),
         };
         let host = if self.host.contains(':') { format!("[{}]", self.host) } else { self.host.clone() };

@@ -103,6 +103,7 @@ impl Relay {
     ) -> Result<Response<Relayed>, Trouble> {
         let (route, scrubber) = (&self.route, &self.route.outward.scrubber);
         self.check_names(&head)?;
+        route.own_credentials().map_or(Ok(()), |own| own.check_head(&mut head))?;
         let wants_websocket = head.headers.get("upgrade").is_some_and(is_websocket);
         let near = head.extensions.remove::<OnUpgrade>().filter(|_| wants_websocket);
         let has_no_body = head.method == Method::HEAD;
@@ -114,9 +115,7 @@ impl Relay {
         let keys = route.keys();
         keys.iter().for_each(|key| key.add_to_headers(&mut head.headers));
         head.uri = self.target(&head.uri, &keys).map_err(|error| route.refusal(error))?;
-        add_to_body(&keys, &mut head.headers, body, transcript)
-            .await
-            .map_err(|error| route.refusal(error))?;
+        add_to_body(route, &mut head.headers, body, transcript).await?;
 
         let request = || {
             Request::from_parts(
@@ -245,11 +244,12 @@ fn tidy(headers: &mut HeaderMap, is_websocket: bool) {
 }
 
 async fn add_to_body(
-    keys: &[&Key],
+    route: &Route,
     headers: &mut HeaderMap,
     body: &mut Option<Relayed>,
     transcript: &Rc<dyn Transcript>,
-) -> std::io::Result<()> {
+) -> Result<(), Trouble> {
+    let keys = route.keys();
     let kind = headers.get("content-type").and_then(|kind| kind.to_str().ok()).unwrap_or_default();
     let is_json = kind.contains("json");
     let is_form =
@@ -258,8 +258,11 @@ async fn add_to_body(
         body.size_hint().exact().is_some_and(|size| (1..FORM_LIMIT as u64).contains(&size))
     };
     let Some(form) = body.take_if(|body| is_form && is_small(body)) else { return Ok(()) };
-    let bytes = match String::from_utf8(form.collect(FORM_LIMIT).await?) {
-        Ok(text) => keys.iter().fold(text, |text, key| key.add_to_body(&text, is_json)).into_bytes(),
+    let bytes = match String::from_utf8(form.collect(FORM_LIMIT).await.map_err(|it| route.refusal(it))?) {
+        Ok(text) => {
+            route.own_credentials().map_or(Ok(()), |own| own.check_body(&text))?;
+            keys.iter().fold(text, |text, key| key.add_to_body(&text, is_json)).into_bytes()
+        }
         Err(error) => error.into_bytes(),
     };
     headers.insert("content-length", bytes.len().into());

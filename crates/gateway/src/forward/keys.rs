@@ -14,7 +14,7 @@ const HEADER_WORDS: [&str; 6] = ["auth", "key", "token", "secret", "cookie", "we
 /// APIs store and show these, whatever else their names hold.
 const STORED_HEADER_WORDS: [&str; 2] = ["-meta-", "idempotency"];
 /// Taking a shorter one out of replies would garble them.
-const SHORTEST: usize = 8;
+pub(super) const SHORTEST: usize = 8;
 
 /// A real key. It cannot be printed.
 #[derive(Clone)]

@@ -9,6 +9,7 @@ mod keys;
 mod public;
 mod scrub;
 pub(crate) mod splice;
+mod strangers;
 
 use std::net::SocketAddr;
 use std::rc::Rc;
@@ -42,12 +43,32 @@ pub struct Outward {
     dialler: Dialler,
     keys: Vec<Key>,
     scrubber: Scrubber,
+    /// Present under a policy: the values that the box was handed plainly.
+    guarded: Option<Vec<String>>,
 }
 
 impl Outward {
     /// Reads the system's roots and the proxy variables. `resolve` says where names are dialled.
     pub fn new(allowed: Vec<Allowed>, resolve: Vec<(String, SocketAddr)>) -> io::Result<Self> {
-        Ok(Self { allowed, dialler: Dialler::new(resolve)?, keys: Vec::new(), scrubber: Scrubber::new(&[]) })
+        Ok(Self {
+            allowed,
+            dialler: Dialler::new(resolve)?,
+            keys: Vec::new(),
+            scrubber: Scrubber::new(&[]),
+            guarded: None,
+        })
+    }
+
+    /// Under a policy, an allowed address is dialled even if it is private, and a host that gets a key
+    /// is sent no other credential, unless that is among `passed`.
+    pub fn guarded(self, mut passed: Vec<String>) -> Self {
+        passed.retain(|value| value.len() >= keys::SHORTEST);
+        Self { guarded: Some(passed), ..self }
+    }
+
+    fn names(&self, address: &SocketAddr) -> bool {
+        let fits = |it: &Allowed| it.host.parse() == Ok(address.ip()) && it.port == Some(address.port());
+        self.guarded.is_some() && self.allowed.iter().any(fits)
     }
 
     pub fn with_keys(self, keys: Vec<Key>) -> Self {

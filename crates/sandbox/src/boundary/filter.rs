@@ -1,7 +1,7 @@
 //! The seccomp filter: which calls the kernel refuses, and which stop for the tracer.
 //!
 //! A refusal is a trap. The call is never made, whatever the tracer does; the tracer only records
-//! the signal and turns it into an error.
+//! the signal and turns it into an error. Without a tracer, a refusal is that error.
 
 use libc::*;
 
@@ -92,23 +92,64 @@ pub(crate) fn refusal(
         .or(partly.map(|(_, name, _, argument)| (*name, Some(*argument))))
 }
 
+/// A call, tests of its arguments that must all hold, and the action.
+type Rule = (c_long, Vec<When>, u32);
+
+fn error(errno: c_int) -> u32 {
+    SECCOMP_RET_ERRNO | errno as u32
+}
+
 pub(crate) fn program(cpus_are_pinned: bool) -> Vec<sock_filter> {
-    let error = |errno: c_int| SECCOMP_RET_ERRNO | errno as u32;
-    let mut program = vec![load(ARCH), jump(BPF_JEQ, AUDIT_ARCH, 1, 0), give(SECCOMP_RET_TRAP), load(NUMBER)];
+    let stops = crate::tracer::STOPS.iter().chain(crate::clock::STOPS);
+    let stops = stops.map(|(call, when)| (*call, vec![*when], SECCOMP_RET_TRACE));
+    assemble(stops.collect(), SECCOMP_RET_TRAP, cpus_are_pinned)
+}
+
+/// For a box with no tracer.
+pub(crate) fn untraced(cpus_are_pinned: bool, grants: &crate::Grants) -> Vec<sock_filter> {
+    assemble(if grants.paths.is_empty() { Vec::new() } else { for_grants() }, error(EPERM), cpus_are_pinned)
+}
+
+/// Among the user's own files, the box must reach no socket and leave no set-id file.
+fn for_grants() -> Vec<Rule> {
+    const FCHMODAT2: c_long = 452;
+    let set_id = |at| When::HasBits(at, S_ISUID | S_ISGID);
+    let creates = |at| When::HasBits(at, (O_CREAT | O_TMPFILE & !O_DIRECTORY) as u32);
+    let unix = When::Is(0, AF_UNIX as u32);
+    vec![
+        (SYS_socket, vec![unix], error(EACCES)),
+        // One of a datagram pair can still send to any path. `SOCK_RAW` has this bit too.
+        (SYS_socketpair, vec![unix, When::HasBits(1, SOCK_DGRAM as u32)], error(EACCES)),
+        (SYS_chmod, vec![set_id(1)], error(EPERM)),
+        (SYS_fchmod, vec![set_id(1)], error(EPERM)),
+        (SYS_fchmodat, vec![set_id(2)], error(EPERM)),
+        (FCHMODAT2, vec![set_id(2)], error(EPERM)),
+        (SYS_creat, vec![set_id(1)], error(EPERM)),
+        (SYS_mknod, vec![set_id(1)], error(EPERM)),
+        (SYS_mknodat, vec![set_id(2)], error(EPERM)),
+        (SYS_open, vec![creates(1), set_id(2)], error(EPERM)),
+        (SYS_openat, vec![creates(2), set_id(3)], error(EPERM)),
+        // Its mode lies in memory. Callers fall back to `openat`.
+        (SYS_openat2, vec![], error(ENOSYS)),
+    ]
+}
+
+fn assemble(first: Vec<Rule>, refuse: u32, cpus_are_pinned: bool) -> Vec<sock_filter> {
+    let mut program = vec![load(ARCH), jump(BPF_JEQ, AUDIT_ARCH, 1, 0), give(refuse), load(NUMBER)];
     // A number of -1 is what the tracer leaves when it answers a call itself.
     program.extend([jump(BPF_JEQ, u32::MAX, 0, 1), give(SECCOMP_RET_ALLOW)]);
-    program.extend([jump(BPF_JGE, X32_BIT, 0, 1), give(SECCOMP_RET_TRAP)]);
+    program.extend([jump(BPF_JGE, X32_BIT, 0, 1), give(refuse)]);
     program.extend([jump(BPF_JGT, LAST_KNOWN_CALL, 0, 1), give(error(ENOSYS))]);
 
     let mut rule = |call: c_long, tests: &[When], action: u32| program.extend(compile(call, tests, action));
-    for (call, when) in crate::tracer::STOPS.iter().chain(crate::clock::STOPS) {
-        rule(*call, &[*when], SECCOMP_RET_TRACE);
+    for (call, tests, action) in first {
+        rule(call, &tests, action);
     }
     for (call, _) in REFUSED {
-        rule(*call, &[], SECCOMP_RET_TRAP);
+        rule(*call, &[], refuse);
     }
     for (call, _, when, _) in REFUSED_ARGUMENTS {
-        rule(*call, &[*when], SECCOMP_RET_TRAP);
+        rule(*call, &[*when], refuse);
     }
     for call in [SYS_socket, SYS_socketpair] {
         rule(call, &FAMILIES.map(|family| When::IsNot(0, family as u32)), error(EAFNOSUPPORT));

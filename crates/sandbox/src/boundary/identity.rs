@@ -28,6 +28,10 @@ impl Identity {
         }
     }
 
+    pub(super) fn spare(self) -> Option<(u32, u32)> {
+        self.is_spare.then_some((self.uid, self.gid))
+    }
+
     /// The box would own the kernel's own files, as under `unshare --map-root-user` run by root.
     pub(super) fn owns_kernel_files(self, spec: &Spec) -> bool {
         !self.is_spare && fs::metadata("/proc/version").is_ok_and(|file| file.uid() == spec.uid)

@@ -38,6 +38,7 @@ pub(crate) fn serve(
                 ToInit::Socket { ipv6 } => super::dial::hand_out(keeper, ipv6)?,
                 ToInit::Signal(group, Signal::Term) => sys::kill(-(group as i32), libc::SIGTERM),
                 ToInit::Signal(group, Signal::Kill) => sys::kill(-(group as i32), libc::SIGKILL),
+                ToInit::Signal(group, Signal::Other(signal)) => sys::kill(-(group as i32), signal),
                 ToInit::Launch(command) => {
                     match launch(&command, streams, limits.clone(), filter.clone(), change_user) {
                         Ok((pid, pipes)) => {

@@ -2,11 +2,13 @@
 
 pub(crate) mod dial;
 pub(crate) mod filter;
+pub(crate) mod grants;
 pub(crate) mod identity;
 pub(crate) mod init;
 mod mounts;
 mod netlink;
 mod network;
+pub(crate) mod untraced;
 
 use std::fs::File;
 use std::io;
@@ -105,14 +107,17 @@ pub(crate) fn become_init(
 type Entered = (Vec<(SocketKind, OwnedFd)>, Handles);
 
 fn enter(spec: &Spec, identity: Identity, cgroups: &Cgroups) -> Result<Entered, SetupError> {
-    use Layer::{Keeper, Namespaces};
     let entered = seal(spec, identity, cgroups)?;
+    give_up_power().and(Ok(entered))
+}
+
+fn give_up_power() -> Result<(), SetupError> {
+    use Layer::{Keeper, Namespaces};
     sys::drop_capabilities().step(Namespaces, "drop capabilities")?;
     // The candidate shares init's user, and must not reach its memory or descriptors.
     prctl::set_dumpable(false).step(Keeper, "protect init")?;
     // Set last, because a change of user clears it.
-    prctl::set_pdeathsig(nix::sys::signal::SIGKILL).step(Keeper, "tie init to its keeper")?;
-    Ok(entered)
+    prctl::set_pdeathsig(nix::sys::signal::SIGKILL).step(Keeper, "tie init to its keeper")
 }
 
 /// What both runtimes share: the limits, the network, the user and the files.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::Spec;
+use crate::{Grants, Spec};
 
 /// Paths in the root that `runsc` itself runs in.
 pub(super) const BOX_ROOT: &str = "/box";
@@ -12,21 +12,24 @@ pub(super) const CONFIG: &str = "/config.json";
 pub(super) const WITNESS_CONFIG: &str = "/witness.json";
 pub(super) const WITNESS_SOCKET: &str = "/witness.sock";
 
-pub(super) const ARGUMENTS: &[&str] = &[
+const FLAGS: &[&str] = &[
     "--root=/state",
     // The "host" is the box's namespace, which has no way out but the gateway.
     "--network=host",
     // The keeper has made the cgroups, and `runsc` is in them already.
     "--ignore-cgroups",
-    // Writes go to the box's sized tmpfs, which nothing else changes.
+    // Writes go to the box's sized tmpfs.
     "--overlay2=none",
-    "--file-access-mounts=exclusive",
-    "--pod-init-config",
-    WITNESS_CONFIG,
-    "run",
-    "--bundle=/",
-    "box",
 ];
+
+pub(super) fn arguments(spec: &Spec) -> Vec<&'static str> {
+    let by_use: &[&str] = match spec.grants {
+        // The user goes on changing their own files, and nothing is recorded.
+        Some(_) => &["--file-access-mounts=shared"],
+        None => &["--file-access-mounts=exclusive", "--pod-init-config", WITNESS_CONFIG],
+    };
+    [FLAGS, by_use, &["run", "--bundle=/", "box"]].concat()
+}
 
 /// The tracer's. It takes them all from the candidate before that starts.
 const CAPABILITIES: &[&str] =
@@ -43,14 +46,22 @@ pub(super) fn has_read_only_root(spec: &Spec) -> bool {
 
 pub(super) fn config(spec: &Spec, guest: &[String]) -> Value {
     let read_only = |kind: &str, at: &str| json!({"type": kind, "destination": at, "options": ["ro"]});
-    let writable = |at: &Path| {
+    let bind = |at: &Path, options: &[&str]| {
         let (source, at) = (in_box(at), at.to_string_lossy());
-        json!({"type": "bind", "source": source.to_string_lossy(), "destination": at, "options": ["rbind", "rw"]})
+        json!({"type": "bind", "source": source.to_string_lossy(), "destination": at, "options": options})
     };
+    let writable = |at: &Path| bind(at, &["rbind", "rw"]);
     let mut mounts = vec![read_only("sysfs", "/sys")];
     mounts.extend(spec.writable.iter().map(|path| writable(path)));
     mounts.extend(spec.overlays.iter().map(|overlay| writable(&overlay.at)));
     mounts.push(writable(Path::new("/proc/uptime")));
+    // The host's mounts enforce these. gVisor is told too, so that `access` gives the true answer.
+    if let Some(Grants { paths, frozen }) = &spec.grants {
+        let mut granted = paths.clone();
+        granted.extend(frozen.iter().filter(|path| !path.is_symlink()).map(|path| (path.clone(), false)));
+        let options = |writable| ["rbind", "nosuid", "nodev", if writable { "rw" } else { "ro" }];
+        mounts.extend(granted.into_iter().map(|(path, writable)| bind(&path, &options(writable))));
+    }
     json!({
         "ociVersion": "1.0.2",
         "hostname": spec.hostname,

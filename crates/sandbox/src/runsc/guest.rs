@@ -18,12 +18,15 @@ use crate::keeper::{self, Supervisor};
 use crate::limits::{Cgroups, Watch};
 use crate::message::{FromInit, Report, ToInit};
 use crate::tracer::{self, Tracer};
-use crate::{SetupError, Spec, sys};
+use crate::{Grants, SetupError, Spec, sys};
 
 const TRACER_ID: u32 = 1;
 
 /// When this process ends, gVisor ends the container.
 pub(crate) fn keep(outer: &Supervisor, spec: &Spec) -> io::Result<()> {
+    if let Some(grants) = &spec.grants {
+        return keep_untraced(outer, spec, grants);
+    }
     match build(outer, spec) {
         Err(error) => outer.send(&Report::Init(FromInit::Failed(error))),
         Ok((init, tracer)) => {
@@ -33,15 +36,30 @@ pub(crate) fn keep(outer: &Supervisor, spec: &Spec) -> io::Result<()> {
     }
 }
 
-fn build(outer: &Supervisor, spec: &Spec) -> Result<(Init, Tracer), SetupError> {
+fn keep_untraced(outer: &Supervisor, spec: &Spec, grants: &Grants) -> io::Result<()> {
+    match start_init(outer, spec, filter::untraced(false, grants)) {
+        Err(error) => outer.send(&Report::Init(FromInit::Failed(error))),
+        Ok(init) => {
+            boundary::leave_standard_streams()?;
+            outer.send(&Report::Init(FromInit::Ready(Vec::new())))?;
+            boundary::untraced::relay(outer, &init)?;
+            outer.send(&Report::Finished)
+        }
+    }
+}
+
+fn start_init(outer: &Supervisor, spec: &Spec, filter: Vec<libc::sock_filter>) -> Result<Init, SetupError> {
     become_tracer().step(Layer::Gvisor, "become the tracer's user")?;
     let ids = (spec.uid, spec.gid);
     let serve = |keeper| {
         boundary::leave_standard_streams()?;
-        init::serve(&keeper, &spec.limits, filter::program(false), move || become_candidate(ids))
+        init::serve(&keeper, &spec.limits, filter, move || become_candidate(ids))
     };
-    let init =
-        boundary::fork_init(0, outer.as_fd(), serve).step(Layer::Gvisor, "start init in the container")?;
+    boundary::fork_init(0, outer.as_fd(), serve).step(Layer::Gvisor, "start init in the container")
+}
+
+fn build(outer: &Supervisor, spec: &Spec) -> Result<(Init, Tracer), SetupError> {
+    let init = start_init(outer, spec, filter::program(false))?;
     tracer::attach(init.pid).step(Layer::Gvisor, "trace the container")?;
     init.channel.send(&ToInit::Proceed).step(Layer::Gvisor, "reach the container's init")?;
     let handles = handles(spec).step(Layer::Gvisor, "open the container's files")?;

@@ -51,8 +51,11 @@ pub(crate) fn keep(supervisor: &Supervisor, spec: Spec, runsc: &Path) -> io::Res
     let cgroups = Cgroups::create(&Limits { pids: host_tasks, ..spec.limits.clone() });
     let identity = Identity::choose();
     let failed = |error: SetupError| supervisor.send(&Report::Init(FromInit::Failed(error)));
-    let become_init = |keeper| stage::become_init(spec.clone(), runsc, identity, &cgroups, keeper);
-    let init = match boundary::start(&spec, identity, supervisor.as_fd(), become_init) {
+    let started = boundary::grants::lend(&spec, identity).and_then(|lent| {
+        let become_init = |keeper| stage::become_init(spec.clone(), lent, runsc, identity, &cgroups, keeper);
+        boundary::start(&spec, identity, supervisor.as_fd(), become_init)
+    });
+    let init = match started {
         Ok(init) => init,
         Err(error) => return failed(error),
     };

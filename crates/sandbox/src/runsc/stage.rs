@@ -16,6 +16,7 @@ use nix::sys::socket::{AddressFamily, Backlog, SockFlag, SockType, UnixAddr, bin
 
 use super::bundle::{self, BOX_ROOT, in_box};
 use super::guest::enter_user_namespace;
+use crate::boundary::grants::{self, Opened};
 use crate::boundary::identity::Identity;
 use crate::channel::Channel;
 use crate::error::{Layer, Step};
@@ -53,12 +54,13 @@ impl Container {
 /// Returns when `runsc` has ended, and the kernel then ends every process in the box.
 pub(super) fn become_init(
     spec: Spec,
+    lent: Option<Opened>,
     runsc: &Path,
     identity: Identity,
     cgroups: &Cgroups,
     keeper: Channel<FromInit, ToInit>,
 ) -> io::Result<()> {
-    match enter(spec, runsc, identity, cgroups) {
+    match enter(spec, lent, runsc, identity, cgroups) {
         Err(error) => keeper.send(&FromInit::Failed(error)),
         Ok((runsc, sockets, Container { guest, witness, log, processes, scratch })) => {
             let (kinds, mut fds): (Vec<SocketKind>, Vec<OwnedFd>) = sockets.into_iter().unzip();
@@ -89,7 +91,13 @@ fn serve_until_exit(runsc: u32, keeper: &Channel<FromInit, ToInit>) -> io::Resul
 
 type Entered = (u32, Vec<(SocketKind, OwnedFd)>, Container);
 
-fn enter(mut spec: Spec, runsc: &Path, identity: Identity, cgroups: &Cgroups) -> Result<Entered, SetupError> {
+fn enter(
+    mut spec: Spec,
+    lent: Option<Opened>,
+    runsc: &Path,
+    identity: Identity,
+    cgroups: &Cgroups,
+) -> Result<Entered, SetupError> {
     use Layer::{Files, Gvisor, Keeper, Namespaces};
     let proc = writable_proc().step(Layer::Proc, "mount /proc")?;
     let runsc = read_only(runsc).step(Gvisor, format_args!("bring in {}", runsc.display()))?;
@@ -101,7 +109,7 @@ fn enter(mut spec: Spec, runsc: &Path, identity: Identity, cgroups: &Cgroups) ->
         mode: 0o755,
         modified: 0,
     });
-    let (sockets, handles) = boundary::seal(&spec, identity, cgroups)?;
+    let (sockets, handles) = grants::seal(lent, &spec, identity, cgroups)?;
     program.install().step(Files, "put the tracer in the box")?;
     surround_root(&spec, proc).step(Files, "make a root for runsc")?;
     attach_file(&runsc, Path::new(RUNSC)).step(Gvisor, "put runsc in its root")?;
@@ -113,11 +121,11 @@ fn enter(mut spec: Spec, runsc: &Path, identity: Identity, cgroups: &Cgroups) ->
     prctl::set_no_new_privs().step(Namespaces, "give up new privileges")?;
     // Set last, because a change of user clears it.
     prctl::set_pdeathsig(SIGKILL).step(Keeper, "tie init to its keeper")?;
-    let (process, container) = start_runsc(handles.scratch).step(Gvisor, "start runsc")?;
+    let (process, container) = start_runsc(&spec, handles.scratch).step(Gvisor, "start runsc")?;
     Ok((process, sockets, container))
 }
 
-fn start_runsc(scratch: OwnedFd) -> io::Result<(u32, Container)> {
+fn start_runsc(spec: &Spec, scratch: OwnedFd) -> io::Result<(u32, Container)> {
     let witness = socket(AddressFamily::Unix, SockType::SeqPacket, SockFlag::SOCK_CLOEXEC, None)?;
     bind(witness.as_raw_fd(), &UnixAddr::new(bundle::WITNESS_SOCKET)?)?;
     listen(&witness, Backlog::new(1)?)?;
@@ -125,7 +133,7 @@ fn start_runsc(scratch: OwnedFd) -> io::Result<(u32, Container)> {
     let log = File::options().create(true).append(true).open("/log")?;
     SigSet::empty().thread_set_mask()?;
     let mut runsc = std::process::Command::new(RUNSC);
-    runsc.args(bundle::ARGUMENTS).stdin(OwnedFd::from(theirs)).stdout(log.try_clone()?).stderr(log);
+    runsc.args(bundle::arguments(spec)).stdin(OwnedFd::from(theirs)).stdout(log.try_clone()?).stderr(log);
     let (log, processes) = (File::open("/log")?, File::open("/proc")?.into());
     Ok((runsc.spawn()?.id(), Container { guest, witness, log, processes, scratch }))
 }
