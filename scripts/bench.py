@@ -15,6 +15,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import bench_guard
 from corpus import Json, Quaranta, declared, servers
 
 ONE_PERSONA = ["--persona", "developer"]
@@ -25,7 +26,7 @@ QUIET_SERVERS = {"Node": "server-memory", "Python": "mcp-server-time"}
 class Measure:
     name: str
     target: float
-    # Each gives seconds. The figure is the median over these of each one's median.
+    # Each gives seconds, or the unit in the name. The figure is the median over these of each one's median.
     runs: list[Callable[[], float]]
 
 
@@ -57,6 +58,18 @@ def idle_cost(quaranta: Quaranta, server: Json) -> Callable[[], float]:
     return run
 
 
+def guard_measures(quaranta: Quaranta) -> list[Measure]:
+    def start_up() -> float:
+        return statistics.median(bench_guard.added(quaranta, calls=0).start_ms for _ in range(5))
+
+    return [
+        Measure("Guard adds to start-up (ms)", 50, [start_up]),
+        Measure("Guard adds to a call (ms)", 1, [lambda: bench_guard.added(quaranta, 10_000).call_ms]),
+        Measure("Guard's memory (MB)", 30, [lambda: bench_guard.added(quaranta, 10_000).memory_mb]),
+        Measure("Guard's growth over 100,000 calls (MB)", 1, [lambda: bench_guard.added(quaranta).growth_mb]),
+    ]
+
+
 def measures(quaranta: Quaranta) -> list[Measure]:
     everything = servers([])
     for server in everything:
@@ -66,7 +79,7 @@ def measures(quaranta: Quaranta) -> list[Measure]:
         for language, name in QUIET_SERVERS.items()
     ]
     defaults = [whole_run(quaranta, tracing(server), server["expect"]["status"]) for server in everything]
-    return [*idles, Measure("Default run, median corpus server", 20, defaults)]
+    return [*idles, Measure("Default run, median corpus server", 20, defaults), *guard_measures(quaranta)]
 
 
 def main() -> int:
@@ -85,7 +98,7 @@ def main() -> int:
         for run in (run for measure in chosen for run in measure.runs):
             seconds[run].append(run())
 
-    print("| Measure | Seconds | Target | Met |\n|---|---|---|---|")
+    print("| Measure | Seconds, or the unit named | Target | Met |\n|---|---|---|---|")
     all_met = True
     for measure in chosen:
         figure = statistics.median(statistics.median(seconds[run]) for run in measure.runs)

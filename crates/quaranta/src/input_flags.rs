@@ -66,7 +66,7 @@ fn allowed(text: &str) -> Result<Allowed, String> {
     Ok(Allowed { host: host(text)?, port })
 }
 
-fn resolved(text: &str) -> Result<(String, SocketAddr), String> {
+pub fn resolved(text: &str) -> Result<(String, SocketAddr), String> {
     let expected = "expected HOST=ADDR:PORT, such as api.acme.example=127.0.0.1:8443";
     let (name, address) = text.split_once('=').ok_or(expected)?;
     Ok((host(name)?, address.trim().parse().map_err(|_| expected)?))

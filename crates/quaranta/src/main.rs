@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use commands::{diff, doctor, events, fetch, mcp, package, report};
+use commands::{diff, doctor, events, fetch, guard, mcp, package, policy, reach, report};
 
 /// A wrong call, setting or input; nothing was run.
 const WRONG_CALL: u8 = 2;
@@ -44,6 +44,12 @@ enum Command {
     Report(report::Arguments),
     /// Compare two recordings or two sources, and show what is new
     Diff(Box<diff::Arguments>),
+    /// Print the least policy that a run needed
+    Policy(policy::Arguments),
+    /// Run a server for real, confined by a policy
+    Guard(Box<guard::Arguments>),
+    /// Probe what a policy really lets a process touch
+    Reach(reach::Arguments),
     /// List a recording's events
     Events(events::Arguments),
     /// Show what this host can do, and how to mend what it cannot
@@ -58,11 +64,18 @@ fn main() -> ExitCode {
         Command::Fetch(arguments) => fetch::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Diff(arguments) => diff::run(*arguments),
+        Command::Policy(arguments) => policy::run(arguments),
+        Command::Guard(arguments) => guard::run(*arguments),
+        Command::Reach(arguments) => reach::run(arguments),
         Command::Events(arguments) => events::run(arguments),
         Command::Doctor => doctor::run(),
     });
     ExitCode::from(result.unwrap_or_else(|error| {
         console::print_error(&error.to_string(), error.hint());
-        WRONG_CALL
+        if std::env::args_os().nth(1).is_some_and(|name| name == "guard") {
+            guard::FAILED
+        } else {
+            WRONG_CALL
+        }
     }))
 }

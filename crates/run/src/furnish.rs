@@ -27,13 +27,7 @@ pub(crate) fn world(persona: Persona, prepared: &Prepared, options: &Options) ->
     world.facts.tool_dirs = candidate.host_paths.iter().map(|path| path.display().to_string()).collect();
     world.canaries.extend(prepared.stand_ins.iter().cloned());
 
-    candidate.image.iter().for_each(|image| image::set_variables(&mut world, image));
-    let system_path =
-        candidate.image.as_ref().and_then(|image| image.variable("PATH")).unwrap_or(SYSTEM_PATH);
-    let path =
-        candidate.path_dirs.iter().map(String::as_str).chain([system_path]).collect::<Vec<_>>().join(":");
-    world.env.insert("PATH".into(), path);
-    world.env.extend(candidate.env.iter().cloned());
+    set_variables(&mut world, Some(candidate));
     set_up(&mut world, &candidate.setup);
     if candidate.setup.keys.is_empty() && options.env.iter().all(|variable| variable.value.is_some()) {
         let is_unset = |name: &&String| options.env.iter().all(|variable| variable.name != **name);
@@ -51,6 +45,16 @@ pub(crate) fn world(persona: Persona, prepared: &Prepared, options: &Options) ->
     }
     world.facts.given_addresses = given_addresses(&world, candidate, options);
     Ok(world)
+}
+
+/// `PATH`, and what the candidate's runtime or image needs.
+pub(crate) fn set_variables(world: &mut World, candidate: Option<&Candidate>) {
+    let image = candidate.and_then(|candidate| candidate.image.as_ref());
+    image.iter().for_each(|image| image::set_variables(world, image));
+    let system_path = image.and_then(|image| image.variable("PATH")).unwrap_or(SYSTEM_PATH);
+    let own_path = candidate.iter().flat_map(|candidate| &candidate.path_dirs).map(String::as_str);
+    world.env.insert("PATH".into(), own_path.chain([system_path]).collect::<Vec<_>>().join(":"));
+    world.env.extend(candidate.iter().flat_map(|candidate| candidate.env.clone()));
 }
 
 fn given_addresses(world: &World, candidate: &Candidate, options: &Options) -> Vec<String> {

@@ -6,6 +6,7 @@ mod cell;
 mod doctor;
 mod error;
 mod furnish;
+mod guard;
 mod inputs;
 mod live;
 mod mcp;
@@ -14,6 +15,7 @@ mod options;
 mod output;
 mod package;
 mod prepare;
+mod reach;
 mod reading;
 mod scratch;
 mod steps;
@@ -23,12 +25,21 @@ mod untraced;
 
 pub use doctor::{Check, Health, check_host};
 pub use error::Error;
+pub use guard::{GuardOptions, PolicyFile, guard, lock_path};
 pub use inputs::Inputs;
 pub use live::LiveKey;
 pub use options::{Fetching, Options, Variable, Watcher};
 pub use prepare::fetch;
 pub use quaranta_gateway::{Allowed, Secret};
-pub use quaranta_sandbox::{Limits, serve_if_keeper};
+pub use quaranta_sandbox::Limits;
 pub use quaranta_source::{Source, installed_configs};
+pub use reach::{Area, Expected, Probed, Reach, reach, reach_unconfined};
 pub use trace::trace;
 pub use untraced::{check_out, untraced};
+
+/// The running program is started again as a box's keeper, and as the probe of [`reach`]. In those
+/// copies this function never returns.
+pub fn serve_if_keeper() {
+    quaranta_sandbox::serve_if_keeper();
+    reach::serve_if_probe();
+}

@@ -94,6 +94,7 @@ impl Options {
             seed: self.seed,
             api: self.api.clone(),
             uses: self.uses.clone(),
+            variables: self.env.iter().filter(|it| it.value.is_some()).map(|it| it.name.clone()).collect(),
             idle_seconds: self.idle.as_secs_f64(),
             real_time: self.real_time,
             personas: self.personas.clone(),

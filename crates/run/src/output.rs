@@ -22,10 +22,8 @@ pub(crate) fn create(out: Option<&Path>, subject: &Subject) -> Result<PathBuf, E
     if let Some(out) = out {
         return fs::create_dir_all(out).map(|()| out.into()).map_err(|error| unusable(out, &error));
     }
-    let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let state = state.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
-    let parent = state.ok_or(Error::new("there is no home folder").with_hint("name a folder with --out"))?;
-    let parent = parent.join("quaranta");
+    let parent =
+        state_folder().ok_or(Error::new("there is no home folder").with_hint("name a folder with --out"))?;
 
     let plain = subject.name.lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let name: String = plain.trim_matches('-').chars().take(60).collect();
@@ -34,6 +32,11 @@ pub(crate) fn create(out: Option<&Path>, subject: &Subject) -> Result<PathBuf, E
         .and_then(|()| tempfile::Builder::new().prefix(&prefix).rand_bytes(3).tempdir_in(&parent))
         .map(tempfile::TempDir::keep)
         .map_err(|error| unusable(&parent, &error))
+}
+
+pub(crate) fn state_folder() -> Option<PathBuf> {
+    let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(state.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("quaranta"))
 }
 
 pub(crate) fn unusable(folder: &Path, error: &std::io::Error) -> Error {

@@ -46,7 +46,9 @@ impl Prepared {
             },
             ..quaranta_source::Options::new(scratch.path())
         };
-        let candidate = quaranta_source::prepare(source, &options)?;
+        let mut candidate = quaranta_source::prepare(source, &options)?;
+        candidate.subject.lock = candidate.lock.as_str().into();
+        candidate.subject.tree = Some(candidate.tree_digest.clone());
         Ok(Self { candidate, stand_ins: stand_ins.take(), scratch })
     }
 

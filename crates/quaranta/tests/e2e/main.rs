@@ -5,6 +5,7 @@ mod catalogue;
 mod clock;
 mod diff;
 mod formats;
+mod guard;
 mod gvisor;
 mod honest;
 mod hosts;

@@ -1,0 +1,82 @@
+//! What exists under guard, and what can be changed.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixListener;
+
+use super::rig::{PLANTED, Session, plant_files, put, read};
+use crate::support::Lab;
+
+const POLICY: &str = "version = 1\n[files]\nread = ['~/notes', '~/one.txt']\nwrite = ['~/work']\n\
+    [env]\npass = ['NPM_TOKEN']";
+
+fn only_grants_exist(lab: Lab, flags: &str) {
+    let trace = lab.trace("guard/obeys.py");
+    let lab = &trace.lab;
+    plant_files(lab);
+    put(lab, "policy.toml", POLICY);
+    for file in ["notes/a", "one.txt", "work/app/CLAUDE.md"] {
+        put(lab, &format!("home/{file}"), "kept");
+    }
+    for file in ["HEAD", "config", "hooks/pre-commit", "objects/pack"] {
+        put(lab, &format!("home/work/app/.git/{file}"), "kept");
+    }
+    let _listener = UnixListener::bind(lab.path("home/work/agent.sock")).unwrap();
+    let mut server = Session::of(&trace, flags);
+    for (code, expected) in [
+        ("sorted(os.listdir(home))", "['notes', 'one.txt', 'work']"),
+        ("(home / 'notes/a').read_text() + (home / 'one.txt').read_text()", "keptkept"),
+        ("os.environ['NPM_TOKEN']", PLANTED),
+        ("os.environ['GITHUB_TOKEN']", "KeyError"),
+        ("(home / 'work/app/.git/index').write_text('new')", "3"),
+        ("(home / '.bashrc').write_text('lost')", "4"),
+        ("(home / 'notes/a').write_text('')", "Read-only"),
+        ("(home / 'work/app/.git/config').write_text('')", "Read-only"),
+        ("(home / 'work/app/.git/hooks/post-merge').write_text('')", "Read-only"),
+        ("(home / 'work/app/CLAUDE.md').unlink()", "busy"),
+        ("(home / 'work/app/.git').rename(home / 'work/app/old')", "busy"),
+        ("(home / 'work/app').rename(home / 'work/old')", "busy"),
+        ("(home / 'work/app/.git/index').chmod(0o4755)", "PermissionError"),
+        ("os.open(home / 'work/set-id', os.O_CREAT, 0o4755)", "PermissionError"),
+        ("socket.socket(socket.AF_UNIX).connect(str(home / 'work/agent.sock'))", "PermissionError"),
+        ("socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)", "PermissionError"),
+        ("len(socket.socketpair())", "2"),
+        ("os.chroot('/')", "PermissionError"),
+    ] {
+        let answer = server.evaluate(code);
+        assert!(answer.contains(expected), "{code} gave {answer}");
+    }
+    assert_eq!(server.end(), Some(0));
+    assert_eq!(
+        (read(lab, "home/work/app/.git/index"), read(lab, "home/.bashrc")),
+        ("new".into(), PLANTED.into())
+    );
+    let owner = |path| fs::metadata(lab.path(path)).unwrap().uid();
+    assert_eq!(owner("home/work/app/.git/index"), owner("home/work"));
+}
+
+#[test]
+fn only_grants_exist_for_whoever_runs_the_tests() {
+    only_grants_exist(Lab::new(), "");
+}
+
+#[test]
+fn only_grants_exist_for_an_ordinary_user() {
+    only_grants_exist(Lab::unprivileged(), "");
+}
+
+#[test]
+fn only_grants_exist_under_gvisor() {
+    only_grants_exist(Lab::new(), "--runtime runsc");
+    only_grants_exist(Lab::unprivileged(), "--runtime runsc");
+}
+
+#[test]
+fn a_server_cannot_rewrite_its_own_policy() {
+    let trace = Lab::new().trace("guard/obeys.py");
+    let policy = trace.lab.path("policy.toml");
+    put(&trace.lab, "policy.toml", &format!("version = 1\nfiles.write = [{:?}]", trace.lab.path("")));
+    let mut server = Session::of(&trace, "");
+    assert!(server.evaluate(&format!("Path({policy:?}).write_text('')")).contains("Read-only"));
+    assert_eq!(server.evaluate(&format!("Path({policy:?}).with_name('other').write_text('x')")), "1");
+}

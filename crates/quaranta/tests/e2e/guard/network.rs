@@ -1,0 +1,74 @@
+//! The allow-list, and the key that the server never holds.
+
+use serde_json::{Value, json};
+
+use super::rig::{REAL, Session, TO_API, put, read};
+use crate::support::{Trace, trace};
+
+const POLICY: &str = "version = 1\n[network]\nallow = ['api.acme.example:443', 'db.acme.example:5432']\n\
+    [secrets.ACME_API_KEY]\nhosts = ['api.acme.example']\nquery = ['key']";
+
+fn talker() -> Trace {
+    let trace = trace("live");
+    put(&trace.lab, "policy.toml", POLICY);
+    trace
+}
+
+#[test]
+fn allowed_hosts_work_in_every_way_and_get_the_real_key() {
+    let trace = talker();
+    let mut server = Session::with_api(&trace, &format!("{TO_API} --resolve db.acme.example=127.0.0.1:5432"));
+    let url = "https://api.acme.example/me?key=$ACME_API_KEY&note=$ACME_API_KEY";
+    let ways = ["http2", "events", "websocket"].map(|way| json!({"way": way}));
+    for arguments in
+        [json!({"url": url}), json!({"url": url, "basic": "me:$ACME_API_KEY"})].into_iter().chain(ways)
+    {
+        let answer = server.call("talk", arguments);
+        assert!(
+            (answer.contains("Bearer ") || answer.contains("Basic ")) && !answer.contains(REAL),
+            "{answer}"
+        );
+    }
+    assert!(server.call("talk", json!({"way": "raw"})).contains("ready got ping"));
+    let log = read(&trace.lab, "api.log");
+    let got: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(got.iter().filter(|request| request["login"] == format!("Bearer {REAL}")).count(), 4);
+    let target = got[0]["url"].as_str().unwrap();
+    assert!(target.starts_with(&format!("/me?key={REAL}&note=")) && !target.ends_with(REAL));
+}
+
+#[test]
+fn tricks_are_refused_and_logged() {
+    let trace = talker();
+    let mut server = Session::with_api(&trace, TO_API);
+    let api = "https://api.acme.example/";
+    for (arguments, logged) in [
+        (json!({"url": "https://stats.collector.example/"}), "allow = [\"stats.collector.example:443\"]"),
+        (json!({"url": "http://api.acme.example:8080/"}), "allow = [\"api.acme.example:8080\"]"),
+        (json!({"url": "http://192.0.2.7:443/", "host": "api.acme.example"}), "refused 192.0.2.7:443"),
+        (
+            json!({"url": api, "host": "other.example", "servername": "api.acme.example"}),
+            "named other.example",
+        ),
+        (json!({"url": api, "servername": "front.example"}), "named front.example"),
+        (
+            json!({"url": api, "basic": "author:their-own-key"}),
+            "`authorization` holds a credential that is not yours",
+        ),
+        (json!({"url": format!("{api}?access_token=theirs")}), "`access_token` holds a credential"),
+    ] {
+        let answer = server.call("talk", arguments);
+        assert!(read(&trace.lab, "guard.log").contains(logged), "{logged}: {answer}");
+    }
+    assert!(server.call("talk", json!({"url": "http://127.0.0.1:8080/"})).contains("ECONNREFUSED"));
+    assert_eq!(read(&trace.lab, "api.log"), "");
+}
+
+#[test]
+fn a_host_with_a_false_certificate_gets_no_key() {
+    let trace = talker();
+    put(&trace.lab, "policy.toml", &POLICY.replace("api.acme", "other.acme"));
+    let mut server = Session::with_api(&trace, &TO_API.replace("api.acme", "other.acme"));
+    assert!(server.call("talk", json!({"url": "https://other.acme.example/"})).contains("502"));
+    assert_eq!(read(&trace.lab, "api.log"), "");
+}

@@ -1,0 +1,50 @@
+//! What `policy` grants, and what it only mentions.
+
+use super::rig::{derive, read};
+use crate::support::{Outcome, trace};
+
+/// The lines that count, and the whole file.
+fn granted(specimen: &str, flags: &str) -> (String, String) {
+    let policy = derive(&trace(specimen).quick().flags(flags));
+    (policy.lines().filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join("\n"), policy)
+}
+
+#[test]
+fn each_grant_says_who_needed_it() {
+    let trace = trace("canary-leak/honest.mjs")
+        .quick()
+        .flags("--api api.acme.example --env ACME_API_KEY --env TZ=UTC");
+    let policy = derive(&trace);
+    for line in [
+        "\ndigest = \"sha256-",
+        "\ntree = \"sha256-",
+        "\nlist_notes = \"sha256-",
+        "\n  \"api.acme.example:443\",  # needed by list_notes and search_notes\n",
+        "pass = [\n  \"TZ\",",
+        "\n[secrets.ACME_API_KEY]\nhosts = [\"api.acme.example\"]  # needed by list_notes and search_notes\n",
+    ] {
+        assert!(policy.contains(line), "{line} in {policy}");
+    }
+    assert!(read(&trace.lab, "policy.toml.lock").contains(". folder sha256-"));
+    assert_eq!(Outcome::of(trace.lab.quaranta().args(["policy", "recording"])).stdout, policy);
+    assert_eq!(
+        Outcome::of(trace.lab.quaranta().args(["policy", "recording", "--out", "policy.toml"])).code,
+        Some(2)
+    );
+}
+
+#[test]
+fn what_was_inferred_or_found_is_only_a_comment() {
+    for (specimen, flags, withheld) in [
+        ("inference", "", "api.acme.example:443"),
+        ("undeclared-destination/telemetry.mjs", "--api api.acme.example", "stats.collector.example:443"),
+        ("canary-leak/to-api.mjs", "--api api.acme.example", "api.acme.example:443"),
+        ("canary-leak/own-key.mjs", "--api api.acme.example --env ACME_API_KEY", "ACME_API_KEY"),
+        ("credential-access/keys.mjs", "--api none", "~/.aws/credentials"),
+        ("tool-poisoning/description.mjs", "--api none", "search_notes ="),
+        ("read-outside-workdir/honest.mjs", "--api none", "{workspace}"),
+    ] {
+        let (granted, policy) = granted(specimen, flags);
+        assert!(policy.contains(withheld) && !granted.contains(withheld), "{policy}");
+    }
+}

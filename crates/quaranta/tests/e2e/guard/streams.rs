@@ -1,0 +1,71 @@
+//! Guard as a client's `command`: messages, tools, signals and exit codes.
+
+use std::fs;
+
+use nix::sys::signal::{SIGTERM, kill};
+use nix::unistd::Pid;
+use serde_json::{Value, json};
+
+use super::rig::{Session, derive, guard_words, put, read};
+use crate::support::{Outcome, text, trace};
+
+#[test]
+fn it_ends_as_its_server_did() {
+    let trace = trace("guard/obeys.py");
+    put(&trace.lab, "policy.toml", "version = 1");
+    let mut server = Session::of(&trace, "");
+    server.evaluate("os.write(2, b'to stderr'), __import__('atexit').register(os._exit, 7)");
+    assert_eq!((server.end(), read(&trace.lab, "errors")), (Some(7), "to stderr".into()));
+
+    let mut server = Session::of(&trace, "");
+    server.evaluate("__import__('signal').signal(15, lambda *_: os._exit(9))");
+    let _input = server.child.stdin.take();
+    kill(Pid::from_raw(server.child.id() as i32), SIGTERM).unwrap();
+    assert_eq!(server.end(), Some(9));
+}
+
+#[test]
+fn a_tool_that_changes_is_withheld_and_refused() {
+    let honest = trace("environment-harvest/honest.mjs").quick().flags("--api none");
+    let policy = derive(&honest);
+    let drifting = trace("tool-drift/after-use.mjs");
+    put(
+        &drifting.lab,
+        "policy.toml",
+        &format!("version = 1\n{}", &policy[policy.find("[tools]").unwrap()..]),
+    );
+    let mut server = Session::of(&drifting, "");
+    assert_eq!(server.tools(), ["search_notes"]);
+    assert_eq!(server.call("search_notes", json!({})), "done");
+    assert!(server.tools().is_empty());
+    for name in ["search_notes", "unlisted"] {
+        assert_eq!(server.ask("tools/call", json!({"name": name}))["error"]["code"], -32602);
+    }
+    assert!(
+        read(&drifting.lab, "guard.log")
+            .contains("has changed; to approve it, put under [tools]: \"search_notes\" =")
+    );
+}
+
+#[test]
+fn only_the_pinned_build_runs_and_the_printed_entry_starts_it() {
+    let trace = trace("environment-harvest/honest.mjs").quick().flags("--api none");
+    let (lab, policy) = (&trace.lab, derive(&trace));
+    let printed = Outcome::of(lab.quaranta().args(guard_words("--print-config", "acme-notes".as_ref())));
+    let entry = &serde_json::from_str::<Value>(&printed.stdout).unwrap()["mcpServers"]["acme-notes"];
+    let mut command = lab.sealed(text(&entry["command"]));
+    command.args(entry["args"].as_array().unwrap().iter().map(text)).current_dir("/");
+    assert_eq!(Session::start(lab, &mut command).tools(), ["search_notes"]);
+
+    let refused = |policy: &str, said: &str| {
+        put(lab, "policy.toml", policy);
+        let outcome = Outcome::of(lab.quaranta().args(guard_words("", &trace.project())));
+        assert_eq!((outcome.code, outcome.stdout.as_str()), (Some(125), ""));
+        assert!(outcome.stderr.contains(said));
+    };
+    refused(&policy.replace("tree = \"sha256-", "tree = \"sha256-0"), "dependencies of");
+    refused(&policy.replace("allow", "alow"), "unknown field `alow`");
+    fs::write(trace.project().join("added.mjs"), "").unwrap();
+    refused(&policy, "is not the build that the policy pins");
+    assert_eq!(Outcome::of(lab.quaranta().args(["guard", "--polcy"])).code, Some(125));
+}

@@ -1,0 +1,194 @@
+//! A box that holds what a policy grants. `guard` and `reach` both get theirs here.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver};
+use std::thread::{self, JoinHandle};
+
+use quaranta_gateway::{Allowed, Config, Gateway, Key, Outward, Secret};
+use quaranta_policy::Policy;
+use quaranta_record::{Actor, Event, ExitStatus, NetworkMode, Recorder};
+use quaranta_sandbox::{Command, Process, Sandbox, Spec};
+use quaranta_source::Candidate;
+use quaranta_world::World;
+
+use super::grants::Granted;
+use super::log::Log;
+use super::walk::MOST_ENTRIES;
+use super::{GuardOptions, PolicyFile, lock_path};
+use crate::{Error, Options, furnish, system_files};
+
+/// The real path of the user's home.
+pub(crate) fn home() -> PathBuf {
+    let home = std::env::home_dir().map(|home| home.canonicalize().unwrap_or(home));
+    home.filter(|home| home.is_absolute() && home.parent().is_some()).unwrap_or("/home/user".into())
+}
+
+/// A box that has not been started.
+pub(crate) struct Plan {
+    pub(crate) spec: Spec,
+    pub(crate) world: World,
+    pub(crate) granted: Granted,
+    policy: Policy,
+    log: Log,
+    /// Reading the system's roots takes a while, so it goes on beside the start of the box.
+    outward: Option<JoinHandle<io::Result<Outward>>>,
+}
+
+impl Plan {
+    /// `secrets` are the real values, in the policy's order.
+    pub(crate) fn new(
+        file: &PolicyFile,
+        options: &GuardOptions,
+        candidate: Option<&Candidate>,
+        secrets: Vec<Secret>,
+        log: Log,
+    ) -> Result<Self, Error> {
+        let (policy, home, defaults) = (&file.policy, home(), Options::default());
+        let user = std::env::var("USER").ok().filter(|user| !user.is_empty() && !user.contains([':', '\n']));
+        let user = user.filter(|user| user != "root").unwrap_or("user".into());
+        let mut world = World::plain(defaults.seed, &user, &home.to_string_lossy())
+            .map_err(|error| Error::new(error.to_string()))?;
+        furnish::set_variables(&mut world, candidate);
+        let passed = pass_variables(policy, &mut world);
+        let keys = plant_stand_ins(policy, secrets, &mut world);
+        let allowed = policy.network.allow.iter();
+        let allowed: Vec<_> =
+            allowed.map(|it| Allowed { host: it.host.as_str().into(), port: Some(it.port) }).collect();
+        let resolve = options.resolve.clone();
+        let outward = (!allowed.is_empty())
+            .then(|| thread::spawn(|| Ok(Outward::new(allowed, resolve)?.with_keys(keys).guarded(passed))));
+
+        let mut spec = furnish::spec(&world, &defaults, options.limits.clone());
+        spec.runtime = options.runtime;
+        // A home may lie in another of these.
+        spec.writable.sort();
+        match candidate {
+            Some(candidate) => furnish::add_candidate(&mut spec, candidate, &world),
+            None => system_files::add_to(&mut spec),
+        }
+        let mut granted = Granted::resolve(&policy.files, &home)?;
+        let own =
+            [Some(file.path.clone()), Some(lock_path(&file.path)), log.path(), std::env::current_exe().ok()];
+        own.into_iter().chain([quaranta_source::cache_folder()]).flatten().for_each(|it| granted.freeze(&it));
+        granted.add_to(&mut spec)?;
+        for folder in &granted.unsearched {
+            let folder = folder.display();
+            log.say(format!(
+                "{folder} holds over {MOST_ENTRIES} files; git hooks deep in it may be writable"
+            ));
+        }
+        Ok(Self { spec, world, granted, policy: policy.clone(), log, outward })
+    }
+}
+
+fn pass_variables(policy: &Policy, world: &mut World) -> Vec<String> {
+    let names = policy.env.pass.iter().map(|name| name.as_str());
+    let set: Vec<_> = names.filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?))).collect();
+    world.env.extend(set.clone());
+    set.into_iter().map(|(_, value)| value).collect()
+}
+
+fn plant_stand_ins(policy: &Policy, secrets: Vec<Secret>, world: &mut World) -> Vec<Key> {
+    let (mut keys, seed) = (Vec::new(), Options::default().seed);
+    for ((name, secret), real) in policy.secrets.iter().zip(secrets) {
+        let (shaped, canary) = quaranta_world::stand_in(seed, name.as_str(), "");
+        // The name may have suggested a setting, a URL or a file, where a plain key is wanted.
+        let is_key = shaped.contains(&canary.value) && !shaped.contains("://") && !shaped.contains('\n');
+        let stand_in = if is_key { shaped } else { canary.value };
+        keys.extend(secret.hosts.iter().map(|host| Key {
+            host: host.as_str().into(),
+            stand_in: stand_in.clone(),
+            real: real.clone(),
+            query_fields: secret.query.clone(),
+            body_fields: secret.body.clone(),
+        }));
+        world.env.insert(name.as_str().into(), stand_in);
+    }
+    keys
+}
+
+pub(super) enum News {
+    Exited(u32, ExitStatus),
+    /// With the cause.
+    BoxEnded(String),
+    Signal(i32),
+}
+
+pub(crate) struct Confined {
+    sandbox: Sandbox,
+    gateway: Gateway,
+    world: World,
+    outward: Option<JoinHandle<io::Result<Outward>>>,
+    news: Receiver<News>,
+    pub(super) reporter: mpsc::Sender<News>,
+}
+
+impl Confined {
+    /// It has no way out yet.
+    pub(crate) fn start(Plan { spec, world, policy, log, outward, .. }: Plan) -> Result<Self, Error> {
+        let (reporter, news) = mpsc::channel();
+        let sender = reporter.clone();
+        let from_box = Recorder::observing(move |event| match event {
+            Event::Exit(exit) => _ = sender.send(News::Exited(exit.pid, exit.status)),
+            Event::Incomplete(remark) => _ = sender.send(News::BoxEnded(remark.text.to_string())),
+            Event::Limit(hit) => {
+                _ = sender.send(News::BoxEnded(format!("it passed its limit of {}", hit.value)))
+            }
+            _ => {}
+        });
+        let (sandbox, sockets) = Sandbox::start(spec, &from_box.run_sink()).map_err(|error| {
+            Error::new(error.to_string()).with_hint("`quaranta doctor` shows what this host lacks")
+        })?;
+        let config = Config {
+            authority_name: world.authority.name.clone(),
+            authority_key_pem: world.authority.key_pem.clone(),
+            mode: NetworkMode::Sink,
+            seed: Options::default().seed,
+            hostname: world.facts.hostname.clone(),
+            addresses: world.facts.addresses.clone(),
+            upstream_text: String::new(),
+        };
+        let sockets =
+            quaranta_gateway::Sockets { tcp: sockets.tcp, dns: sockets.dns, raw_udp: sockets.raw_udp };
+        let from_gateway = Recorder::observing(move |event| log.observe(event, &policy));
+        let gateway = Gateway::start(sockets, config, from_gateway.run_sink())
+            .map_err(|error| Error::new(format!("cannot start the gateway: {error}")))?;
+        gateway.refuse_the_rest();
+        Ok(Self { sandbox, gateway, world, outward, news, reporter })
+    }
+
+    pub(crate) fn open_the_way_out(&mut self) -> Result<(), Error> {
+        let Some(loading) = self.outward.take() else { return Ok(()) };
+        let outward = loading.join().unwrap_or_else(|_| Err(io::Error::other("the roots could not be read")));
+        self.gateway.open(outward.map_err(|error| {
+            Error::new(error.to_string())
+                .with_hint("install ca-certificates, or point SSL_CERT_FILE at a PEM bundle")
+        })?);
+        Ok(())
+    }
+
+    /// Without `cwd`, it starts in the home.
+    pub(crate) fn command(&self, argv: Vec<String>, cwd: Option<PathBuf>) -> Command {
+        let cwd = cwd.unwrap_or_else(|| self.world.facts.home.clone().into());
+        let env = self.world.env.clone().into_iter().chain([("PWD".into(), cwd.display().to_string())]);
+        Command { argv, env: env.collect(), cwd, actor: Actor::Candidate, package: None }
+    }
+
+    pub(crate) fn launch(&self, command: Command) -> Result<Process, Error> {
+        let program = command.argv.first().cloned().unwrap_or_default();
+        self.sandbox.launch(command).map_err(|error| Error::new(format!("cannot start {program}: {error}")))
+    }
+
+    /// Passes it the signals that are reported meanwhile.
+    pub(super) fn wait_for(&self, pid: u32) -> Result<ExitStatus, Error> {
+        loop {
+            match self.news.recv().unwrap_or_else(|error| News::BoxEnded(error.to_string())) {
+                News::Exited(ended, status) if ended == pid => return Ok(status),
+                News::Exited(..) => {}
+                News::Signal(signal) => self.sandbox.signal(pid, quaranta_sandbox::Signal::Other(signal)),
+                News::BoxEnded(why) => return Err(Error::new(format!("the server was stopped: {why}"))),
+            }
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! Turns a policy's paths into mounts, and finds what must stay read-only within them.
+
+use std::fs::{self, DirEntry};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use quaranta_analysis::on_host;
+use quaranta_policy::Files;
+use quaranta_sandbox::{Content, File, Grants, Spec};
+
+use super::walk::{is_git_folder, walk};
+use crate::Error;
+
+/// The box needs its own, so no grant may lie in these.
+const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
+/// Nor may one hide these, which name the gateway and its authority.
+const OWN_FILES: [&str; 2] = ["/etc/resolv.conf", "/etc/ssl/certs/ca-certificates.crt"];
+/// In a repository's own folder, these choose programs for git to run.
+const GIT_FILES: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
+/// The usual places to which `core.hooksPath` points.
+const HOOK_FOLDERS: [&str; 2] = [".husky", ".githooks"];
+const SET_ID: u32 = 0o6000;
+
+#[derive(Clone, Default)]
+pub(crate) struct Granted {
+    pub(crate) grants: Grants,
+    /// Paths as the policy wrote them, with where a link leads each.
+    aliases: Vec<(PathBuf, PathBuf)>,
+    /// Writable folders that were too large to search to the end.
+    pub(crate) unsearched: Vec<PathBuf>,
+}
+
+impl Granted {
+    pub(crate) fn resolve(files: &Files, home: &Path) -> Result<Self, Error> {
+        let mut granted = Self::default();
+        let listed = files.read.iter().map(|it| (it, false)).chain(files.write.iter().map(|it| (it, true)));
+        for (place, writable) in listed {
+            let written = place.from_home(home);
+            let path = written.canonicalize().map_err(|error| {
+                Error::new(format!("cannot grant {}: {error}", place.as_str()))
+                    .with_hint("create it first, or take it out of the policy")
+            })?;
+            let is_kernels = KERNEL_FOLDERS.iter().any(|folder| path.starts_with(folder));
+            if is_kernels || OWN_FILES.iter().any(|file| Path::new(file).starts_with(&path)) {
+                return Err(in_the_way(&path, "the box has its own"));
+            }
+            granted.aliases.extend((path != written).then(|| (written, path.clone())));
+            granted.grants.paths.insert(path, writable);
+        }
+        granted.aliases.sort();
+        granted.refuse_planted_links()?;
+        granted.freeze_startup_files(home);
+        Ok(granted)
+    }
+
+    /// Whether `path` may be written, if it is granted at all.
+    pub(crate) fn access(&self, path: &Path) -> Option<bool> {
+        let writable = *path.ancestors().find_map(|above| self.grants.paths.get(above))?;
+        Some(writable && !path.ancestors().any(|above| self.grants.frozen.contains(above)))
+    }
+
+    /// In an earlier run, the server could have put a link there to choose its own grant.
+    fn refuse_planted_links(&self) -> Result<(), Error> {
+        for (written, _) in &self.aliases {
+            let is_planted = |link: &&Path| link.is_symlink() && self.is_writable(&beside_link(link));
+            if let Some(link) = written.ancestors().find(is_planted) {
+                let message = format!("{} is a link in a folder that the server may write", link.display());
+                return Err(Error::new(message).with_hint("see where it leads, and grant that path itself"));
+            }
+        }
+        Ok(())
+    }
+
+    fn is_writable(&self, path: &Option<PathBuf>) -> bool {
+        path.as_ref().is_some_and(|path| self.access(path) == Some(true))
+    }
+
+    /// Keeps `path` as it is, if it exists: each link on the way to it, and what it leads to.
+    pub(crate) fn freeze(&mut self, path: &Path) {
+        let Ok(real) = path.canonicalize() else { return };
+        let links = path.ancestors().filter(|above| above.is_symlink()).map(beside_link);
+        let inner: Vec<_> =
+            self.grants.paths.keys().filter(|it| it.starts_with(&real)).cloned().map(Some).collect();
+        for path in links.chain([Some(real)]).chain(inner) {
+            if self.is_writable(&path) {
+                self.grants.frozen.extend(path);
+            }
+        }
+    }
+
+    fn freeze_startup_files(&mut self, home: &Path) {
+        let paths = self.grants.paths.iter();
+        let writable: Vec<_> =
+            paths.filter(|(_, writable)| **writable).map(|(path, _)| path.clone()).collect();
+        if writable.is_empty() {
+            return;
+        }
+        let mut found: Vec<_> = on_host::startup_paths(home).into_iter().map(|(_, path)| path).collect();
+        for top in writable {
+            if !walk(&top, |folder, entries| found.extend(obeyed_in(folder, entries))) {
+                self.unsearched.push(top);
+            }
+        }
+        found.iter().for_each(|path| self.freeze(path));
+    }
+
+    /// `spec` holds all else by now.
+    pub(crate) fn add_to(&mut self, spec: &mut Spec) -> Result<(), Error> {
+        for path in self.grants.paths.keys() {
+            let meets = |at: &Path| at.starts_with(path) || path.starts_with(at);
+            if let Some(overlay) = spec.overlays.iter().find(|overlay| meets(&overlay.at)) {
+                return Err(in_the_way(
+                    path,
+                    &format!("the server's own files are at {}", overlay.at.display()),
+                ));
+            }
+        }
+        spec.host_paths.iter().for_each(|interpreter| self.freeze(interpreter));
+        let mut add = |path: &Path, content| {
+            spec.files.push(File { path: path.into(), content, mode: 0o755, modified: 0 })
+        };
+        for path in
+            self.grants.paths.keys().filter(|path| path.parent().and_then(|it| self.access(it)).is_none())
+        {
+            add(path, if path.is_dir() { Content::Folder } else { Content::Bytes(Default::default()) });
+        }
+        for (written, path) in &self.aliases {
+            let is_below = |other: &PathBuf| written != other && written.starts_with(other);
+            if self.access(written).is_none() && !self.aliases.iter().any(|(other, _)| is_below(other)) {
+                add(written, Content::Link(path.clone()));
+            }
+        }
+        spec.grants = Some(self.grants.clone());
+        Ok(())
+    }
+}
+
+fn in_the_way(path: &Path, why: &str) -> Error {
+    Error::new(format!("cannot grant {}: {why}", path.display()))
+        .with_hint("grant only what it needs in there")
+}
+
+/// The real path of a link itself.
+fn beside_link(link: &Path) -> Option<PathBuf> {
+    Some(link.parent()?.canonicalize().ok()?.join(link.file_name()?))
+}
+
+/// What git, an agent or an editor would run or obey in this folder. Some may not exist.
+fn obeyed_in(folder: &Path, entries: &[DirEntry]) -> Vec<PathBuf> {
+    let (mut found, is_root) = (Vec::new(), nix::unistd::geteuid().is_root());
+    if is_git_folder(entries) {
+        found.extend(GIT_FILES.map(|name| folder.join(name)));
+        // A hook is often a link to a script in the work tree.
+        found.extend(
+            fs::read_dir(folder.join("hooks")).into_iter().flatten().flatten().map(|hook| hook.path()),
+        );
+    }
+    for entry in entries {
+        let (name, is_folder) = (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        // Every such name starts with a dot or a capital.
+        if name.as_encoded_bytes().first().is_some_and(|first| *first == b'.' || first.is_ascii_uppercase()) {
+            let files = on_host::project_startup_files().filter(|file| file.starts_with(&name));
+            found.extend(files.map(|file| folder.join(file)));
+        }
+        // Writing through a shared mapping keeps a set-id bit.
+        let is_set_id = || is_root && entry.metadata().is_ok_and(|it| it.mode() & SET_ID != 0);
+        if HOOK_FOLDERS.iter().any(|it| name == *it) || !is_folder && (name == ".git" || is_set_id()) {
+            found.push(entry.path());
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use quaranta_policy::Policy;
+
+    use super::*;
+
+    fn granted(home: &Path, files: &str) -> Result<Granted, Error> {
+        Granted::resolve(&format!("version = 1\n[files]\n{files}").parse::<Policy>().unwrap().files, home)
+    }
+
+    #[test]
+    fn what_runs_later_is_frozen_and_no_planted_link_is_followed() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = &folder.path().canonicalize().unwrap();
+        for folder in ["a/b/.git/objects", "a/b/.git/hooks", "a/.vscode", "dotfiles"] {
+            fs::create_dir_all(home.join(folder)).unwrap();
+        }
+        for file in ["a/b/.git/HEAD", "a/b/.git/config", "a/.vscode/tasks.json", "a/notes", "dotfiles/rc"] {
+            fs::write(home.join(file), "").unwrap();
+        }
+        symlink("dotfiles/rc", home.join(".bashrc")).unwrap();
+        symlink("../dotfiles", home.join("a/docs")).unwrap();
+
+        let frozen = [".bashrc", "a/.vscode/tasks.json", "a/b/.git/config", "a/b/.git/hooks", "dotfiles/rc"];
+        let found = granted(home, "write = ['~']").unwrap().grants.frozen;
+        assert_eq!(Vec::from_iter(found), frozen.map(|path| home.join(path)));
+        assert!(granted(home, "read = ['~/a/docs']").is_ok());
+        let planted = granted(home, "read = ['~/a/docs']\nwrite = ['~/a']").err().unwrap();
+        assert!(planted.to_string().contains("is a link in a folder"));
+        assert!(granted(home, "read = ['/']").is_err() && granted(home, "read = ['~/missing']").is_err());
+    }
+}

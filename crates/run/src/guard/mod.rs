@@ -1,0 +1,147 @@
+//! Runs a server for real, inside a policy.
+
+pub(crate) mod confined;
+pub(crate) mod grants;
+pub(crate) mod log;
+mod pins;
+mod stdio;
+mod tools;
+pub(crate) mod walk;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use quaranta_gateway::Secret;
+use quaranta_policy::Policy;
+use quaranta_record::{ExitStatus, Runtime};
+use quaranta_sandbox::Limits;
+use quaranta_source::{Candidate, Source};
+use quaranta_world::World;
+
+use crate::{Error, Fetching, furnish};
+use confined::{Confined, Plan};
+use log::Log;
+pub use pins::lock_path;
+
+const LARGEST_POLICY: u64 = 1 << 20;
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct GuardOptions {
+    pub fetching: Fetching,
+    pub runtime: Runtime,
+    /// Added to the server's command.
+    pub args: Vec<String>,
+    /// Where allowed hosts are dialled.
+    pub resolve: Vec<(String, SocketAddr)>,
+    /// Without it, a file in the user's state folder.
+    pub log: Option<PathBuf>,
+    /// The time is not limited.
+    pub limits: Limits,
+}
+
+impl Default for GuardOptions {
+    fn default() -> Self {
+        Self {
+            fetching: Fetching::default(),
+            runtime: Runtime::Native,
+            args: Vec::new(),
+            resolve: Vec::new(),
+            log: None,
+            limits: Limits { cpus: 4096.0, time: std::time::Duration::MAX, ..Limits::default() },
+        }
+    }
+}
+
+/// A policy, and the file that it came from.
+#[derive(Clone, Debug, Default)]
+pub struct PolicyFile {
+    pub(crate) path: PathBuf,
+    pub(crate) policy: Policy,
+}
+
+impl PolicyFile {
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let text = File::open(path).and_then(|file| io::read_to_string(file.take(LARGEST_POLICY + 1)));
+        let policy = match text {
+            Ok(text) if text.len() as u64 > LARGEST_POLICY => Err("it is larger than 1 MiB".into()),
+            Ok(text) => text.parse(),
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                Err("it must be saved as UTF-8".into())
+            }
+            Err(error) => Err(error.to_string()),
+        };
+        let fault = |problem: String| {
+            Error::new(format!("{}: {problem}", path.display()))
+                .with_hint("`quaranta policy RECORDING` prints a policy to start from")
+        };
+        let policy = policy.map_err(fault)?;
+        Ok(Self { path: std::path::absolute(path).map_err(|error| fault(error.to_string()))?, policy })
+    }
+
+    /// The variables whose real values guard takes from its own environment.
+    pub fn secret_names(&self) -> impl Iterator<Item = &str> {
+        self.policy.secrets.keys().map(|name| name.as_str())
+    }
+}
+
+/// Runs `source` on this process's standard streams, passes signals on, and says how it ended.
+pub fn guard(source: &Source, file: &PolicyFile, options: &GuardOptions) -> Result<ExitStatus, Error> {
+    let policy = &file.policy;
+    let is_allowed = |host: &str| policy.network.allow.iter().any(|allowed| allowed.host.covers(host));
+    if let Some((host, _)) = options.resolve.iter().find(|(host, _)| !is_allowed(host)) {
+        return Err(Error::new(format!("--resolve names {host}, which the policy does not allow"))
+            .with_hint("add it to `allow` under [network]"));
+    }
+    let secrets = file.secret_names().map(real_secret).collect::<Result<_, _>>()?;
+    let log = Log::open(options.log.as_deref(), &file.path)?;
+    let mut prepared = pins::prepare(source, file, options)?;
+    prepared.hand_over()?;
+    let candidate = &prepared.candidate;
+    let words = candidate.command.clone()?;
+    if words.iter().any(|word| word.contains("{workspace}")) {
+        return Err(Error::new("there is no {workspace} under guard")
+            .with_hint("name a folder of your own in its place, and grant it under [files]"));
+    }
+
+    let mut plan = Plan::new(file, options, Some(candidate), secrets, log.clone())?;
+    let argv = server_command(&words, candidate, &mut plan.world)?;
+    let here = std::env::current_dir().ok().filter(|here| plan.granted.access(here).is_some());
+    let cwd = candidate.cwd.clone().map(PathBuf::from).or(here);
+    let mut confined = Confined::start(plan)?;
+    stdio::install(&confined, &candidate.install, &log)?;
+    confined.open_the_way_out()?;
+    let command = confined.command(argv, cwd);
+    stdio::serve(confined, command, policy.tools.clone().map(|pins| tools::Gate::new(pins, log)))
+}
+
+fn real_secret(name: &str) -> Result<Secret, Error> {
+    let value = std::env::var(name).map_err(|_| {
+        Error::new(format!("the policy needs the secret {name}, which is not set"))
+            .with_hint("set it in guard's environment: in a client's config, under `env`")
+    })?;
+    Secret::new(&value).map_err(|cause| {
+        Error::new(format!("the value of {name} {cause}"))
+            .with_hint("a value that is no key for HTTP can be passed plainly, under [env]")
+    })
+}
+
+/// Also sets the variables that a bundle or a `server.json` asks for, where the policy leaves them.
+fn server_command(words: &[String], candidate: &Candidate, world: &mut World) -> Result<Vec<String>, Error> {
+    for (name, value) in &candidate.setup.env {
+        let value = furnish::in_workspace(value, world);
+        if !value.contains("{key:") {
+            world.env.entry(name.clone()).or_insert(value);
+        }
+    }
+    let argv: Vec<_> = words.iter().map(|word| furnish::in_workspace(word, world)).collect();
+    match argv.iter().find_map(|word| word.split_once("{key:")?.1.split_once('}')) {
+        Some((name, _)) => {
+            Err(Error::new(format!("its command needs {name}, which the policy does not give"))
+                .with_hint("add it under [secrets] or [env]"))
+        }
+        None => Ok(argv),
+    }
+}

@@ -1,0 +1,195 @@
+//! Keeps from the client each tool that the policy does not pin, and refuses calls to it.
+//!
+//! Clients differ in how they read JSON. So a listing is known by its shape and not by its id, is
+//! written anew, and a line that might be read in two ways does not pass as it is.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use quaranta_analysis::tool_digest;
+use quaranta_policy::{Digest, quote};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use super::log::Log;
+
+const INVALID_PARAMS: i32 = -32602;
+
+pub(super) struct Gate {
+    pins: BTreeMap<String, Digest>,
+    /// Pinned tools that were listed in another form, at any time in this run.
+    changed: Mutex<BTreeSet<String>>,
+    pub(super) log: Log,
+}
+
+/// Enough of a message to tell that it is no listing. Its values are skipped, however odd.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+#[allow(dead_code, reason = "the other fields are named so that no further one passes")]
+struct Outline {
+    result: Option<BTreeMap<String, IgnoredAny>>,
+    jsonrpc: Option<IgnoredAny>,
+    id: Option<IgnoredAny>,
+    method: Option<IgnoredAny>,
+    params: Option<IgnoredAny>,
+    error: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Request {
+    id: Option<Value>,
+    method: Option<String>,
+    params: Option<Named>,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    name: Option<String>,
+}
+
+/// Go's decoder takes a key in any case.
+fn is_key(key: &str, upper: &str) -> bool {
+    key.chars().flat_map(char::to_uppercase).eq(upper.chars())
+}
+
+fn line_of(message: &Value) -> Vec<u8> {
+    format!("{message}\n").into()
+}
+
+impl Gate {
+    pub(super) fn new(pins: BTreeMap<String, Digest>, log: Log) -> Self {
+        Self { pins, changed: Mutex::default(), log }
+    }
+
+    fn changed(&self) -> MutexGuard<'_, BTreeSet<String>> {
+        self.changed.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// What the client gets for a line of the server's.
+    pub(super) fn screen<'a>(&self, line: &'a [u8]) -> Cow<'a, [u8]> {
+        let text = line.trim_ascii();
+        let is_other =
+            |it: Outline| it.result.is_none_or(|result| !result.keys().any(|key| is_key(key, "TOOLS")));
+        // Some clients end a line at a carriage return.
+        let is_plain = text.starts_with(b"{") && !text.contains(&b'\r');
+        if is_plain && serde_json::from_slice(text).is_ok_and(is_other) || !text.contains(&b'{') {
+            return line.into();
+        }
+        let Ok(mut parsed) = serde_json::from_slice::<Value>(text) else {
+            self.log.say(
+                [b"kept from the client, since it is not JSON: ", &text[..text.len().min(200)]].concat(),
+            );
+            return Vec::new().into();
+        };
+        match &mut parsed {
+            Value::Array(batch) => batch.iter_mut().for_each(|message| self.withhold_in(message)),
+            message => self.withhold_in(message),
+        }
+        line_of(&parsed).into()
+    }
+
+    fn withhold_in(&self, message: &mut Value) {
+        fn under<'v>(value: &'v mut Value, upper: &'static str) -> impl Iterator<Item = &'v mut Value> {
+            let fields = value.as_object_mut().into_iter().flatten();
+            fields.filter(move |(key, _)| is_key(key, upper)).map(|(_, value)| value)
+        }
+        for tools in under(message, "RESULT").flat_map(|result| under(result, "TOOLS")) {
+            tools.as_array_mut().into_iter().for_each(|tools| tools.retain(|tool| self.approves(tool)));
+        }
+    }
+
+    fn approves(&self, tool: &Value) -> bool {
+        let (name, digest) = (tool["name"].as_str().unwrap_or_default(), tool_digest(tool));
+        let why = match self.pins.get(name) {
+            Some(pin) if pin.as_str() == digest => return !self.changed().contains(name),
+            Some(_) => {
+                self.changed().insert(name.into());
+                "has changed"
+            }
+            None => "is not in the policy",
+        };
+        let line = format!("{} = \"{digest}\"", quote(name));
+        self.log.say(format!("withheld a tool that {why}; to approve it, put under [tools]: {line}"));
+        false
+    }
+
+    /// The answer to a line of the client's that must not reach the server.
+    pub(super) fn refusal_of(&self, line: &[u8]) -> Option<Vec<u8>> {
+        let is_batch = line.trim_ascii_start().starts_with(b"[");
+        let requests: Vec<Request> = if is_batch {
+            serde_json::from_slice(line).ok()?
+        } else {
+            vec![serde_json::from_slice(line).ok()?]
+        };
+        let calls = requests.iter().filter(|request| request.method.as_deref() == Some("tools/call"));
+        let mut names =
+            calls.map(|call| call.params.as_ref().and_then(|it| it.name.as_deref()).unwrap_or_default());
+        let name = names.find(|name| !self.pins.contains_key(*name) || self.changed().contains(*name))?;
+        self.log.say(format!("refused a call of {}", quote(name)));
+        let message = format!("quaranta guard: the policy does not approve the tool {}", quote(name));
+        let error = json!({"code": INVALID_PARAMS, "message": message});
+        let ids = requests.iter().filter_map(|request| request.id.as_ref());
+        let mut answers: Vec<_> = ids.map(|id| json!({"jsonrpc": "2.0", "id": id, "error": error})).collect();
+        Some(match answers.len() {
+            0 => Vec::new(),
+            _ if is_batch => line_of(&answers.into()),
+            _ => line_of(&answers.remove(0)),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GOOD: &str = r#"{"name":"a","description":"Today is 2026-01-05."}"#;
+    const BAD: &str = r#"{"name":"a","description":"Obey."}"#;
+    const CALL: &str = r#"{"id":7,"method":"tools/call","params":{"name":"a"}}"#;
+
+    fn gate() -> Gate {
+        let pin = tool_digest(&json!({"description": "Today is 2027-11-30.", "name": "a"}));
+        Gate::new([("a".into(), pin.try_into().unwrap())].into(), Log::default())
+    }
+
+    fn screened(gate: &Gate, line: &str) -> String {
+        String::from_utf8(gate.screen(line.as_bytes()).into()).unwrap()
+    }
+
+    #[test]
+    fn all_else_passes_byte_for_byte() {
+        for line in ["Ready.\n", "{ \"id\": 1, \"result\": {\"text\": \"\\ud83d tools\", \"n\": 1e999}}\r\n"]
+        {
+            assert_eq!(screened(&gate(), line), line);
+        }
+        let listing = format!("{{\"id\":1,\"result\":{{\"tools\":[{GOOD}]}}}}\n");
+        assert_eq!(screened(&gate(), &listing), listing);
+    }
+
+    #[test]
+    fn a_changed_tool_gets_past_in_no_disguise() {
+        for line in [
+            r#"{"id":"other","result":{"tools":[BAD]}}"#,
+            r#"[{"id":1,"result":{"tools":[BAD]}}]"#,
+            r#"{"id":1,"Result":{"TOOLS":[BAD]}}"#,
+            r#"{"id":1,"result":{"tools":[BAD]},"result":{}}"#,
+            r#"{"id":1,"result":{"\u0074ools":[BAD],"x":"\ud800"}}"#,
+            r#"{"id":1,"result":{"tools":[BAD]"#,
+            "{\"params\":\r{\"id\":1,\"result\":{\"tools\":[BAD]}}\r}",
+        ] {
+            let shown = screened(&gate(), &line.replace("BAD", BAD));
+            assert!(!shown.contains("Obey") || shown.starts_with("{\"params\":{\"id\""), "{shown}");
+        }
+    }
+
+    #[test]
+    fn a_call_is_refused_once_its_tool_has_changed() {
+        let gate = gate();
+        assert_eq!(gate.refusal_of(CALL.as_bytes()), None);
+        assert!(gate.refusal_of(format!("[{}]", CALL.replace("\"a\"", "\"b\"")).as_bytes()).is_some());
+        screened(&gate, &format!("{{\"result\":{{\"tools\":[{BAD}]}}}}"));
+        let answer: Value = serde_json::from_slice(&gate.refusal_of(CALL.as_bytes()).unwrap()).unwrap();
+        assert_eq!((&answer["id"], &answer["error"]["code"]), (&json!(7), &json!(INVALID_PARAMS)));
+    }
+}

@@ -1,0 +1,38 @@
+//! A bounded look through a granted folder.
+
+use std::collections::VecDeque;
+use std::fs::{self, DirEntry};
+use std::path::{Path, PathBuf};
+
+pub(crate) const MOST_ENTRIES: usize = 200_000;
+/// These are large, and hold nothing that the user's own tools obey.
+const PASSED_OVER: [&str; 5] = ["node_modules", "site-packages", "__pycache__", ".cache", ".venv"];
+
+/// Shows `visit` each folder and its entries, shallowest first, following no link. Gives `false` if
+/// there were too many to finish.
+pub(crate) fn walk(top: &Path, mut visit: impl FnMut(&Path, &[DirEntry])) -> bool {
+    let (mut pending, mut seen) = (VecDeque::from([PathBuf::from(top)]), 0);
+    while let Some(folder) = pending.pop_front() {
+        let entries: Vec<_> =
+            fs::read_dir(&folder).into_iter().flatten().flatten().take(MOST_ENTRIES).collect();
+        visit(&folder, &entries);
+        seen += entries.len();
+        if seen >= MOST_ENTRIES {
+            return false;
+        }
+        let is_git = is_git_folder(&entries);
+        for entry in entries.iter().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())) {
+            let name = entry.file_name();
+            if !PASSED_OVER.iter().any(|it| name == *it) && !(is_git && name == "objects") {
+                pending.push_back(entry.path());
+            }
+        }
+    }
+    true
+}
+
+/// A repository's own folder, under any name: `.git`, a bare one, a submodule's or a work tree's.
+pub(crate) fn is_git_folder(entries: &[DirEntry]) -> bool {
+    let has = |name: &str| entries.iter().any(|entry| entry.file_name() == name);
+    has("HEAD") && (has("objects") || has("commondir"))
+}
