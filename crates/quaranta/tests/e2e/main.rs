@@ -3,6 +3,7 @@
 mod boundary;
 mod catalogue;
 mod clock;
+mod configs;
 mod diff;
 mod formats;
 mod guard;
@@ -22,3 +23,4 @@ mod servers;
 mod sources;
 mod support;
 mod tls;
+mod transports;

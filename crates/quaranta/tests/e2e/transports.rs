@@ -83,9 +83,7 @@ fn an_endpoint_that_is_not_found_is_incomplete_and_says_so() {
 
 #[test]
 fn the_typescript_sdk_is_driven_with_sessions() {
-    for (transport, asked) in
-        [("stdio", "2025-11-25"), ("http", "2025-11-25"), ("sse", "2024-11-05")]
-    {
+    for (transport, asked) in [("stdio", "2025-11-25"), ("http", "2025-11-25"), ("sse", "2024-11-05")] {
         let report = on_sdk("typescript", "", &format!("node sessions.mjs {transport} {asked}"));
         assert_eq!(revision(&report), asked);
         assert_eq!(
