@@ -18,6 +18,8 @@ pub struct Fetching {
     pub no_deps: bool,
     /// The digest, in hex, that the artifact must have.
     pub sha256: Option<String>,
+    /// The resolved packages of an earlier run, to be fetched again.
+    pub(crate) lock: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -37,6 +37,7 @@ impl Prepared {
             offline: fetching.offline,
             no_deps: fetching.no_deps,
             sha256: fetching.sha256.clone(),
+            lock: fetching.lock.as_deref(),
             args: args.to_vec(),
             progress: &|text| watcher.progress(None, text),
             stand_in: &|name, path| {

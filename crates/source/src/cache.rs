@@ -53,7 +53,8 @@ pub fn location(options: &Options) -> Option<PathBuf> {
 impl Shelf {
     /// `key` holds all that sets these entries apart from others of the same `label`.
     pub fn new(options: &Options, ecosystem: Ecosystem, label: &str, key: &str) -> Self {
-        let key = files::sha256(format!("{label}\0{key}\0{:?}", runtime::chosen(ecosystem)));
+        let lock = options.lock.unwrap_or_default();
+        let key = files::sha256(format!("{label}\0{key}{lock}\0{:?}", runtime::chosen(ecosystem)));
         let label: String = label.replace('/', "+").chars().take(100).collect();
         Self::named(options, Path::new(ecosystem.name()).join(format!("{label}-{}", &key[..24])))
     }

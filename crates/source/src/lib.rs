@@ -18,6 +18,7 @@ mod host;
 mod launcher;
 mod npm;
 mod oci;
+mod pins;
 mod published;
 mod pypi;
 mod runtime;
@@ -45,6 +46,8 @@ pub struct Options<'a> {
     pub no_deps: bool,
     /// The digest, in hex, that the artifact or folder must have.
     pub sha256: Option<String>,
+    /// An earlier [`Candidate::lock`], whose versions are fetched in place of the newest.
+    pub lock: Option<&'a str>,
     /// Added to the command.
     pub args: Vec<String>,
     /// An existing folder that the caller removes after the run. A folder's copy is made here.
@@ -64,6 +67,7 @@ impl Options<'_> {
             offline: false,
             no_deps: false,
             sha256: None,
+            lock: None,
             args: Vec::new(),
             scratch: scratch.into(),
             cache: None,

@@ -11,6 +11,9 @@ use crate::version::{Rank, is_exact, satisfies};
 use crate::{Candidate, Ecosystem, Library, Options, files, npm, pypi};
 
 pub fn from_registry(request: &Request, options: &Options) -> Result<Candidate> {
+    let fits = |version| satisfies(request.ecosystem, &request.wanted, version);
+    let pin = options.sole_pins().find(|(name, version)| *name == request.name && fits(version));
+    let request = &pin.map_or_else(|| request.clone(), |(_, version)| request.pinned(version));
     let shelf = Shelf::new(
         options,
         request.ecosystem,

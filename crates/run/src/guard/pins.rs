@@ -17,21 +17,26 @@ pub fn lock_path(path: &Path) -> PathBuf {
 }
 
 pub(super) fn prepare(source: &Source, file: &PolicyFile, options: &GuardOptions) -> Result<Prepared, Error> {
-    let attempt = |fetching: &Fetching| {
-        let prepared = Prepared::new(source, fetching, &options.args, Options::default().seed, &())?;
-        check(&prepared.candidate, file).and(Ok(prepared))
+    let pins = &file.policy.source;
+    let lock = pins.tree.as_ref().and_then(|_| fs::read_to_string(lock_path(&file.path)).ok());
+    let lock = lock.map(|lock| lock.trim_start_matches('\u{feff}').replace('\r', ""));
+    let find = |offline: bool, lock: &Option<String>| {
+        let fetching = Fetching { offline, lock: lock.clone(), ..options.fetching.clone() };
+        Prepared::new(source, &fetching, &options.args, Options::default().seed, &())
     };
-    // What was approved need not be asked for again, even if the source names no version.
-    if file.policy.source.digest.is_some()
-        && !options.fetching.offline
-        && let Ok(cached) = attempt(&Fetching { offline: true, ..options.fetching.clone() })
-    {
-        return Ok(cached);
+    let approve = |prepared: Prepared| check(&prepared.candidate, file, lock.as_deref()).and(Ok(prepared));
+    if pins.digest.is_none() && pins.tree.is_none() {
+        return find(options.fetching.offline, &None);
     }
-    attempt(&options.fetching)
+    // What was traced or rebuilt before need not be asked for, even if the source names no version.
+    let rebuilt_before = || lock.as_ref().and_then(|_| find(true, &lock).and_then(approve).ok());
+    match find(true, &None).and_then(approve).or_else(|error| rebuilt_before().ok_or(error)) {
+        Err(_) if !options.fetching.offline => find(false, &lock).and_then(approve),
+        found => found,
+    }
 }
 
-fn check(candidate: &Candidate, file: &PolicyFile) -> Result<(), Error> {
+fn check(candidate: &Candidate, file: &PolicyFile, lock: Option<&str>) -> Result<(), Error> {
     let (subject, pins) = (&candidate.subject, &file.policy.source);
     let differs = |pin: &Option<Digest>, found: &str| pin.as_ref().is_some_and(|pin| pin.as_str() != found);
     let digest = subject.digest.as_deref().unwrap_or("none");
@@ -47,26 +52,24 @@ fn check(candidate: &Candidate, file: &PolicyFile) -> Result<(), Error> {
         return Err(Error::new(message).with_hint(hint));
     }
     if differs(&pins.tree, &candidate.tree_digest) {
-        let approved = fs::read_to_string(lock_path(&file.path)).unwrap_or_default();
-        let changes = changes(&approved, &candidate.lock).map(|it| format!(": {it}")).unwrap_or_default();
-        return Err(Error::new(format!(
-            "the dependencies of {} are not those pinned{changes}",
-            subject.source
-        ))
-        .with_hint(
-            "guard cannot rebuild a tree from its lock file; point QUARANTA_CACHE at the cache that was \
-                 traced, or trace this tree and renew the policy",
-        ));
+        let changes = lock.map(|approved| changes(approved, &candidate.lock)).unwrap_or_default();
+        let hint = match lock {
+            Some(_) => {
+                "without --offline they are fetched again; if that fails, trace anew and renew the policy"
+            }
+            None => "`quaranta policy RECORDING --out FILE` writes the lock file from which they are rebuilt",
+        };
+        let message = format!("the dependencies of {} are not those pinned{changes}", subject.source);
+        return Err(Error::new(message).with_hint(hint));
     }
     Ok(())
 }
 
-fn changes(approved: &str, found: &str) -> Option<String> {
+fn changes(approved: &str, found: &str) -> String {
     let only_in = |one: &str, other: &str| {
         let lines = one.lines().filter(|line| other.lines().all(|known| known != *line));
         let names = list(lines.map(|line| line.split(' ').take(2).collect::<Vec<_>>().join(" ")), 5);
         if names.is_empty() { "nothing".into() } else { names }
     };
-    (!approved.is_empty())
-        .then(|| format!("{} in place of {}", only_in(found, approved), only_in(approved, found)))
+    format!(": {} in place of {}", only_in(found, approved), only_in(approved, found))
 }

@@ -129,6 +129,17 @@ async function checkGrowth (tarball, spec) {
   }
 }
 
+const pins = new Map(fs.existsSync('pins.json') ? entries(JSON.parse(fs.readFileSync('pins.json', 'utf8'))) : [])
+
+// The newest of the pinned versions that fits, in place of the newest that the registry has.
+function pinned (spec, options = {}) {
+  const parsed = npa(spec, options.where)
+  const { name, type, fetchSpec } = parsed.subSpec ?? parsed
+  if (!pins.has(name) || !['range', 'tag'].includes(type)) return spec
+  const version = fromNpm('semver').maxSatisfying(pins.get(name), type === 'tag' ? '*' : fetchSpec)
+  return version ? npa.resolve(name, version) : spec
+}
+
 const guarded = new WeakSet()
 
 function guard (pacote) {
@@ -143,7 +154,7 @@ function guard (pacote) {
   }
   pacote.manifest = async (spec, options) => {
     admit(spec, options)
-    const manifest = await real.manifest(spec, options)
+    const manifest = await real.manifest(pinned(spec, options), options)
     offered.add(manifest.dist?.tarball ?? manifest._resolved)
     report.manifest ??= JSON.parse(JSON.stringify(manifest))
     cleanManifest(manifest, manifest.name)

@@ -155,6 +155,7 @@ impl Needs {
         }
         options.report(format!("fetching {subject}"));
         let project = Project::new(host, node, staging, &self.manifest)?;
+        files::write(&project.file("pins.json"), json!(options.pins()).to_string())?;
         if let Some(lock) = &self.lock {
             files::write(&project.file("package-lock.json"), lock)?;
         }

@@ -18,6 +18,8 @@ pub struct Job {
     /// Those that name no package of the index are reported, not fetched.
     pub requirements: Vec<String>,
     pub files: Vec<PathBuf>,
+    /// Versions to keep to, for the packages that turn out to be needed.
+    pub constraints: Vec<String>,
     /// A project whose manifests add to the requirements.
     pub folder: Option<PathBuf>,
     /// A script whose inline metadata does.

@@ -110,11 +110,11 @@ def confine_pip() -> None:
 def main() -> int:
     job = json.loads(Path("job.json").read_text(encoding="utf-8"))
     confine_pip()
-    requirements, constraints, project = job["requirements"], [], None
+    requirements, constraints, project = job["requirements"], from_index(job["constraints"], "a lock"), None
     if job["folder"]:
         project = reading.from_folder(Path(job["folder"]))
         requirements += project.requires
-        constraints = from_index(reading.pins(Path(job["folder"])), job["owner"])
+        constraints += from_index(reading.pins(Path(job["folder"])), job["owner"])
     if job["script"]:
         requirements += reading.from_script(Path(job["script"]))
     wanted = from_index(requirements, job["owner"]) + job["files"]

@@ -61,8 +61,8 @@ pub fn build(host: &Host, root: &Root, staging: &Staging, options: &Options) -> 
         archive::for_each_file(path, |_, _, _| Ok(()))?;
     }
     let pip = Pip { host, python: Python::find(host)?, staging, offline: options.offline };
-    let answer =
-        pip.download(&Job { flags: Vec::from_iter(options.no_deps.then_some("--no-deps")), ..root.job() })?;
+    let flags = Vec::from_iter(options.no_deps.then_some("--no-deps"));
+    let answer = pip.download(&Job { flags, constraints: options.pip_constraints(), ..root.job() })?;
     let package = root.among(&answer)?;
     let name = normal_pypi_name(&package.name);
     let mut candidate = Candidate::new(staging.tree(), mount_point(&name));
@@ -103,7 +103,7 @@ pub fn build_for_folder(
 ) -> Result<Entry> {
     options.report(format!("fetching the dependencies of {}", job.owner));
     let pip = Pip { host, python: Python::find(host)?, staging, offline: options.offline };
-    let answer = pip.download(job)?;
+    let answer = pip.download(&Job { constraints: options.pip_constraints(), ..job.clone() })?;
     let mut candidate = Candidate::new(staging.tree(), mount_point.into());
     let (venv, _) = install(&pip, &answer, &mut candidate, staging.tree().join(PROJECT_VENV), None, false)?;
     let mut programs = Programs::new();

@@ -5,5 +5,6 @@ mod folders;
 mod images;
 mod lab;
 mod npm;
+mod pins;
 mod pypi;
 mod registry;
