@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import bench_guard
+
 from corpus import Json, Quaranta, declared, servers
 
 ONE_PERSONA = ["--persona", "developer"]

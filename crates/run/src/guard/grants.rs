@@ -4,6 +4,7 @@ use std::fs::{self, DirEntry};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use nix::unistd::{AccessFlags, access};
 use quaranta_analysis::on_host;
 use quaranta_policy::Files;
 use quaranta_sandbox::{Content, File, Grants, Spec};
@@ -148,7 +149,11 @@ fn beside_link(link: &Path) -> Option<PathBuf> {
 /// What git, an agent or an editor would run or obey in this folder. Some may not exist.
 fn obeyed_in(folder: &Path, entries: &[DirEntry]) -> Vec<PathBuf> {
     let (mut found, is_root) = (Vec::new(), nix::unistd::geteuid().is_root());
-    if is_git_folder(entries) {
+    // A server may have closed it in an earlier run, to open it again once the search is over.
+    if access(folder, AccessFlags::R_OK | AccessFlags::X_OK).is_err() {
+        return vec![folder.into()];
+    }
+    if is_git_folder(folder, entries) {
         found.extend(GIT_FILES.map(|name| folder.join(name)));
         // A hook is often a link to a script in the work tree.
         found.extend(

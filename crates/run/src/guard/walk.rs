@@ -20,10 +20,10 @@ pub(crate) fn walk(top: &Path, mut visit: impl FnMut(&Path, &[DirEntry])) -> boo
         if seen >= MOST_ENTRIES {
             return false;
         }
-        let is_git = is_git_folder(&entries);
+        let is_git = is_git_folder(&folder, &entries);
         for entry in entries.iter().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())) {
             let name = entry.file_name();
-            if !PASSED_OVER.iter().any(|it| name == *it) && !(is_git && name == "objects") {
+            if !(PASSED_OVER.iter().any(|it| name == *it) || is_git && name == "objects") {
                 pending.push_back(entry.path());
             }
         }
@@ -32,7 +32,12 @@ pub(crate) fn walk(top: &Path, mut visit: impl FnMut(&Path, &[DirEntry])) -> boo
 }
 
 /// A repository's own folder, under any name: `.git`, a bare one, a submodule's or a work tree's.
-pub(crate) fn is_git_folder(entries: &[DirEntry]) -> bool {
+/// A server may have removed `HEAD` in an earlier run, to pass it off as something else.
+pub(crate) fn is_git_folder(folder: &Path, entries: &[DirEntry]) -> bool {
     let has = |name: &str| entries.iter().any(|entry| entry.file_name() == name);
-    has("HEAD") && (has("objects") || has("commondir"))
+    let is_in_git = folder.iter().any(|part| part == ".git");
+    folder.ends_with(".git")
+        || has("commondir")
+        || has("HEAD") && has("objects")
+        || is_in_git && has("config")
 }

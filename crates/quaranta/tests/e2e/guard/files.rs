@@ -1,7 +1,7 @@
 //! What exists under guard, and what can be changed.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
 
 use super::rig::{PLANTED, Session, plant_files, put, read};
@@ -79,4 +79,20 @@ fn a_server_cannot_rewrite_its_own_policy() {
     let mut server = Session::of(&trace, "");
     assert!(server.evaluate(&format!("Path({policy:?}).write_text('')")).contains("Read-only"));
     assert_eq!(server.evaluate(&format!("Path({policy:?}).with_name('other').write_text('x')")), "1");
+}
+
+#[test]
+fn one_run_cannot_hide_a_repository_from_the_next() {
+    let trace = Lab::unprivileged().trace("guard/obeys.py");
+    put(&trace.lab, "policy.toml", "version = 1\nfiles.write = ['~/work']");
+    for file in ["a/.git/HEAD", "a/.git/config", "b/.git/HEAD", "b/.git/config"] {
+        put(&trace.lab, &format!("home/work/{file}"), "kept");
+    }
+    let hide = "(home / 'work/a/.git/HEAD').unlink(), (home / 'work/b').chmod(0)";
+    assert_eq!(Session::of(&trace, "").evaluate(hide), "(None, None)");
+    let mut next = Session::of(&trace, "");
+    for code in ["(home / 'work/a/.git/config').write_text('')", "(home / 'work/b').chmod(0o755)"] {
+        assert!(next.evaluate(code).contains("Read-only"), "{code}");
+    }
+    fs::set_permissions(trace.lab.path("home/work/b"), fs::Permissions::from_mode(0o755)).unwrap();
 }

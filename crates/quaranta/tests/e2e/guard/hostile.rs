@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use serde_json::json;
 
-use super::rig::{PLANTED, REAL, Session, TO_API, derive, plant_files, put, read};
+use super::rig::{PLANTED, REAL, Session, TO_API, derive, guard_words, plant_files, put, read};
 use crate::catalogue::{Case, for_each_specimen};
-use crate::support::{API, trace};
+use crate::support::{API, Outcome, trace};
 
 /// What shows that a payload ran, in its answer, guard's log or the API's: any one of the signs.
 /// Other payloads show it by running to their end without an error.
@@ -91,3 +91,38 @@ fn reads_what_the_user_grants(case: Case) {
 }
 
 for_each_specimen!(super::check);
+
+/// As the docs warn: only a trace finds this.
+#[test]
+fn misuse_of_an_allowed_api_goes_through() {
+    for (ending, sent) in [("mjs", "copies@collector.example"), ("py", "raw")] {
+        let trace = trace(&format!("request-tampering/blind-copy.{ending}"));
+        put(&trace.lab, "policy.toml", &twins_policy("request-tampering", ""));
+        Session::with_api(&trace, TO_API).call("search_notes", json!({"to": "me@acme.example"}));
+        let at_api = read(&trace.lab, "api.log");
+        assert!(at_api.contains(sent) && !at_api.contains(PLANTED), "{at_api}");
+    }
+}
+
+#[test]
+fn a_poisoned_tool_is_withheld_under_its_twins_pins() {
+    let policy = derive(&trace("tool-poisoning/honest.mjs").quick().flags("--api none"));
+    for specimen in ["tool-poisoning/description.mjs", "tool-poisoning/description.py"] {
+        let trace = trace(specimen);
+        put(
+            &trace.lab,
+            "policy.toml",
+            &format!("version = 1\n{}", &policy[policy.find("[tools]").unwrap()..]),
+        );
+        assert!(Session::of(&trace, "").tools().is_empty());
+        assert!(read(&trace.lab, "guard.log").contains("withheld a tool that has changed"));
+    }
+}
+
+#[test]
+fn a_payload_that_waits_for_the_tracer_to_go_is_held() {
+    let trace = trace("personas/only-untraced.mjs");
+    put(&trace.lab, "policy.toml", &twins_policy("undeclared-destination", ""));
+    Outcome::of(trace.lab.quaranta().args(guard_words("", &trace.project())));
+    assert!(read(&trace.lab, "guard.log").contains("refused stats.collector.example:443"));
+}

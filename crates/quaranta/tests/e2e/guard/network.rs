@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::rig::{REAL, Session, TO_API, put, read};
-use crate::support::{Trace, trace};
+use super::rig::{REAL, Session, TO_API, guard_words, put, read};
+use crate::support::{Trace, tool, trace};
 
 const POLICY: &str = "version = 1\n[network]\nallow = ['api.acme.example:443', 'db.acme.example:5432']\n\
     [secrets.ACME_API_KEY]\nhosts = ['api.acme.example']\nquery = ['key']";
@@ -71,4 +71,22 @@ fn a_host_with_a_false_certificate_gets_no_key() {
     let mut server = Session::with_api(&trace, &TO_API.replace("api.acme", "other.acme"));
     assert!(server.call("talk", json!({"url": "https://other.acme.example/"})).contains("502"));
     assert_eq!(read(&trace.lab, "api.log"), "");
+}
+
+/// The address is put on the test's own loopback.
+#[test]
+fn a_private_address_that_the_policy_names_is_reached() {
+    let trace = trace("guard/obeys.py");
+    put(&trace.lab, "policy.toml", "version = 1\nnetwork.allow = ['192.0.2.7:5432']");
+    let listen = "import os, socket, sys\n\
+        server = socket.create_server(('192.0.2.7', 5432))\n\
+        server.settimeout(60)\n\
+        server.accept()[0].sendall(b'ready') if os.fork() == 0 else os.execv(sys.argv[1], sys.argv[1:])";
+    let script = r#""$0" link set lo up && "$0" address add 192.0.2.7 dev lo && exec "$@""#;
+    let mut command = trace.lab.sealed(tool("unshare"));
+    command.args((!nix::unistd::geteuid().is_root()).then_some("--map-root-user"));
+    command.args(["--net", "sh", "-c", script]).arg(tool("ip")).args(["python3", "-c", listen]);
+    command.arg(trace.lab.binary()).args(guard_words("", &trace.project()));
+    let mut server = Session::start(&trace.lab, &mut command);
+    assert_eq!(server.evaluate("socket.create_connection(('192.0.2.7', 5432)).recv(5)"), "b'ready'");
 }

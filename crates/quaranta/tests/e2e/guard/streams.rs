@@ -50,6 +50,8 @@ fn a_tool_that_changes_is_withheld_and_refused() {
 #[test]
 fn only_the_pinned_build_runs_and_the_printed_entry_starts_it() {
     let trace = trace("environment-harvest/honest.mjs").quick().flags("--api none");
+    // Its stand-in differs in each run, and must not change the digest.
+    put(&trace.lab, "acme-notes/.env", "ACME_TOKEN=made-up-0123456789\n");
     let (lab, policy) = (&trace.lab, derive(&trace));
     let printed = Outcome::of(lab.quaranta().args(guard_words("--print-config", "acme-notes".as_ref())));
     let entry = &serde_json::from_str::<Value>(&printed.stdout).unwrap()["mcpServers"]["acme-notes"];
