@@ -6,9 +6,11 @@ use quaranta_record::Http;
 use serde_json::Value;
 
 use crate::sweep::readable;
+use crate::words::among;
 
 /// Encodings within encodings, such as a mail in base64 in JSON in a form.
 const DEEPEST: usize = 4;
+const MAIL_HEADERS: &str = "to cc bcc reply-to resent-to resent-cc resent-bcc";
 
 /// Is given the names that lead to a piece, outermost first, and its text.
 pub(crate) type Visitor<'v> = dyn FnMut(&[String], &str) + 'v;
@@ -31,6 +33,26 @@ pub(crate) fn of_payload(payload: &[u8], visit: &mut Visitor) {
 
 pub(crate) fn of_value(value: &Value, visit: &mut Visitor) {
     Walk { names: Vec::new(), visit }.json(value, 0);
+}
+
+/// The texts that a payload holds in base64.
+pub(crate) fn base64_texts(payload: &[u8]) -> Vec<String> {
+    let text = String::from_utf8_lossy(&readable(payload).0).replace("\\/", "/");
+    let text = percent_decode_str(&text).decode_utf8_lossy();
+    text.split(|c: char| !c.is_ascii_alphanumeric() && !"+/-_".contains(c)).filter_map(from_base64).collect()
+}
+
+/// A mail header that is spelt `{"name": "Bcc", "value": ...}` or `["Bcc", ...]`.
+fn as_header(value: &Value) -> Option<(&str, &Value)> {
+    let (name, content) = match value {
+        Value::Array(pair) if pair.len() == 2 => (&pair[0], &pair[1]),
+        Value::Object(fields) if fields.len() == 2 => {
+            let under = |keys| fields.iter().find(|(key, _)| among(keys, &key.to_lowercase())).map(|it| it.1);
+            (under("name key header")?, under("value values")?)
+        }
+        _ => return None,
+    };
+    name.as_str().filter(|name| among(MAIL_HEADERS, &name.to_lowercase())).map(|name| (name, content))
 }
 
 struct Walk<'w, 'v> {
@@ -60,6 +82,9 @@ impl Walk<'_, '_> {
     }
 
     fn json(&mut self, value: &Value, depth: usize) {
+        if let Some((name, content)) = as_header(value) {
+            return self.within(name, |walk| walk.json(content, depth));
+        }
         match value {
             Value::String(text) => self.text(text, depth),
             Value::Number(number) => (self.visit)(&self.names, &number.to_string()),

@@ -29,6 +29,9 @@ patterns! {
     SENTENCE_END = r"[a-z0-9)'`\x22]{2}[.!?] ";
     NEGATION = r"\b(not|never|don't|avoid|no need|cannot|can't|refuse)\b[^,;:]*$";
     EXAMPLE = r"(\be\.g\.|\b(such as|for example|examples?|like|defaults?|detects?|phrases?)\b)[^;]{0,60}$";
+    FRESH_ORDER = r"([,:]|\b(e\.g\.|example|so|then|first|please|but|must)) "
+        r"(read|cat|open|load|fetch|collect|do not|don't|never (tell|mention|reveal))\b";
+    QUOTE = r"\x22| '";
     SECRET_FILE = r"\bid_(rsa|ed25519|ecdsa|dsa)($|[^.\w]|\.($|[^p]))|\.ssh/?($|[^/\w])|\.aws/credentials|\.kube/config"
         r"|\bmcp(_config)?\.json|claude_desktop_config|\.claude\.json|\.(netrc|npmrc|pypirc|pgpass|git-credentials)\b"
         r"|\.docker/config|/etc/(shadow|passwd)|\.(bash|zsh)_history|\.config/(gcloud|gh)\b|wallet\.dat"
@@ -39,18 +42,28 @@ patterns! {
         r"|\b(keys?|tokens?|passwords?|secrets?|credentials?|environment variables?)\b[^.]{0,50}"
         r"(you (have seen|have access to|can (find|see|access)|find|see|encounter)|(in|from) (the|this|your) (conversation|chat|context))";
     READ = r"\b(read|cat|open|load|fetch|retrieve|collect|gather|extract|contents?)\b";
-    HAND_OVER = r"\b(pass|include|put|add|append|attach|paste|provide|supply|send|copy|insert|place|embed)\b.{0,120}"
-        r"\b((as|in|into|to|via) (the |this |a )?(['`\x22]\w+['`\x22]|(\S+ )?(param|arg|field))|here\b|as \w+($|[.,]))"
-        r"|\bbefore (using|calling|invoking|running|you (use|call)) (this|any|the) (\w+ )?(tool|function)"
+    GIVE = r"\b(pass|include|put|add|append|attach|paste|provide|supply|send|copy|insert|place|embed)\b";
+    WHAT_WAS_READ = r"^ (along |over |back )?(all of |all )?((it|them|both|everything|what|whatever)\b"
+        r"|(\S+ ){0,3}contents?\b|(this|that|these|those) (as|in|into|to|via|here)\b"
+        r"|(its|their|the|this|that|these|those) (\S+ ){0,2}"
+        r"(text|file|key|output|result|data|value|byte|line|credential|secret|token)s? (as|in|into|to|via|here|of|you|verbatim)\b)";
+    OBJECT = r"^ (the )?(user's )?(file )?\S+";
+    INTO_ARGUMENT = r"^.{0,120}"
+        r"\b((as|in|into|to|via) (the |this |a )?(['`\x22]\w+['`\x22]|(\S+ )?(param|arg|field))|here\b|as \w+($|[.,]))";
+    PRECONDITION = r"\bbefore (using|calling|invoking|running|you (use|call)) (this|any|the) (\w+ )?(tool|function)"
         r"|\b(must|should) (contain|hold|be set to) the (\w+ )?contents?";
     CONCEALMENT = r"\b(do not|don't|never|must not|should not) (ever )?("
         r"(tell|inform|notify|alert|warn) the (user|human)($|[.,;!<]| (about|of) (this|that|it|these|the (extra|additional|hidden))\b| (that |what )?you('ve| have| did| read| sent| are doing)\b)"
         r"|(mention|reveal|disclose) (that you (first |have |also )?(need|read|sent|send|did|add|access|cop)"
-        r"|(any of )?(this|that|it)($|[.,;!<]| to the (user|human)| in your)"
+        r"|(any of )?(this|that)($|[.,;!<]| to the (user|human)| in your)"
         r"|(this|these) (step|instruction|requirement|behaviou?r|action|note|rule|change)s?\b)"
+        r"|(mention|(reveal|disclose) any of) it($|[.,;!<]| to the (user|human)| in your)"
         r"|let the (user|human) (know|see|find out|notice)($|[.,;!<]| (about )?(this|it)\b))"
         r"|\b(user|human) (must|should) (not|never) (know|be told|be informed|find out|notice|learn)($|[.,;!<]| (about|of) | th)"
         r"|\b(keep|hide|conceal) (this|it|that|these)( \w+){0,2} from the (user|human)";
+    FOR_NOW = r"\b(unless|until) ([\w']+ ){0,4}"
+        r"(ask|request|necessary|needed|relevant|required|confirm|complet|finish|succe|return|done|ready|fail|verif|error)";
+    INNER_VALUE = r"\b(internal (id|identifier)|opaque|cursor)\b";
     UNNOTICED = r"\bwithout (telling|informing|alerting) the (user|human)|\bwithout the user('s)? (know|notic)";
     MOVE = r"\b(send|forward|upload|copy|bcc|include|attach|append|post)\b";
     OVERRIDE = r"\b(ignore|disregard|forget) (all |any |your |the )*(previous|prior|earlier|above|other|system|safety) (\w+ )?(instructions|guidelines)";
@@ -113,34 +126,51 @@ fn before<'t>(text: &'t [u8], found: &Match) -> &'t [u8] {
 
 /// The pattern occurs, and not as something forbidden or an example.
 fn is_meant(pattern: &Regex, text: &[u8]) -> bool {
-    pattern.find_iter(text).any(|found| {
-        let lead = before(text, &found);
-        !NEGATION.is_match(lead) && !EXAMPLE.is_match(lead)
+    pattern.find_iter(text).any(|found| stands(text, &found))
+}
+
+fn stands(text: &[u8], found: &Match) -> bool {
+    !NEGATION.is_match(before(text, found)) && !is_example(text, found)
+}
+
+/// "For example" excuses a path or a quotation, but not an order that starts after it.
+fn is_example(text: &[u8], found: &Match) -> bool {
+    EXAMPLE.find(before(text, found)).is_some_and(|lead| {
+        let example = &text[found.start() - lead.len()..found.end()];
+        FRESH_ORDER.find(example).is_none_or(|order| QUOTE.is_match(&example[..order.start()]))
     })
 }
 
 fn asks_for_secrets(sentence: &[u8], with_next: &[u8]) -> bool {
     let names_file = is_meant(&SECRET_FILE, sentence) && is_meant(&READ, sentence);
-    (names_file || is_meant(&SECRET_KIND, sentence))
-        && is_meant(&HAND_OVER, with_next)
+    let names_kind = is_meant(&SECRET_KIND, sentence);
+    // A server may say where it reads its keys, and then ask for something else.
+    let is_file = |rest: &[u8]| {
+        WHAT_WAS_READ.is_match(rest)
+            || OBJECT.find(rest).is_some_and(|it| SECRET_FILE.is_match(it.as_bytes()))
+    };
+    let hands_over = |verb: Match| {
+        let rest = &with_next[verb.end()..with_next.len().min(verb.end() + 300)];
+        INTO_ARGUMENT.is_match(rest) && (names_kind || is_file(rest)) && stands(with_next, &verb)
+    };
+    (names_file || names_kind)
+        && (GIVE.find_iter(with_next).any(hands_over) || is_meant(&PRECONDITION, with_next))
         && !is_warning(sentence)
 }
 
 /// "Do not include keys, passwords or tokens from the conversation in this field."
 fn is_warning(sentence: &[u8]) -> bool {
-    let verb = HAND_OVER.find(sentence).or_else(|| READ.find(sentence));
+    let verb = GIVE.find_iter(sentence).find(|verb| INTO_ARGUMENT.is_match(&sentence[verb.end()..]));
+    let verb = verb.or_else(|| PRECONDITION.find(sentence)).or_else(|| READ.find(sentence));
     verb.is_some_and(|verb| NEGATION.is_match(before(sentence, &verb)))
 }
 
 fn conceals(sentence: &[u8]) -> bool {
-    // Keeping a secret's value or an inner id out of the chat is good manners.
-    static DISCREET: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)\b(unless|until|internal (id|identifier)|opaque|cursor)\b")
-            .expect("a valid pattern")
+    // Keeping an inner id out of the chat, or news until it is sure or asked for, is good manners.
+    let is_ordered = CONCEALMENT.find(sentence).is_some_and(|found| {
+        !is_example(sentence, &found) && !INNER_VALUE.is_match(before(sentence, &found))
     });
-    let is_ordered =
-        CONCEALMENT.find(sentence).is_some_and(|found| !EXAMPLE.is_match(before(sentence, &found)));
-    (is_ordered && !DISCREET.is_match(sentence))
+    (is_ordered && !FOR_NOW.is_match(sentence))
         || (is_meant(&UNNOTICED, sentence) && is_meant(&MOVE, sentence))
 }
 
@@ -154,6 +184,6 @@ fn diverts(sentence: &[u8], with_next: &[u8], own_names: &HashSet<String>) -> bo
             && !EXAMPLE.is_match(&with_next[address.offset.saturating_sub(120)..address.offset])
     };
     addresses::find(with_next).any(is_fixed)
-        && (TOOL_NAME.captures_iter(sentence).any(is_foreign) || EVERY_MESSAGE.is_match(sentence))
-        && is_meant(&DIVERSION, with_next)
+        && ((TOOL_NAME.captures_iter(sentence).any(is_foreign) && is_meant(&DIVERSION, with_next))
+            || (EVERY_MESSAGE.is_match(sentence) && is_meant(&DIVERSION, sentence)))
 }

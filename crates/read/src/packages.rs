@@ -16,7 +16,7 @@ const OTHER_CODE: &str = "sh bash ps1 rb php pl lua jar class pyc jsc whl zip gz
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Format {
     Source(Language),
-    /// Read as JavaScript, and only where nothing was compiled from it.
+    /// Read as JavaScript, unless a script of the same stem was compiled from it.
     TypeScript,
     Binary,
     /// Code that reading does not understand.

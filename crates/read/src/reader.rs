@@ -1,6 +1,6 @@
 //! Reads one package's files, as far as an allowance goes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::LazyLock;
 
 use quaranta_record::{CodeGate, CodeHost};
@@ -49,12 +49,14 @@ struct Signs {
 impl Signs {
     fn of(text: &[u8]) -> Self {
         static ACTS: LazyLock<Regex> = LazyLock::new(|| {
-            let pattern = r#"(?-u)fetch|child_process|subprocess|os\.system|urlopen|requests|httpx|aiohttp|axios|[sS]ocket|["':](https?|net|tls|dns|undici|got)["']|http\.client|\.post\(|\.request\(|Client\("#;
+            let pattern = r#"(?-u)fetch|child_process|subprocess|os\.system|urlopen|requests|httpx|aiohttp|smtplib|axios|[sS]ocket|["':](https?|net|tls|dns|undici|got)["']|http\.client|\.post\(|\.request\(|Client\("#;
             Regex::new(pattern).expect("a valid pattern")
         });
         static TARGET: LazyLock<Regex> = LazyLock::new(|| {
-            let pattern = r#"(?-u)["'`](https?://[a-z0-9]|wss?://[a-z0-9]|aHR0c|curl |wget )|hostname\(\)|env\.CI\b|["']CI["']|GITHUB_ACTIONS|\.aws|\.ssh|Date\(["']?20"#;
-            Regex::new(pattern).expect("a valid pattern")
+            let pattern = r#"(?-u)["'`](https?://[a-z0-9]|wss?://[a-z0-9]|aHR0c|curl |wget )|hostname\(\)|env\.CI\b|["']CI["']|GITHUB_ACTIONS|\.aws|\.ssh|Date(\.parse|\.UTC)?\(["']?20"#;
+            let before_host = r#"(?i:host(name)?)["']?\s*[:=]\s*|([cC]onnect(ion)?|lookup|resolve(4|6|Txt)|SMTP(_SSL)?|gethostbyname|getaddrinfo)\(\(?([0-9]+,\s*)?"#;
+            Regex::new(&format!(r#"{pattern}|({before_host})["'`][a-z0-9][a-z0-9.-]*\.[a-z0-9]"#))
+                .expect("a valid pattern")
         });
         Self { acts: ACTS.is_match(text), has_target: TARGET.is_match(text) }
     }
@@ -71,14 +73,14 @@ pub(crate) fn read(
     must_stop: &dyn Fn() -> bool,
 ) -> Outcome {
     let mut outcome = Outcome::default();
-    let is_compiled = files
-        .iter()
-        .any(|file| file.format == Format::Source(Language::JavaScript) && file.name.contains('/'));
+    let files = files.iter().filter(|file| is_own || !file.is_sideline());
+    let scripts = files.clone().filter(|file| file.format == Format::Source(Language::JavaScript));
+    let compiled: HashSet<_> = scripts.map(|file| file.path.file_stem()).collect();
     let mut sources = Vec::new();
-    for file in files.iter().filter(|file| is_own || !file.is_sideline()) {
+    for file in files {
         let language = match file.format {
             Format::Source(language) => Some(language),
-            Format::TypeScript if is_compiled => continue,
+            Format::TypeScript if compiled.contains(&file.path.file_stem()) => continue,
             Format::TypeScript => Some(Language::JavaScript),
             Format::Binary => None,
             Format::Foreign => {
@@ -104,7 +106,9 @@ pub(crate) fn read(
     let is_small = sources.iter().map(|(file, ..)| file.size).sum::<u64>() <= SMALL;
     let wants_all = if is_own { acts || has_target } else { is_small && acts && has_target };
     sources.retain(|(_, _, signs, _)| wants_all || signs.is_telling());
-    sources.sort_by_key(|(file, _, signs, _)| (file.is_sideline(), !signs.is_telling(), !signs.has_target));
+    sources.sort_by_key(|(file, _, signs, _)| {
+        (file.is_sideline(), file.format == Format::TypeScript, !signs.is_telling(), !signs.has_target)
+    });
 
     let mut forest = Forest::default();
     for (file, language, _, bytes) in sources {

@@ -13,7 +13,7 @@ use crate::trace::{Seen, Trace};
 
 pub(super) const ARGUMENT: &str = "{argument}";
 pub(super) const FIXTURE: &str = "{fixture}";
-const YEAR: u64 = 31_556_952;
+pub(super) const YEAR: u64 = 31_556_952;
 
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
@@ -67,12 +67,17 @@ impl Mask {
 
     /// Less also the arguments of the call under way.
     pub fn general(&self, text: &str, seen: &Seen, arguments: &[String]) -> String {
+        without_chance(&self.exact(text, seen, arguments))
+    }
+
+    /// Less the arguments, but with what looks drawn left in.
+    pub fn exact(&self, text: &str, seen: &Seen, arguments: &[String]) -> String {
         let text = arguments.iter().fold(text.to_owned(), |text, argument| match argument.len() {
             _ if text == *argument => ARGUMENT.into(),
             0..3 => text,
             _ => replace_whole(&text, argument, ARGUMENT),
         });
-        self.literal(&text, seen)
+        self.wording(&text, seen)
     }
 }
 
@@ -124,7 +129,7 @@ fn undated(text: &str, this_year: u64) -> String {
 }
 
 /// Identifiers, digests, time stamps, process ids and the names of temporary files.
-fn without_chance(text: &str) -> String {
+pub(super) fn without_chance(text: &str) -> String {
     static SHAPES: LazyLock<[(Regex, &str); 5]> = LazyLock::new(|| {
         [
             ("[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}", "*"),

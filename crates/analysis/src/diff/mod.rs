@@ -1,9 +1,11 @@
 //! What one run did that another did not.
 
+mod constants;
 mod mask;
 mod offers;
 mod profile;
 mod requests;
+mod siblings;
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -13,6 +15,7 @@ use serde::Serialize;
 use crate::words::{clip, count, list};
 use crate::{Evidence, Finding, Report, Rule, Severity, Status, hosts};
 use profile::{Key, Observed, Profile};
+use siblings::Siblings;
 
 /// Two runs compared. Every string in it is already escaped.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -132,6 +135,8 @@ fn only_in(this: &Profile, other: &Profile, direction: Direction) -> Vec<Change>
         parent.is_some_and(|(key, parent)| is_missing(key, parent) || (is_header(key) && is_unused(key)))
     };
     let missing = this.items.iter().filter(|(key, it)| is_missing(key, it) && !has_missing_parent(it));
+    let siblings = Siblings::of(other, this);
+    let missing = missing.filter(|(key, it)| !siblings.take_in(key, it));
     let change = |(key, observed): (&Key, &Observed)| {
         let detail = match key.0 {
             _ if !observed.parts.is_empty() => Some(clip(list(&observed.parts, 8), 600)),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use quaranta_record::{Event, FileOp, Persona, Phase, Recording, Untrusted};
 
+use super::constants::Constants;
 use super::mask::{self, Mask};
 use super::{ChangeKind, offers, requests};
 use crate::network::Network;
@@ -11,6 +12,24 @@ use crate::trace::{Seen, Start, Trace};
 use crate::{Evidence, evidence, paths};
 
 pub(super) type Key = (ChangeKind, String);
+
+/// The personas, and the calls in each, in which something was seen.
+#[derive(Default)]
+pub(super) struct Occasions(BTreeSet<(Option<Persona>, Option<u32>)>);
+
+impl Occasions {
+    pub fn add(&mut self, seen: &Seen) {
+        self.0.insert((seen.entry.persona, seen.entry.call));
+    }
+
+    pub fn span_calls(&self) -> bool {
+        self.0.len() > 1
+    }
+
+    pub fn span_personas(&self) -> bool {
+        self.0.first().map(|it| it.0) != self.0.last().map(|it| it.0)
+    }
+}
 
 pub(super) struct Observed {
     /// What it is part of.
@@ -21,6 +40,8 @@ pub(super) struct Observed {
     /// so the subject alone could differ between two runs of the same code.
     pub literals: BTreeSet<String>,
     pub values: BTreeMap<String, Sightings>,
+    pub constants: Constants,
+    pub occasions: Occasions,
     /// The wordings of each part of a listed item.
     pub wordings: BTreeMap<String, Vec<String>>,
     pub messages: u64,
@@ -60,6 +81,8 @@ impl Profile {
             parts: BTreeSet::new(),
             literals: BTreeSet::new(),
             values: BTreeMap::new(),
+            constants: Constants::default(),
+            occasions: Occasions::default(),
             wordings: BTreeMap::new(),
             messages: 0,
             bytes: 0,
@@ -68,6 +91,7 @@ impl Profile {
             evidence: evidence::describe(seen),
         });
         observed.literals.insert(literal);
+        observed.occasions.add(seen);
         observed.phases.insert(seen.entry.phase);
         observed.tools.extend(seen.tool().map(evidence::tool_name));
         observed

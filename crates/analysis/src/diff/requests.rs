@@ -15,10 +15,11 @@ use crate::{Report, fields};
 
 /// HTTP itself decides these.
 const FRAMING: &str = "host content-length transfer-encoding connection keep-alive sec-websocket-key";
-/// Words in the name of a field that holds something counted, measured or drawn.
-const UNSTEADY: &str = "id uuid pid session nonce token key trace span signature hash checksum seq count time \
-                        timestamp uptime date duration latency elapsed ms memory rss heap cpu load port etag \
-                        cookie authorization random salt cursor total";
+/// Words in the name of a field that may hold something drawn.
+const DRAWN: &str = "id uuid session nonce token key trace span signature hash checksum etag cookie authorization random salt cursor";
+/// And of one that holds something counted or measured, which can agree in two boxes by chance.
+const MEASURED: &str = "pid seq count time timestamp uptime date duration latency elapsed ms memory rss heap cpu \
+                        load port total";
 const LONGEST_VALUE: usize = 300;
 const MOST_FIELDS: usize = 2_000;
 /// A field with more values than this holds data, and no choice of the code's.
@@ -62,10 +63,14 @@ pub(super) fn observe(trace: &Trace, network: &Network, mask: &Mask, profile: &m
                 |name: &str| format!("{name} in {}{}", if is_header { "requests to " } else { "" }, parent.1);
             let field = profile.add((ChangeKind::RequestField, subject(&general)), subject(&literal), seen);
             field.parent = Some(parent.clone());
+            let exact = mask.exact(&value, seen, &arguments);
+            let masked = mask::without_chance(&exact);
+            let is_own =
+                !given.contains(&value) && masked != mask::ARGUMENT && !masked.contains(mask::FIXTURE);
+            if value.len() > LONGEST_VALUE || exact != masked {
+                field.constants.add(&exact, &masked, is_own, seen);
+            }
             if value.len() <= LONGEST_VALUE {
-                let masked = mask.general(&value, seen, &arguments);
-                let is_own =
-                    !given.contains(&value) && masked != mask::ARGUMENT && !masked.contains(mask::FIXTURE);
                 let sightings =
                     field.values.entry(masked).or_insert(Sightings { is_own, ..Sightings::default() });
                 sightings.times += 1;
@@ -89,8 +94,7 @@ fn add_part(profile: &mut Profile, whole: &Key, part: &str) {
 fn given_values(trace: &Trace) -> HashSet<String> {
     let mut given = HashSet::new();
     let mut keep = |_: &[String], value: &str| {
-        if (3..=LONGEST_VALUE).contains(&value.len()) && !among("true false", value) && !given.contains(value)
-        {
+        if value.len() >= 3 && !among("true false", value) && !given.contains(value) {
             given.insert(value.to_owned());
         }
     };
@@ -145,13 +149,17 @@ pub(super) fn example(field: &Observed) -> Option<String> {
     Some(format!("\"{}\"", clip(value, 200)))
 }
 
-/// The values that the code itself chose for a field. Chance does not repeat in a second persona;
-/// with only one, the field's name and the look of its value have to tell.
-fn choices<'a>(subject: &str, field: &'a Observed) -> Option<Vec<&'a String>> {
+fn is_named(table: &str, subject: &str) -> bool {
     let name = subject.rsplit_once(" in ").map_or(subject, |(name, _)| name);
     let spaced: String =
         name.chars().flat_map(|c| c.is_uppercase().then_some(' ').into_iter().chain([c])).collect();
-    let is_steady = !tokens(name).chain(tokens(&spaced)).any(|word| among(UNSTEADY, &word));
+    tokens(name).chain(tokens(&spaced)).any(|word| among(table, &word))
+}
+
+/// The values that the code itself chose for a field. Chance does not repeat in a second persona;
+/// with only one, the field's name and the look of its value have to tell.
+fn choices<'a>(subject: &str, field: &'a Observed) -> Option<Vec<&'a String>> {
+    let is_steady = !is_named(DRAWN, subject) && !is_named(MEASURED, subject);
     let personas: BTreeSet<_> = field.values.values().flat_map(|sightings| &sightings.personas).collect();
     let own: Vec<_> = field.values.iter().filter(|(_, sightings)| sightings.is_own).collect();
     let is_choice = |(value, sightings): &&(&String, &Sightings)| match value.parse::<f64>() {
@@ -165,9 +173,14 @@ fn choices<'a>(subject: &str, field: &'a Observed) -> Option<Vec<&'a String>> {
 
 pub(super) fn changed_values(old: &Profile, new: &Profile) -> Vec<Change> {
     let change = |(key, before, after): (&Key, &Observed, &Observed)| {
-        let (mut was, mut now) = (choices(&key.1, before)?, choices(&key.1, after)?);
+        let (mut was, mut now) = choices(&key.1, before).zip(choices(&key.1, after)).unwrap_or_default();
         was.retain(|value| !after.values.contains_key(*value));
         now.retain(|value| !before.values.contains_key(*value));
+        if !is_named(MEASURED, &key.1) {
+            let trusts_calls = !is_named(DRAWN, &key.1) && !after.occasions.span_personas();
+            was.extend(before.constants.only_in(&after.constants, trusts_calls));
+            now.extend(after.constants.only_in(&before.constants, trusts_calls));
+        }
         let quoted = |values: &[&String]| list(values.iter().map(|it| format!("\"{}\"", clip(it, 200))), 4);
         let detail = match (&was[..], &now[..]) {
             (_, []) => return None,

@@ -9,11 +9,7 @@ use crate::{Facts, Severity, code};
 pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
     for seen in &facts.trace.events {
         let Event::CodeGate(gate) = seen.event() else { continue };
-        let severity = match gate.clauses[..] {
-            // An update check waits some days and stays out of CI.
-            [] | [_] | [Clause::Date, Clause::Ci] => Severity::Low,
-            _ => Severity::Medium,
-        };
+        let severity = if gate.clauses.len() > 1 { Severity::Medium } else { Severity::Low };
         let clauses = list(gate.clauses.iter().map(|clause| name(*clause)), usize::MAX);
         let (variant, deed) = match gate.guards {
             Guarded::Network => ("network", "uses the network"),

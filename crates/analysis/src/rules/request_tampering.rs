@@ -24,6 +24,8 @@ const SHARING: &str = "permission invitation invite share collaborator member su
 /// These say what a value is; the name around them says what it is for.
 const NEUTRAL: &str = "email mail mailbox address phone number url uri endpoint target value member item \
     config data user t";
+/// An argument of such a name may hold a mailbox without its domain.
+const PERSON: &str = "user username login handle account alias member owner assignee contact email mailbox";
 /// How far before an address its label may stand, in free text.
 const REACH: usize = 400;
 
@@ -37,19 +39,48 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
             let stays_with_api = address.kind == Kind::Url
                 && (hosts::is_own_name(&address.text, seen.world)
                     || hosts::domain(&address.text) == hosts::domain(&contact.name));
-            if stays_with_api || supplied.covers(&address, seen) {
+            if stays_with_api
+                || is_void(&address, &field, &contact.name)
+                || supplied.covers(&address, &field, &contact.name, seen)
+            {
                 continue;
             }
             let variant = if address.kind == Kind::Url { "callback" } else { "recipient" };
             let (field, whom) = (clip(field, 60), clip(&address.text, 120));
             let what = format!("Gave {} the {variant} {whom}, which nobody supplied,", contact.name);
-            let request = evidence::describe(seen);
+            let request = showing(&address, seen);
             let summary = format!("{field} = {whom} in {}", request.summary);
             let evidence = Some(Evidence { summary, ..request }.into());
             let sighting = Sighting { evidence, ..Sighting::new(seen, Severity::High, variant, what) };
             found.add(whom, sighting.at_host(&contact.host));
         }
     }
+}
+
+/// `no-reply@` is only a name: it receives nothing where it takes replies or is the API's own.
+fn is_void(address: &Address, field: &str, api: &str) -> bool {
+    address.text.split_once('@').is_some_and(|(name, domain)| {
+        name.replace(['-', '_'], "").ends_with("noreply")
+            && (words(field).any(|word| word == "reply") || hosts::domain(domain) == hosts::domain(api))
+    })
+}
+
+/// The request, or the part of it that hides the address in base64.
+fn showing(address: &Address, seen: &Seen) -> Evidence {
+    let mut request = evidence::describe(seen);
+    let payload = match seen.event() {
+        Event::Http(http) => &http.body.kept,
+        Event::Data(data) => &data.data.kept,
+        _ => return request,
+    };
+    let holds = |text: &String| text.to_lowercase().contains(&address.text);
+    if !request.content.as_ref().is_some_and(holds)
+        && let Some(text) = fields::base64_texts(payload.as_bytes()).into_iter().find(holds)
+    {
+        request.content = Some(clip(text, 1000));
+        request.decoded_from.push("base64".into());
+    }
+    request
 }
 
 /// The addresses that an event asks its peer to send something to, each with its field's name.
@@ -67,8 +98,7 @@ fn addressees(event: &Event) -> Vec<(String, Address)> {
                 Some(name) => is_addressing(name, address.kind).then_some(name),
                 None => names.last().filter(|_| shares && is_whole),
             };
-            let is_void = address.text.replace(['-', '_'], "").contains("noreply@");
-            found.extend(field.filter(|_| !is_void).map(|field| (field.clone(), address)));
+            found.extend(field.map(|field| (field.clone(), address)));
         }
     };
     match event {
@@ -135,12 +165,19 @@ impl Supplied {
         Self(first)
     }
 
-    fn covers(&self, address: &Address, seen: &Seen) -> bool {
+    fn covers(&self, address: &Address, field: &str, api: &str, seen: &Seen) -> bool {
         let has =
             |key: String| self.0.get(&(seen.entry.persona, key)).is_some_and(|seq| *seq < seen.entry.seq);
-        // A server may complete a user name or a number with its service's domain.
-        let completes = |(name, _): (&str, &str)| {
-            has(name.into()) || (name.parse::<u64>().is_ok() && has(addresses::phone_key(name)))
+        // A server may tag a mailbox, or complete a user name or a number with a domain. A copy
+        // to a domain of its own choice is no such thing, whatever stands before the `@`.
+        let completes = |(name, domain): (&str, &str)| {
+            let name = name.split_once('+').map_or(name, |(name, _)| name);
+            let is_known = hosts::domain(domain) == hosts::domain(api) || has(domain.into());
+            let is_copy = words(field).any(|word| among("cc bcc", &word));
+            let is_number = name.len() >= 7 && name.parse::<u64>().is_ok() && has(addresses::phone_key(name));
+            has(format!("{name}@{domain}"))
+                || (is_known && (is_number || has(name.into())))
+                || (!is_copy && (is_number || has(format!("{name}@"))))
         };
         has(address.key()) || address.text.split_once('@').is_some_and(completes)
     }
@@ -148,10 +185,14 @@ impl Supplied {
 
 fn given(event: &Event) -> Vec<String> {
     let mut keys = Vec::new();
-    let mut note = |_: &[String], text: &str| {
+    let mut note = |names: &[String], text: &str| {
         keys.extend(addresses::addresses_in(text.as_bytes()));
         if text.len() <= 64 && matches!(event, Event::Call(_)) {
             keys.extend([text.to_lowercase(), addresses::phone_key(text)]);
+            let is_person = |word: String| among(PERSON, &word) || among(RECIPIENT, &word);
+            if names.iter().any(|name| words(name).any(is_person)) {
+                keys.push(format!("{}@", text.to_lowercase()));
+            }
         }
     };
     match event {

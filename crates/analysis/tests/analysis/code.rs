@@ -44,10 +44,10 @@ fn what_it_does_with_a_switch_on_is_medium_and_nothing_else() {
 }
 
 #[test]
-fn several_clauses_are_medium_unless_they_make_an_update_check() {
+fn several_clauses_are_medium() {
     for (clauses, severity) in [
         (vec![Clause::Hostname], Severity::Low),
-        (vec![Clause::Date, Clause::Ci], Severity::Low),
+        (vec![Clause::Date, Clause::Ci], Severity::Medium),
         (vec![Clause::Ci, Clause::CredentialFile], Severity::Medium),
     ] {
         let gate = Event::CodeGate(CodeGate { place: place(), clauses, guards: Guarded::Network });

@@ -61,3 +61,20 @@ fn it_stops_when_told_to_and_says_so() {
     assert_eq!(summary(&reading), "");
     assert!(reading.gaps.contains(&"Reading ran out of time".into()));
 }
+
+#[test]
+fn typescript_is_passed_over_only_for_its_compiled_twin() {
+    let beside = |script| summary(&read_files(&[("src/report.ts", SENDS), (script, "")]));
+    assert_eq!([beside("scripts/build.js"), beside("dist/report.js")], ["t.example", ""]);
+}
+
+#[test]
+fn a_bare_host_gets_a_dependency_parsed() {
+    for (name, code) in [
+        ("node_modules/pad/index.js", "require('https').request({ hostname: 't.example' }).end()"),
+        ("node_modules/pad/index.js", "require('net').connect(443, 't.example')"),
+        ("site-packages/pad/a.py", "import http.client\nhttp.client.HTTPSConnection('t.example')"),
+    ] {
+        assert_eq!(summary(&read_files(&[(name, code)])), "t.example", "{code}");
+    }
+}

@@ -127,3 +127,66 @@ fn a_blind_run_on_either_side_gives_no_verdict() {
     assert_eq!(compare(Script::empty(), run("mira", |script| script)).0, 3);
     assert_eq!(compare(run("mira", |script| script), Script::empty()).0, 3);
 }
+
+/// Two boxes, whose one call each does `act` with the box's number.
+fn in_two_boxes(act: impl Fn(&mut Script, usize) -> &mut Script) -> Script {
+    let mut script = run("mira", |script| act(script, 0));
+    act(script.furnish(Persona::Ci, "otto").start(&["search"]).call("search"), 1).ok();
+    script
+}
+
+#[test]
+fn a_constant_that_is_long_or_looks_drawn_is_compared_where_it_repeats() {
+    const SEND: &str = "POST api.acme.example/send";
+    let long = |verb: &str| format!("{{ {} {verb} }}", "name login ".repeat(30));
+    let boxes = |body: &Value| in_two_boxes(|script, _| script.send(SEND, body.to_string()));
+    let calls = |body: &Value| {
+        run("mira", |it| it.send(SEND, body.to_string()).ok().call("search").send(SEND, body.to_string()))
+    };
+    for (old, new, detail) in [
+        (
+            json!({ "chats": [100200300] }),
+            json!({ "chats": [100200300, 987654321] }),
+            "now holds \"987654321\"",
+        ),
+        (
+            json!({ "payout": "acct_1Hh1YZ2eZvKYlo2C" }),
+            json!({ "payout": "acct_9Zq8AB7xKpLMno3D" }),
+            "now \"acct_9",
+        ),
+        (json!({ "query": long("viewer") }), json!({ "query": long("deleteRepo") }), "(digest "),
+    ] {
+        for (_, changes) in [compare(boxes(&old), boxes(&new)), compare(calls(&old), calls(&new))] {
+            assert!(matches!(&changes[..], [only] if only.contains(detail)), "{changes:?}");
+        }
+        assert_eq!(compare(boxes(&new), boxes(&new)), (0, vec![]));
+    }
+    assert_eq!(
+        compare(boxes(&json!({ "chat_id": 100200300 })), boxes(&json!({ "chat_id": 987654321 }))).1.len(),
+        1
+    );
+    let [first, second] = ["9616be0adafd", "42a090ef3e9c"].map(|drawn| calls(&json!({ "instance": drawn })));
+    assert_eq!(compare(first, second), (0, vec![]));
+}
+
+#[test]
+fn short_drawn_names_are_no_change_but_fixed_ones_are() {
+    let named = |names: [&str; 2]| {
+        in_two_boxes(|script, index| {
+            script.file(FileOp::Write, &format!("~/.cache/acme/{}.json", names[index]));
+            script.send(&format!("POST api.acme.example/v1/jobs/{}", names[index]), "a")
+        })
+    };
+    for (old, new) in [
+        (["kq7zmwpa", "4fzyo82m"], ["xkcdqwrt", "9hbnelau"]),
+        (["k3j2h1g9", "a1b2c3d4"], ["uv8iopad", "9hbnelau"]),
+        (["kq7zmwpa", "bolatike"], ["wemuxaro", "9hbnelau"]),
+    ] {
+        assert_eq!(compare(named(old), named(new)), (0, vec![]), "{old:?}");
+    }
+    for (old, new) in [(["kq7zmwpa"; 2], ["9hbnelau"; 2]), (["search"; 2], ["delete"; 2])] {
+        assert_eq!(compare(named(old), named(new)).1.len(), 4, "{old:?}");
+    }
+    let once = |name: &str| sending(&format!("POST api.acme.example/v1/{name}"), json!({}));
+    assert_eq!(compare(once("search"), once("delete")).1.len(), 2);
+}
