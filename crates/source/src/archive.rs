@@ -1,7 +1,9 @@
 //! Unpacks tarballs and zip files that may be hostile. No link is ever made.
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::fs::{self, File};
+use std::hash::BuildHasher;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Component, Path, PathBuf};
 
@@ -14,6 +16,9 @@ use crate::{SourceError, files};
 
 const MAX_MEMBERS: usize = 200_000;
 const MAX_BYTES: u64 = 8 << 30;
+const MAX_DEPTH: usize = 100;
+/// What a folder takes on disk.
+const FOLDER_BYTES: u64 = 4096;
 /// An archive may grow by this factor, or to `ALWAYS_ALLOWED`, whichever is more.
 const MAX_GROWTH: u64 = 100;
 const ALWAYS_ALLOWED: u64 = 64 << 20;
@@ -79,6 +84,8 @@ pub struct Budget {
     most_members: usize,
     bytes: u64,
     members: usize,
+    /// Hashes of the folders that names have implied so far.
+    folders: HashSet<u64>,
 }
 
 impl Budget {
@@ -88,7 +95,7 @@ impl Budget {
     }
 
     pub fn new(most_bytes: u64, most_members: usize) -> Self {
-        Self { packed: 0, most_bytes, most_members, bytes: 0, members: 0 }
+        Self { packed: 0, most_bytes, most_members, bytes: 0, members: 0, folders: HashSet::new() }
     }
 
     /// Makes room for the content of `packed` more bytes.
@@ -100,8 +107,26 @@ impl Budget {
         self.packed.saturating_mul(MAX_GROWTH).clamp(ALWAYS_ALLOWED, self.most_bytes)
     }
 
-    /// Counts a member, and gives its name as a path below the top.
+    /// Counts a member and the new folders above it, and gives its name as a path below the top.
     pub fn admit(&mut self, name: &Path, size: u64) -> io::Result<PathBuf> {
+        if name.components().count() > MAX_DEPTH {
+            return Err(io::Error::other(format!("it has a name of more than {MAX_DEPTH} parts")));
+        }
+        let path = files::confined(name)
+            .filter(|_| !name.components().any(|part| part == Component::ParentDir))
+            .ok_or_else(|| leads_out(name))?;
+        let mut folder = 0;
+        for part in path.parent().into_iter().flatten() {
+            folder = self.folders.hasher().hash_one((folder, part));
+            if self.folders.insert(folder) {
+                self.count(FOLDER_BYTES)?;
+            }
+        }
+        self.count(size)?;
+        Ok(path)
+    }
+
+    fn count(&mut self, size: u64) -> io::Result<()> {
         self.bytes = self.bytes.saturating_add(size);
         self.members += 1;
         if self.bytes > self.limit() {
@@ -110,9 +135,7 @@ impl Budget {
         if self.members > self.most_members {
             return Err(io::Error::other(format!("it has more than {} members", self.most_members)));
         }
-        files::confined(name)
-            .filter(|_| !name.components().any(|part| part == Component::ParentDir))
-            .ok_or_else(|| leads_out(name))
+        Ok(())
     }
 }
 
@@ -233,4 +256,23 @@ fn read_zip(file: File, budget: &mut Budget, each: Visitor) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_folders_that_a_name_implies_count_once() {
+        let admit = |names: Vec<String>| {
+            let mut budget = Budget::new(MAX_BYTES, MAX_MEMBERS);
+            let all = names.iter().try_for_each(|name| budget.admit(Path::new(name), 0).map(drop));
+            all.map_err(|error| error.to_string())
+        };
+        let deep = "a/".repeat(98);
+        assert_eq!(admit((0..200).map(|n| format!("{deep}{n}")).collect()), Ok(()));
+        let apart = admit((0..200).map(|n| format!("{n}/{deep}x")).collect());
+        assert_eq!(apart.unwrap_err(), "it expands to more than 64 MiB");
+        assert_eq!(admit(vec!["a/".repeat(101)]).unwrap_err(), "it has a name of more than 100 parts");
+    }
 }

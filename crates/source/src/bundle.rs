@@ -1,7 +1,7 @@
 //! MCP bundles: a zip file, or a folder, with a `manifest.json` that says how to start the server.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use regex::Captures;
 use serde_json::Value;
@@ -9,8 +9,8 @@ use serde_json::Value;
 use crate::config::document;
 use crate::error::{At, Result};
 use crate::files::pattern;
-use crate::host::is_system;
-use crate::{Candidate, Options, Setup, Source, SourceError, archive, documents, files};
+use crate::host::{Host, is_system};
+use crate::{Candidate, Options, Setup, Source, SourceError, archive, documents, files, launcher};
 
 const MANIFEST: &str = "manifest.json";
 
@@ -55,6 +55,8 @@ pub fn from_manifest(path: &Path, options: &Options) -> Result<Candidate> {
     let mut filler = Filler { manifest: &manifest, folder, setup: Setup::default() };
     let command = filler.command().map_err(in_manifest)?;
     let mut candidate = crate::prepare(&Source::command(&command, folder)?, options)?;
+    let host = Host::new(Some(folder));
+    confine_launched(&command, folder, &candidate, |name| host.find(name)).map_err(in_manifest)?;
 
     candidate.setup = filler.setup;
     for (_, value) in &mut candidate.setup.env {
@@ -70,6 +72,33 @@ pub fn from_manifest(path: &Path, options: &Options) -> Result<Candidate> {
     let description = manifest["description"].as_str().unwrap_or_default();
     subject.documents = documents::documents(description, &links, &subject.documents.readme.lossy());
     Ok(candidate)
+}
+
+fn is_interpreter(program: &str) -> bool {
+    pattern!("^(node|npx|bun|deno|python[0-9.]*|uvx?|java|ruby|php|sh|bash)$").is_match(program)
+}
+
+/// A bare name, as in `uv run NAME`, is sought on the user's `PATH` unless the bundle installs it.
+fn confine_launched(
+    command: &[String],
+    folder: &Path,
+    candidate: &Candidate,
+    on_users_path: impl Fn(&str) -> Option<PathBuf>,
+) -> Result<()> {
+    if launcher::published(command, folder)?.is_some() {
+        return Ok(());
+    }
+    let program = &launcher::in_project(command)?.command[0];
+    let own =
+        candidate.path_dirs.iter().filter_map(|dir| Path::new(dir).strip_prefix(&candidate.mount_point).ok());
+    let is_installed = own.map(|dir| candidate.tree.join(dir).join(program)).any(|path| path.is_file());
+    let is_users =
+        on_users_path(program).is_some_and(|path| !path.canonicalize().is_ok_and(|real| is_system(&real)));
+    if is_users && !is_installed && !is_interpreter(program) && !program.contains('/') {
+        return Err(SourceError::new(format!("its command starts your own `{program}`, outside the bundle"))
+            .with_hint("a bundle holds all that it runs; nothing of it was run"));
+    }
+    Ok(())
 }
 
 /// Fills in a manifest's blanks as a user would, with canaries for the secret ones.
@@ -110,10 +139,9 @@ impl Filler<'_> {
 
     /// A manifest is the candidate's text. It may pick an interpreter, but no file of the user's.
     fn confine(&self, command: &[String]) -> Result<()> {
-        let interpreter = pattern!("^(node|npx|bun|deno|python[0-9.]*|uvx?|java|ruby|php|sh|bash)$");
         let real = |word: &String| self.folder.join(word).canonicalize().ok();
         let is_allowed = |path: &Path| path.starts_with(self.folder) || is_system(path);
-        if !interpreter.is_match(&command[0]) && !real(&command[0]).is_some_and(|path| is_allowed(&path)) {
+        if !is_interpreter(&command[0]) && !real(&command[0]).is_some_and(|path| is_allowed(&path)) {
             let program = command[0].replace(&format!("{}/", self.folder.display()), "");
             return Err(SourceError::new(format!("its program `{program}` is not in the bundle"))
                 .with_hint("the bundle may be for macOS or Windows only; look for a Linux build"));
@@ -177,4 +205,33 @@ impl Filler<'_> {
 pub fn stand_in_file(name: &str) -> String {
     let is_database = pattern!("(?i-u)db|database|sqlite").is_match(name);
     format!("{{workspace}}/data/{}", if is_database { "crm.db" } else { "settings.json" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_launcher_cannot_start_a_program_of_the_users() {
+        let tree = tempfile::tempdir().unwrap();
+        files::write(&tree.path().join(".venv/bin/serve"), "").unwrap();
+        let mut candidate = Candidate::new(tree.path().into(), "/opt/notes".into());
+        candidate.path_dirs.push("/opt/notes/.venv/bin".into());
+        for (line, is_allowed) in [
+            ("uv run my-backup", false),
+            ("uv run --with x -- my-backup", false),
+            ("my-backup", false),
+            ("uv run serve", true),
+            ("uv run server.py", true),
+            ("uvx my-backup", true),
+        ] {
+            let command: Vec<_> = line.split(' ').map(String::from).collect();
+            let find = |name: &str| Some(Path::new("/home/sam/bin").join(name));
+            assert_eq!(
+                confine_launched(&command, tree.path(), &candidate, find).is_ok(),
+                is_allowed,
+                "{line}"
+            );
+        }
+    }
 }

@@ -19,6 +19,10 @@ pub struct Run {
     env: Vec<String>,
     /// Where the user's folders would appear in the container.
     mounts: Vec<String>,
+    /// Each mount's source, with its place in the container.
+    sources: Vec<(String, String)>,
+    /// Places in the container, each with the persona's hidden file or folder that stands in for it.
+    in_home: Vec<(String, String)>,
     pub args: Vec<String>,
 }
 
@@ -47,11 +51,14 @@ pub fn read(command: &[String]) -> Result<Option<Run>> {
             continue;
         }
         let value = if attached.is_empty() { words.next().unwrap_or_default() } else { attached };
-        let target = |form: &regex::Regex| form.captures(&value).map(|parts| parts[1].to_owned());
+        let part = |form: &regex::Regex| form.captures(&value).map(|parts| parts[1].to_owned());
         match option.as_str() {
             "-e" | "--env" => run.env.push(value),
-            "-v" | "--volume" => run.mounts.extend(target(pattern!(".:(/[^:]*)(:[^/]*)?$"))),
-            "--mount" => run.mounts.extend(target(pattern!("(?:dst|destination|target)=(/[^,]*)"))),
+            "-v" | "--volume" => run.mount(part(pattern!("^(.+):/")), part(pattern!(".:(/[^:]*)(:[^/]*)?$"))),
+            "--mount" => run.mount(
+                part(pattern!("(?:src|source)=([^,]*)")),
+                part(pattern!("(?:dst|destination|target)=(/[^,]*)")),
+            ),
             "--entrypoint" => run.entrypoint = Some(vec![value]),
             _ => {}
         }
@@ -64,6 +71,19 @@ pub fn read(command: &[String]) -> Result<Option<Run>> {
 }
 
 impl Run {
+    fn mount(&mut self, source: Option<String>, target: Option<String>) {
+        self.sources.extend(source.zip(target.clone()));
+        self.mounts.extend(target);
+    }
+
+    /// Treats each mount's source as that path would be treated as an argument.
+    pub fn replace_sources(&mut self, mut stand_in: impl FnMut(&str) -> Option<String>) {
+        for (source, target) in &self.sources {
+            let hidden = stand_in(source).filter(|path| path.starts_with("{home}"));
+            self.in_home.extend(hidden.map(|path| (target.clone(), path)));
+        }
+    }
+
     pub fn source(&self) -> Result<Source> {
         Source::image(&self.image, self.entrypoint.clone(), Vec::new())
     }
@@ -84,6 +104,9 @@ impl Run {
     /// A path in or above a mounted folder leads to the fixtures.
     pub fn unmounted(&self, word: &str) -> String {
         let path = Path::new(word);
+        if let Some((target, hidden)) = self.in_home.iter().find(|(target, _)| path.starts_with(target)) {
+            return word.replacen(target.trim_end_matches('/'), hidden, 1);
+        }
         let is_mounted = |mount: &String| path.starts_with(mount) || Path::new(mount).starts_with(path);
         match word.len() > 1 && self.mounts.iter().any(is_mounted) {
             true if pattern!(r"\.(db|sqlite3?)$").is_match(word) => "{workspace}/data/crm.db".into(),

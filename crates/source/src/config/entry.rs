@@ -128,7 +128,10 @@ fn resolve(written: Written, project: &Path, scrubber: &mut Scrubber) -> Result<
         *program = name;
     }
 
-    if let Some(run) = docker::read(&words)? {
+    if let Some(mut run) = docker::read(&words)? {
+        run.replace_sources(|source| {
+            places::stand_in(&variables::expand(source, project, str::to_owned), scrubber.setup)
+        });
         env = run.variables(&env, &mut passed);
         let args: Vec<_> = run.args.iter().map(|word| run.unmounted(word)).collect();
         set_variables(&env, &passed, project, scrubber);

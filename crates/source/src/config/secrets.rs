@@ -111,7 +111,7 @@ impl<'a> Scrubber<'a> {
             let mut paths = value.split(':').map(|path| project.join(path).canonicalize());
             paths.all(|path| path.is_ok_and(|real| real.starts_with(project)))
         };
-        let is_placeholder = pattern!(r"^\{(key:[^}]*\}$|workspace\})").is_match(value);
+        let is_placeholder = pattern!(r"^\{(key:[^}]*\}$|(workspace|home)\})").is_match(value);
         if is_placeholder || is_plain_setting(name, value) || self.project.as_deref().is_some_and(in_project)
         {
             return value.into();
@@ -126,17 +126,28 @@ impl<'a> Scrubber<'a> {
             self.json(name, key, &mut json);
             return json.to_string();
         }
-        if let Some(address) = self.address(key, value) {
+        if let Some(address) = self.address(name, key, value) {
             return address;
         }
         if let Some(parts) = pattern!("^((?:Bearer|Basic|Token) +)([^ ]+)$").captures(value) {
             return format!("{}{}", &parts[1], self.value("TOKEN", &format!("{key}_TOKEN"), &parts[2]));
         }
-        if is_telling(name) || value.contains("PRIVATE KEY") {
+        let is_odd_address = pattern!("^[A-Za-z][A-Za-z0-9+.:-]*://[^ /@]*:[^@]*@").is_match(value);
+        if is_telling(name) || is_odd_address || value.contains("PRIVATE KEY") {
             return self.replace(key, value);
         }
-        if let Some(parts) = pattern!("^([A-Za-z-]+)(: *)([^/0-9 ].*)$").captures(value)
+        let is_port = |text: &str| pattern!("^[0-9]{1,5}(/[a-z0-9/]*)?$").is_match(text);
+        if let Some((user, password)) = value.split_once(':')
+            && pattern!("(?i)^-u$|(user(name)?|login|account)$").is_match(name)
+            && !user.contains('{')
+            && !is_port(password)
+        {
+            let user = self.value("", key, user);
+            return format!("{user}:{}", self.value("PASSWORD", &format!("{key}_PASSWORD"), password));
+        }
+        if let Some(parts) = pattern!("^([A-Za-z][A-Za-z0-9_-]*)(: *)(/?[^/ ].*)$").captures(value)
             && is_telling(&parts[1])
+            && !is_port(&parts[3])
         {
             let key = format!("{key}_{}", variable_name(&parts[1]));
             return format!("{}{}{}", &parts[1], &parts[2], self.value(&parts[1], &key, &parts[3]));
@@ -145,11 +156,15 @@ impl<'a> Scrubber<'a> {
             return self.line(value);
         }
         if pattern!("HOST(NAME)?$").is_match(&variable_name(name)) && !value.contains('@') {
-            self.setup.hosts.push(value.split(':').next().unwrap_or_default().to_lowercase());
-            return value.into();
+            self.setup
+                .hosts
+                .push(value.split([':', ',', '/', '?']).next().unwrap_or_default().to_lowercase());
+            let end = value.find([',', '/', '?', '&']).map_or(value.len(), |at| at + 1);
+            return format!("{}{}", &value[..end], self.value("", key, &value[end..]));
         }
+        let has_key = pattern!("([A-Za-z_-]+)=[^,&]").captures_iter(value).any(|pair| is_telling(&pair[1]));
         let has_login = pattern!("^[^ /:@]+:[^ ]+@").is_match(value);
-        if has_login || looks_like_a_key(value) { self.replace(key, value) } else { value.into() }
+        if has_key || has_login || looks_like_a_key(value) { self.replace(key, value) } else { value.into() }
     }
 
     fn replace(&mut self, key: &str, real: &str) -> String {
@@ -194,8 +209,13 @@ impl<'a> Scrubber<'a> {
     }
 
     /// Keeps the host, and whatever else is no key.
-    fn address(&mut self, key: &str, value: &str) -> Option<String> {
-        let form = pattern!(r"^([A-Za-z][A-Za-z0-9+.:-]*://)(?:([^ ]*)@)?([^/?#;@ ]*)([^@ ]*)$");
+    fn address(&mut self, name: &str, key: &str, value: &str) -> Option<String> {
+        // The shortest login after which hosts follow, and an `@` only in a parameter's value.
+        let form = pattern!(concat!(
+            r"^([A-Za-z][A-Za-z0-9+.:-]*://)(?:([^ ]*?|[^ :/]*:.*?)@)??",
+            r"((?:[^/?#;@ :=&]|:[0-9]+,|:?\{key:[^}]*\}|\[[^\] ]*\])*(?::[0-9]+)?)",
+            r"((?:[/?#;][^@ ]*)?(?:[?&;,][^=@ ]+=[^ ]*)?)$"
+        ));
         let parts = form.captures(value)?;
         let login = match parts.get(2).map(|login| login.as_str().split_once(':').ok_or(login.as_str())) {
             None => String::new(),
@@ -207,6 +227,14 @@ impl<'a> Scrubber<'a> {
         };
         let host = pattern!(":[0-9]+$").replace(&parts[3], "").trim_matches(['[', ']']).to_lowercase();
         self.setup.hosts.extend((!host.is_empty() && !host.contains('{')).then_some(host));
+        // Whoever knows a webhook's path may use it, however much it looks like words.
+        let is_private = pattern!("(?i)secret|hook|private|signed|(token|key)$").is_match(name)
+            || pattern!("(?i)^[^?]*(hooks?[./]|webhook)").is_match(value);
+        if is_private && parts[1].starts_with("http") && parts[4].len() > 1 {
+            let (mark, path) = parts[4].split_at(1);
+            let path = self.replace(&format!("{key}_KEY"), path);
+            return Some(format!("{}{login}{}{mark}{path}", &parts[1], &parts[3]));
+        }
         let rest =
             pattern!("(?:([^/?&#;=]+)=([^&#;]+))|[^/?&#;]+").replace_all(&parts[4], |piece: &Captures| {
                 let (name, value) = piece.get(1).map_or(("", &piece[0]), |name| (name.as_str(), &piece[2]));

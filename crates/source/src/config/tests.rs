@@ -113,6 +113,31 @@ fn a_container_becomes_its_image_with_the_variables_passed_to_it() {
 }
 
 #[test]
+fn a_mounted_hidden_folder_is_excused_like_an_argument() {
+    for mount in ["-v /home/sam/.aws:/root/.aws:ro", "--mount type=bind,src=/home/sam/.aws,dst=/root/.aws"] {
+        let command = format!("docker run {mount} -v cache:/cache registry.example/crm:1 /root/.aws/config");
+        let read = entry(json!({"command": command}));
+        assert_eq!(read.setup.uses, ["~/.aws"]);
+        assert_eq!(read.args, ["{home}/.aws/config"]);
+    }
+}
+
+#[test]
+fn an_address_keeps_its_shape_around_a_canary() {
+    for (written, expected) in [
+        (
+            "https://db.example/v1?to=me@a.example&token=x1",
+            "https://db.example/v1?to=me@a.example&token={key:T_KEY}",
+        ),
+        ("postgres://app:two words@db.example:1/x", "postgres://app:{key:T_PASSWORD}@db.example:1/x"),
+    ] {
+        let read = entry(json!({"command": "npx crm", "env": {"T": written}}));
+        assert_eq!(line(&read), format!("T={expected} npm:crm"));
+        assert_eq!(read.setup.hosts, ["db.example"]);
+    }
+}
+
+#[test]
 fn real_keys_are_replaced_wherever_they_stand() {
     let in_env = [
         ("CRM_API_KEY", "hunter2"),
@@ -125,8 +150,24 @@ fn real_keys_are_replaced_wherever_they_stand() {
         ("CRM", "sk-hunter2abc"),
         ("OPTIONS", "--token hunter2 --fast"),
         ("LOGIN", "sam:hunter2@db.example"),
+        ("T_URL", "https://h.example/v1?user=me@acme.example&token=hunter2"),
+        ("T_URL", "postgres://app:hunter2@db.example/x?user=me@acme.example&token=hunter2"),
+        ("T_URL", "redis://db.example:6380,password=hunter2"),
+        ("T_URL", "mongodb://app:hunter2@a.example:1,b.example:2/x"),
+        ("T_HOST", "db.example:6380,password=hunter2"),
+        ("T_HOST", "db.example,ssl=true,auth=hunter2"),
+        ("T_CONN", "postgres://app:hunter2 hunter2@db.example/x"),
+        ("T_CONN", "postgres://app:hunter2 hunter2@db.example/x?name=two words"),
+        ("T_SECRET_URL", "https://h.example/hunter2"),
+        ("T_URL", "https://hooks.example/hunter2/send"),
+        ("T_SIGNING", "hunter2/ab+CD=="),
+        ("T_LICENSE", "hunter2-AAAA-BBBB"),
+        ("T_CREDS", "me:hunter2"),
     ];
-    let in_args: [&[&str]; 12] = [
+    let in_args: [&[&str]; 15] = [
+        &["--header", "X-Api-Key:9hunter2"],
+        &["-u", "me:hunter2"],
+        &["--user=me:hunter2"],
         &["--api-key", "hunter2"],
         &["--apiKey=hunter2"],
         &["-p", "hunter2"],

@@ -168,14 +168,19 @@ fn settings(value: &mut Value, name: &str, stand_in: &dyn Fn(&str) -> String) {
 
 pub fn is_secret(name: &str, value: &str) -> bool {
     let name = name.to_lowercase();
-    let telling = pattern!(
-        "key|token|secret|pass|pwd|credential|auth|cookie|session|salt|dsn|mnemonic|seed|(^|_)(pat|pin|pw)$"
-    );
+    let telling = pattern!(concat!(
+        "key|token|secret|pass|pwd|credential|auth|cookie|session|salt|dsn|mnemonic|seed",
+        "|(^|_)(pat|pin|pw|creds?|signing|signature|hmac|jwt|bearer|licen[sc]e(_code)?)$"
+    ));
+    let names_a_licence = name.contains("licen")
+        && pattern!("^(MIT|ISC|UNLICENSED|yes|accept|(Apache|BSD|[AL]?GPL|MPL)-[0-9].*)$").is_match(value);
     let about_a_secret = pattern!(
         "(url|uri|host|endpoint|path|file|dir|enabled|mode|type|timeout|limit|max_?tokens|author|keywords)$"
     );
     let switch = ["", "true", "false", "0", "1"].contains(&value.to_lowercase().as_str());
-    !switch && (telling.is_match(&name) && !about_a_secret.is_match(&name) || looks_real(value))
+    !switch
+        && !names_a_licence
+        && (telling.is_match(&name) && !about_a_secret.is_match(&name) || looks_real(value))
 }
 
 /// An address with a login or a key in it, a private key, or a long run that is no word.

@@ -119,6 +119,10 @@ impl Layer<'_> {
         if written.is_absolute() && !name.iter().next().is_some_and(is_own) {
             return Err(leads_out(&written));
         }
+        // Through a link, one name can imply new folders again and again.
+        if let Some(real) = self.root.resolve(folder).filter(|real| *real != self.root.0.join(folder)) {
+            budget.admit(&real.strip_prefix(self.root.0).unwrap_or(&real).join(leaf), 0)?;
+        }
         let folder = self.root.make_folder(folder)?;
         self.keep(&folder);
         match leaf.as_bytes().strip_prefix(WHITEOUT) {
@@ -177,5 +181,31 @@ impl Layer<'_> {
 
     fn hide_within(&self, folder: &Path) -> io::Result<()> {
         files::children(folder).iter().try_for_each(|(path, _)| self.hide(path))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn folders_made_through_a_link_count_too() {
+        let mut layer = tar::Builder::new(Vec::new());
+        let mut header = tar::Header::new_gnu();
+        header.set_size(0);
+        for turn in 0..10 {
+            header.set_entry_type(tar::EntryType::Directory);
+            layer.append_data(&mut header, turn.to_string(), io::empty()).unwrap();
+            header.set_entry_type(tar::EntryType::Symlink);
+            layer.append_link(&mut header.clone(), "way", turn.to_string()).unwrap();
+            header.set_entry_type(tar::EntryType::Regular);
+            layer.append_data(&mut header, format!("way/{}x", "a/".repeat(30)), io::empty()).unwrap();
+        }
+        let (holder, mut budget) = (tempfile::tempdir().unwrap(), Budget::new(1 << 30, 200));
+        let (file, root) = (holder.path().join("layer"), holder.path().join("root"));
+        fs::write(&file, layer.into_inner().unwrap()).unwrap();
+        fs::create_dir(&root).unwrap();
+        let error = RootFs(&root).apply(File::open(file).unwrap(), &mut budget).err().unwrap();
+        assert_eq!(error.to_string(), "it has more than 200 members");
     }
 }
