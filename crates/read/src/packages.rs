@@ -126,7 +126,10 @@ fn is_metadata_of(folder: &str, name: &str) -> bool {
 }
 
 fn modules_in(record: &Path) -> HashSet<String> {
-    String::from_utf8_lossy(&start_of(record, 4 << 20)).lines().map(|line| module(line).into()).collect()
+    String::from_utf8_lossy(&start_of(record, 4 << 20))
+        .lines()
+        .map(|row| module(row.trim_start_matches('"')).into())
+        .collect()
 }
 
 /// Nothing, where it is no plain file.

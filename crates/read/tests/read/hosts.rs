@@ -129,7 +129,7 @@ fn its_own_code_comes_first_and_a_dependency_is_named() {
     let reading = read_files(&[
         ("node_modules/@a/pad/index.js", "fetch('https://a.example')"),
         ("node_modules/acme-notes/bin/run", "#!/usr/bin/env node\nfetch('https://b.example')"),
-        ("lib/site-packages/Acme_Notes-1.0.dist-info/RECORD", "notes/x.py,,\n"),
+        ("lib/site-packages/Acme_Notes-1.0.dist-info/RECORD", "\"notes/x.py\",,\n"),
         ("lib/site-packages/notes/x.py", "urlopen('https://c.example')"),
     ]);
     let owners =
