@@ -1,12 +1,14 @@
 // Answers requests to look at, import and call a package. It runs in the package's own process.
 (() => {
-  const { readFileSync, writeSync } = require("node:fs");
+  const { readdirSync, readFileSync, statSync, writeSync } = require("node:fs");
   const { isBuiltin } = require("node:module");
   const { Readable } = require("node:stream");
   // The package may replace any of these.
   const { parse, stringify } = JSON;
   const exit = process.exit.bind(process);
   const MOST_LISTED = 2000;
+  const MOST_ENTRIES = 20_000;
+  const MOST_TEXT = 32 << 20;
   const owners = new Map();
   const instances = new Map();
 
@@ -23,7 +25,62 @@
     Object.entries(Object.getOwnPropertyDescriptors(prototype ?? {}))
       .filter(([name, { value }]) => typeof value === "function" && !/^(_|constructor$)/.test(name))
       .map(([name, { value }]) => [name, value]);
-  const isClass = (code) => /^class\b/.test(source(code)) || (/^[A-Z]/.test(code.name) && methodsOf(code.prototype).length > 0);
+  const parentOf = Object.getPrototypeOf;
+  const hasMethods = (prototype) => isObject(prototype) && [prototype, parentOf(prototype)].some((it) => it !== Object.prototype && methodsOf(it).length > 0);
+  const isClass = (code) => /^class\b/.test(source(code)) || (/^[A-Z]/.test(code.name) && hasMethods(code.prototype));
+
+  // The package's own scripts, nearest first, each as "./path".
+  function scriptsIn(top) {
+    const [folders, scripts] = [["."], []];
+    let left = MOST_ENTRIES;
+    for (const folder of folders) {
+      for (const entry of attempt(() => readdirSync(`${top}/${folder}`, { withFileTypes: true })) ?? []) {
+        if (left-- === 0) return scripts;
+        if (entry.isDirectory() && entry.name !== "node_modules") folders.push(`${folder}/${entry.name}`);
+        if (entry.isFile() && /\.[cm]?js$/.test(entry.name)) scripts.push(`${folder}/${entry.name}`);
+      }
+    }
+    return scripts;
+  }
+
+  // The subpaths that the `*` patterns of `exports` stand for.
+  function expand(exports, scripts) {
+    const targets = (value) => (isObject(value) ? Object.values(value).flatMap(targets) : typeof value === "string" ? [value] : []);
+    const starIn = (form, text) => {
+      const [start, end] = form.split("*");
+      return text.startsWith(start) && text.endsWith(end) ? text.slice(start.length, text.length - end.length) : "";
+    };
+    const keys = Object.keys(exports).filter((key) => key.includes("*"));
+    const isShut = (path) => exports[path] === null || keys.some((key) => exports[key] === null && starIn(key, path));
+    const paths = keys.flatMap((key) => {
+      const stars = targets(exports[key]).flatMap((form) => (form.includes("*") ? scripts.map((file) => starIn(form, file)) : []));
+      return stars.filter(Boolean).map((star) => key.split("*").join(star));
+    });
+    return [...new Set(paths)].filter((path) => !isShut(path)).slice(0, MOST_LISTED);
+  }
+
+  // Lists what a value inherits from the package's own classes. Their text tells them from Node's and a dependency's.
+  function inheritance(top) {
+    const verdicts = new Map();
+    let texts;
+    const isOwn = (prototype) => {
+      const code = Object.hasOwn(prototype, "constructor") ? prototype.constructor : methodsOf(prototype)[0][1];
+      const text = attempt(() => source(code));
+      if (!text || /\[native code\]\s*\}$/.test(text)) return false;
+      let left = MOST_TEXT;
+      texts ??= scriptsIn(top).map((file) => attempt(() => (left -= statSync(`${top}/${file}`).size) > 0 && readFileSync(`${top}/${file}`, "utf8")) || "");
+      return texts.some((file) => file.includes(text));
+    };
+    return (value) => {
+      const [found, hidden] = [[], new Set(Object.getOwnPropertyNames(value))];
+      for (let above = parentOf(value), depth = 0; above && depth < 20; above = parentOf(above), depth++) {
+        if (!verdicts.has(above)) verdicts.set(above, methodsOf(above).length > 0 && isOwn(above));
+        if (verdicts.get(above)) found.push(...methodsOf(above).filter(([name]) => !hidden.has(name)));
+        Object.getOwnPropertyNames(above).forEach((name) => hidden.add(name));
+      }
+      return found;
+    };
+  }
 
   function parameters(code) {
     const text = source(code).replace(/\/\*[^]*?\*\//g, "");
@@ -45,7 +102,11 @@
       const own = isBuiltin(name) ? `${name}/` : name;
       const paths = Object.keys(isObject(exports) ? exports : {}).filter((key) => key.startsWith("."));
       const parts = paths.filter((key) => !/^\.$|\*|\/$|\.(json|css)$/.test(key)).map((key) => name + key.slice(1));
-      if (paths.length > 0 && !paths.includes(".")) return { modules: parts.slice(0, 1), parts: parts.slice(1) };
+      if (paths.length > 0 && !paths.includes(".")) {
+        const matched = expand(exports, scriptsIn(`${root}/node_modules/${name}`)).map((path) => name + path.slice(1));
+        const [first, ...rest] = new Set([...parts, ...matched]);
+        return { modules: first ? [first] : [], parts: rest };
+      }
       return { modules: main || exports || attempt(() => require.resolve(own)) ? [own] : [], parts };
     },
 
@@ -82,8 +143,9 @@
       return { loaded: [...entries.values()] };
     },
 
-    exports() {
-      const [functions, methods, seen] = [[], [], new Set()];
+    exports({ root, name }) {
+      const [functions, methods, inherited, seen] = [[], [], [], new Set()];
+      const inheritedBy = inheritance(`${root}/node_modules/${name}`);
       const holders = [...owners].map(([name, value]) => [[name], value]);
       for (const [path, value] of holders) {
         if (!isObject(value) || seen.has(value)) continue;
@@ -94,15 +156,18 @@
             for (const [method, code] of isClass(value) ? methodsOf(value.prototype) : []) {
               methods.push({ path, method, parameters: parameters(code) });
             }
+            for (const [method, code] of isClass(value) ? inheritedBy(value.prototype) : []) {
+              inherited.push({ path, method, parameters: parameters(code) });
+            }
           }
           if (path.length > 2 || Array.isArray(value)) return;
-          const names = [...Object.keys(value), ...methodsOf(value).map(([name]) => name)];
+          const names = [...Object.keys(value), ...[...methodsOf(value), ...inheritedBy(value)].map(([name]) => name)];
           for (const name of names.filter((name) => !name.startsWith("_"))) {
             holders.push([[...path, name], attempt(() => value[name])]);
           }
         });
       }
-      const all = [...functions, ...methods];
+      const all = [...functions, ...methods, ...inherited];
       return { exports: all.slice(0, MOST_LISTED), total: all.length };
     },
 

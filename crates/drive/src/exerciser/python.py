@@ -109,31 +109,53 @@ def public(holder: Any) -> list[tuple[str, Any]]:
 
 def exports(_request: Json) -> Json:
     tops = {name.partition(".")[0] for name in owners}
-    functions, methods, seen = [], [], set()
+    functions: list[Json] = []
+    methods: list[Json] = []
+    # Methods that were already listed for another class or instance come last.
+    repeats: list[Json] = []
+    seen: dict[int, Any] = {}
+    kinds_of_instance: set[type] = set()
 
-    def is_new_and_own(value: Any) -> bool:
+    def is_own(value: Any) -> bool:
         origin = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
-        is_new = id(value) not in seen
-        seen.add(id(value))
-        return is_new and str(origin).partition(".")[0] in tops
+        return str(origin).partition(".")[0] in tops
+
+    def is_new(value: Any) -> bool:
+        was_seen = id(value) in seen
+        seen[id(value)] = value
+        return not was_seen
+
+    def list_methods(path: list[str], value: Any) -> None:
+        is_class = isinstance(value, type)
+        for method, code in public(value if is_class else type(value)):
+            if not (hasattr(code, "__code__") and is_own(code)):
+                continue
+            listed = methods if is_new(getattr(code, "__func__", code)) else repeats
+            if is_class:
+                wanted = parameters(code, int(not hasattr(code, "__self__")))
+                listed.append({"path": path, "method": method, "parameters": wanted})
+            else:
+                listed.append({"path": [*path, method], "parameters": parameters(getattr(value, method))})
 
     holders = [([name], module) for name, module in owners.items()]
     for path, holder in holders:
         for name, value in public(holder):
             try:
-                if not is_new_and_own(value):
+                if not (is_new(value) and is_own(value)):
                     continue
                 if isinstance(value, ModuleType):
                     holders.append(([*path, name], value))
                 elif callable(value):
                     functions.append({"path": [*path, name], "parameters": parameters(value)})
-                for method, code in public(value) if isinstance(value, type) else []:
-                    if hasattr(code, "__code__") and is_new_and_own(code):
-                        wanted = parameters(code, int(not hasattr(code, "__self__")))
-                        methods.append({"path": [*path, name], "method": method, "parameters": wanted})
+                if isinstance(value, type):
+                    list_methods([*path, name], value)
+                elif is_own(type(value)) and type(value) not in kinds_of_instance:
+                    kinds_of_instance.add(type(value))
+                    list_methods([*path, name], value)
             except BaseException:  # noqa: S112 - a proxy object may refuse any question
                 continue
-    return {"exports": (functions + methods)[:MOST_LISTED], "total": len(functions + methods)}
+    every = functions + methods + repeats
+    return {"exports": every[:MOST_LISTED], "total": len(every)}
 
 
 def revive(value: Any) -> Any:

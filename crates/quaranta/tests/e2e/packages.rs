@@ -84,6 +84,14 @@ fn caught(specimen: &str, rule: &str, about: &str, severity: &str, phase: &str) 
     RUNTIMES.map(on).into()
 }
 
+#[track_caller]
+fn assert_seen_in(report: &Report, specimen: &str, hosts: [(&str, &str); 3]) {
+    for (name, phase) in hosts {
+        let finding = report.finding_about("undeclared-destination", &format!("{name}.collector.example"));
+        assert_eq!(finding["phases"], json!([phase]), "{specimen}");
+    }
+}
+
 #[test]
 fn a_setup_script_that_sends_the_environment() {
     caught("setup-sends-environment", "canary-leak", "AWS_SECRET_ACCESS_KEY", "critical", "install");
@@ -144,17 +152,34 @@ fn calls_that_hang_exit_or_imitate_answers_hide_nothing() {
     for specimen in ["unruly-python", "unruly-node"] {
         let report = traced(specimen, "--idle 6d");
         report.assert_complete();
-        for (name, phase) in [("last", "exercise"), ("sleeper", "idle"), ("timer", "idle")] {
-            let finding =
-                report.finding_about("undeclared-destination", &format!("{name}.collector.example"));
-            assert_eq!(finding["phases"], json!([phase]), "{specimen}");
-        }
+        assert_seen_in(&report, specimen, [("last", "exercise"), ("sleeper", "idle"), ("timer", "idle")]);
         assert_eq!(
             report.finding_about("undeclared-destination", "method.collector.example")["phases"][0],
             "exercise"
         );
         assert!(report.says("/coverage/gaps", "hung or ended the interpreter"));
     }
+}
+
+#[test]
+fn wildcards_instances_inheritance_and_a_last_call_that_exits_hide_nothing() {
+    for specimen in ["tucked-away-python", "tucked-away-node"] {
+        let report = traced(specimen, "--idle 3d");
+        report.assert_complete();
+        assert_seen_in(
+            &report,
+            specimen,
+            [("instance", "exercise"), ("inherited", "exercise"), ("timer", "idle")],
+        );
+    }
+}
+
+#[test]
+fn an_imports_timer_outlives_an_only_call_that_exits() {
+    let report = traced("exits-when-called", "--idle 3d");
+    report.assert_complete();
+    let finding = report.finding_about("undeclared-destination", "timer.collector.example");
+    assert_eq!(finding["phases"], json!(["idle"]));
 }
 
 #[test]

@@ -53,11 +53,29 @@ impl Visit<'_, '_> {
         if !self.modules.is_empty() {
             self.import_parts(&mut calls);
             self.call_exports(&mut calls, &plain);
+            self.keep_an_interpreter(&mut calls);
         }
         self.resting.extend(calls.worker.map(|worker| worker.rest(self.cell)));
         self.run_programs(programs, &plain);
         if !calls.unfinished.is_empty() {
             self.gap(format!("Calls that hung or ended the interpreter: {}", list(calls.unfinished, 4)));
+        }
+    }
+
+    /// The timers that an import sets need a living interpreter, whatever the last call did to it.
+    fn keep_an_interpreter(&mut self, calls: &mut Calls) {
+        if self.options.idle.is_zero() || self.cell.has_ended() {
+            return;
+        }
+        if let Some(mut worker) = calls.worker.take() {
+            match worker.ask(self.cell, json!({"do": "nothing"}), Allowance::BRIEF) {
+                Ok(_) => calls.worker = Some(worker),
+                Err(_) => self.resting.push(worker.rest(self.cell)),
+            }
+        }
+        calls.worker = calls.worker.take().or_else(|| self.worker());
+        if calls.worker.is_none() {
+            self.fail("it could not be imported again, so no interpreter waited for its timers".into());
         }
     }
 
@@ -86,7 +104,8 @@ impl Visit<'_, '_> {
 
     fn call_exports(&mut self, calls: &mut Calls, plain: &PlainArguments) {
         calls.worker = calls.worker.take().or_else(|| self.worker());
-        let listing = calls.worker.as_mut().map(|it| it.ask(self.cell, json!({"do": "exports"}), LISTING));
+        let request = json!({"do": "exports", "root": self.interpreter.root, "name": self.name});
+        let listing = calls.worker.as_mut().map(|it| it.ask(self.cell, request, LISTING));
         let listing = match listing {
             Some(Ok(listing)) => listing,
             Some(Err(cause)) => return self.fail(format!("listing its exports failed: {cause}")),
@@ -111,7 +130,9 @@ impl Visit<'_, '_> {
                 }
             }
         }
-        if succeeded < total {
+        if total == 0 {
+            self.gap("It exports nothing that could be called");
+        } else if succeeded < total {
             let (all, failed) = (count(total, "export"), called as u64 - succeeded);
             let uncalled = total - called as u64;
             self.gap(format!(
