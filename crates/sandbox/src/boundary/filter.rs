@@ -134,7 +134,7 @@ fn for_grants() -> Vec<Rule> {
     ]
 }
 
-fn assemble(first: Vec<Rule>, refuse: u32, cpus_are_pinned: bool) -> Vec<sock_filter> {
+fn assemble(further: Vec<Rule>, refuse: u32, cpus_are_pinned: bool) -> Vec<sock_filter> {
     let mut program = vec![load(ARCH), jump(BPF_JEQ, AUDIT_ARCH, 1, 0), give(refuse), load(NUMBER)];
     // A number of -1 is what the tracer leaves when it answers a call itself.
     program.extend([jump(BPF_JEQ, u32::MAX, 0, 1), give(SECCOMP_RET_ALLOW)]);
@@ -142,9 +142,6 @@ fn assemble(first: Vec<Rule>, refuse: u32, cpus_are_pinned: bool) -> Vec<sock_fi
     program.extend([jump(BPF_JGT, LAST_KNOWN_CALL, 0, 1), give(error(ENOSYS))]);
 
     let mut rule = |call: c_long, tests: &[When], action: u32| program.extend(compile(call, tests, action));
-    for (call, tests, action) in first {
-        rule(call, &tests, action);
-    }
     for (call, _) in REFUSED {
         rule(*call, &[], refuse);
     }
@@ -160,6 +157,10 @@ fn assemble(first: Vec<Rule>, refuse: u32, cpus_are_pinned: bool) -> Vec<sock_fi
     rule(SYS_prctl, &[When::Is(0, PR_SET_DUMPABLE as u32)], error(0));
     if cpus_are_pinned {
         rule(SYS_sched_setaffinity, &[], error(0));
+    }
+    // Last, because a call that stops for the tracer is then made.
+    for (call, tests, action) in further {
+        rule(call, &tests, action);
     }
     program.push(give(SECCOMP_RET_ALLOW));
     program
@@ -211,9 +212,10 @@ mod tests {
 
     #[test]
     fn no_stop_for_the_tracer_comes_ahead_of_a_refusal() {
-        for (call, _) in crate::tracer::STOPS.iter().chain(crate::clock::STOPS) {
-            assert!(REFUSED.iter().all(|refused| refused.0 != *call));
-            assert!(REFUSED_ARGUMENTS.iter().all(|refused| refused.0 != *call));
-        }
+        let program = program(true);
+        let results = program.iter().filter(|step| step.code == give(0).code).map(|step| step.k);
+        let mut later: Vec<u32> = results.skip_while(|result| *result != SECCOMP_RET_TRACE).collect();
+        later.dedup();
+        assert_eq!(later, [SECCOMP_RET_TRACE, SECCOMP_RET_ALLOW]);
     }
 }

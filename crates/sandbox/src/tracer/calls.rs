@@ -23,7 +23,6 @@ pub(crate) const STOPS: &[(c_long, When)] = always! {
     SYS_symlink SYS_symlinkat SYS_unlink SYS_unlinkat SYS_rmdir SYS_chmod SYS_fchmod SYS_fchmodat
     SYS_FCHMODAT2 SYS_execve SYS_execveat SYS_connect SYS_bind SYS_sendmsg SYS_sendmmsg SYS_memfd_create;
     (SYS_sendto, When::NotNull(4)),
-    // A call that stops is then made, so this must not match a family that the filter refuses.
     (SYS_socket, When::Is(0, AF_INET as u32)),
     (SYS_socket, When::Is(0, AF_INET6 as u32)),
 };
