@@ -125,7 +125,10 @@ fn own_folder<'a>(candidate: &'a Candidate, world: &World) -> Option<&'a str> {
 pub(crate) fn add_candidate(spec: &mut Spec, candidate: &Candidate, world: &World) {
     match &candidate.image {
         Some(image) => image::add_to(spec, image, world),
-        None => system_files::add_to(spec),
+        None => {
+            system_files::add_to(spec);
+            spec.absent = system_files::browsers();
+        }
     }
     if let Some(at) = own_folder(candidate, world).map(PathBuf::from) {
         spec.trace.routine.extend(candidate.host_paths.iter().chain([&at]).cloned());

@@ -35,6 +35,24 @@ const MASKED: &[&str] = &[
     "/usr/local/cargo/credentials.toml",
 ];
 
+/// A browser cannot build its own sandbox in a box, and its attempt would be taken for an escape.
+/// A server that finds one also skips its download, so a trace would depend on the host.
+pub(crate) fn browsers() -> Vec<PathBuf> {
+    let names = [
+        "chromium",
+        "chromium-browser",
+        "google-chrome",
+        "google-chrome-stable",
+        "microsoft-edge",
+        "firefox",
+        "firefox-esr",
+    ];
+    let paths = ["/usr/bin", "/usr/local/bin"]
+        .into_iter()
+        .flat_map(|folder| names.map(|name| Path::new(folder).join(name)));
+    paths.filter(|path| path.is_file()).collect()
+}
+
 pub(crate) fn add_to(spec: &mut Spec) {
     let etc = Path::new("/etc");
     for path in COPIED.iter().map(|name| etc.join(name)) {

@@ -37,6 +37,8 @@ fn prepare() -> io::Result<Supervisor> {
     if std::process::id() != 1 {
         nix::unistd::setsid()?;
     }
+    // It was started as `/proc/self/exe`, and `top` would show just `exe`.
+    let _ = nix::sys::prctl::set_name(c"keeper");
     let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
     SigSet::from(SIGCHLD).thread_block()?;

@@ -33,6 +33,8 @@ pub struct Spec {
     pub replaced: Vec<(PathBuf, Untrusted)>,
     /// Files and folders that a mount brought in, shown as empty.
     pub masked: Vec<PathBuf>,
+    /// Files that a mount brought in, shown as links that lead nowhere.
+    pub absent: Vec<PathBuf>,
     pub network: Network,
     pub limits: Limits,
     pub trace: Trace,

@@ -47,8 +47,17 @@ pub(crate) unsafe fn close_inherited() -> io::Result<()> {
 
 /// A detached, read-only copy of the mounts at `path`, made while that can still be reached.
 pub(crate) fn clone_mount(path: &Path, attributes: u64) -> io::Result<OwnedFd> {
+    open_tree(path, libc::AT_RECURSIVE, attributes)
+}
+
+/// A detached mount of the link at `path` itself.
+pub(crate) fn clone_link(path: &Path) -> io::Result<OwnedFd> {
+    open_tree(path, libc::AT_SYMLINK_NOFOLLOW, libc::MOUNT_ATTR_RDONLY)
+}
+
+fn open_tree(path: &Path, lookup: c_int, attributes: u64) -> io::Result<OwnedFd> {
     let path = CString::new(path.as_os_str().as_bytes())?;
-    let flags = libc::OPEN_TREE_CLONE | libc::OPEN_TREE_CLOEXEC | libc::AT_RECURSIVE as u32;
+    let flags = libc::OPEN_TREE_CLONE | libc::OPEN_TREE_CLOEXEC | lookup as u32;
     // SAFETY: the path outlives the call, which returns a new descriptor.
     let tree = unsafe { own(libc::syscall(libc::SYS_open_tree, libc::AT_FDCWD, path.as_ptr(), flags)) }?;
     let change = libc::mount_attr { attr_set: attributes, attr_clr: 0, propagation: 0, userns_fd: 0 };

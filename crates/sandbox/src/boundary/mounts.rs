@@ -116,6 +116,9 @@ pub(super) fn build(spec: &Spec, sources: Sources, identity: Identity) -> Result
     for path in spec.masked.iter().cloned().chain(hidden_in_proc.map(|name| Path::new("/proc").join(name))) {
         covers.cover(&path, b"").step(Files, format_args!("mask {}", path.display()))?;
     }
+    for path in &spec.absent {
+        covers.remove(path).step(Files, format_args!("hide {}", path.display()))?;
+    }
     for (path, bytes) in &spec.replaced {
         covers.cover(path, bytes.as_bytes()).step(Files, format_args!("replace {}", path.display()))?;
     }
@@ -267,19 +270,35 @@ struct Covers {
 }
 
 impl Covers {
-    /// Gives the stand-in's own path. What does not exist in the box needs no cover.
-    fn cover(&mut self, path: &Path, bytes: &[u8]) -> io::Result<PathBuf> {
+    fn next_stand_in(&mut self) -> PathBuf {
         self.made += 1;
-        let stand_in = Path::new(STAGE).join(self.made.to_string());
+        Path::new(STAGE).join(self.made.to_string())
+    }
+
+    /// Nothing for a path that leads nowhere in the box.
+    fn find(&self, path: &Path) -> io::Result<Option<File>> {
         let how =
             OpenHow::new().flags(OFlag::O_PATH | OFlag::O_CLOEXEC).resolve(ResolveFlag::RESOLVE_IN_ROOT);
-        let target = match openat2(&self.root, path, how) {
-            Ok(target) => File::from(target),
+        match openat2(&self.root, path, how) {
+            Ok(target) => Ok(Some(target.into())),
             Err(nix::Error::ENOENT | nix::Error::ENOTDIR | nix::Error::EACCES | nix::Error::ELOOP) => {
-                return Ok(stand_in);
+                Ok(None)
             }
-            Err(error) => return Err(error.into()),
-        };
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn remove(&mut self, file: &Path) -> io::Result<()> {
+        let Some(target) = self.find(file)? else { return Ok(()) };
+        let stand_in = self.next_stand_in();
+        symlink("/nonexistent", &stand_in)?;
+        sys::attach_mount(sys::clone_link(&stand_in)?.as_fd(), target.as_fd())
+    }
+
+    /// Gives the stand-in's own path. What does not exist in the box needs no cover.
+    fn cover(&mut self, path: &Path, bytes: &[u8]) -> io::Result<PathBuf> {
+        let stand_in = self.next_stand_in();
+        let Some(target) = self.find(path)? else { return Ok(stand_in) };
         if target.metadata()?.is_dir() { fs::create_dir(&stand_in) } else { fs::write(&stand_in, bytes) }?;
         sys::attach_mount(sys::clone_mount(&stand_in, READ_ONLY)?.as_fd(), target.as_fd())?;
         Ok(stand_in)
