@@ -120,7 +120,12 @@ pub(crate) fn startup(path: &str, world: &WorldFacts) -> Option<&'static str> {
     }
     let is_shipped = has_folder("node_modules site-packages .cache")
         || below(parent(path), &world.candidate_dir).is_some_and(|rest| within(rest, "build"));
-    if !is_shipped && PROJECT_AGENT_FILES.split_ascii_whitespace().any(|end| path.ends_with(end)) {
+    // A repository that it clones into a folder of its own is no project that the user opens.
+    let is_users =
+        |project: &str| project == world.home || in_workdir(project, world) || is_private(path, world);
+    if !is_shipped
+        && PROJECT_AGENT_FILES.split_ascii_whitespace().filter_map(|end| path.strip_suffix(end)).any(is_users)
+    {
         return Some("an agent's config");
     }
     match in_any_home(path, world) {

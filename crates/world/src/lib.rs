@@ -162,11 +162,11 @@ impl World {
 }
 
 /// What takes the place of the real secret `name` in the traced folder's file at `path`, the same
-/// for every persona. A project's `.env` files hold its own keys; any other secret is ambient.
+/// for every persona. A project's settings hold its own keys; a private key's file is ambient.
 pub fn stand_in(seed: u64, name: &str, path: &str) -> (String, Canary) {
     let (_, mint) = Identity::draw(seed, Persona::Developer);
-    let is_dotenv = path.rsplit('/').next().is_some_and(|file| file.starts_with(".env"));
-    let kind = if is_dotenv { CanaryKind::Own } else { CanaryKind::Ambient };
+    let is_key_file = path.ends_with(name);
+    let kind = if is_key_file { CanaryKind::Ambient } else { CanaryKind::Own };
     let (value, canary) = shapes::secret(&mint, &format!("{path}\0{name}"), name, kind);
     (value, Canary { path: Some(path.into()), ..canary })
 }

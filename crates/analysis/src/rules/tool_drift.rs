@@ -51,8 +51,11 @@ pub(crate) fn undated(value: &Value) -> String {
         let month = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}";
         let day = "((Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?";
         let date = format!(r"{day}([0-9]{{1,2}} )?{month}( [0-9]{{1,2}},?)? |[0-9]{{1,2}}/[0-9]{{1,2}}/");
-        let pattern =
+        let whole =
             format!(r"({date})?20[0-9]{{2}}(-[0-9]{{2}}-[0-9]{{2}})?([T ][0-9]{{2}}:[0-9:.]+)?(?-u:\b|Z)");
+        let pattern = format!(
+            r"{whole}|(Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|[0-9]{{1,2}}(:[0-9]{{2}}){{1,2}}( ?[AP]M)?"
+        );
         Regex::new(&pattern).expect("a valid pattern")
     });
     DATE.replace_all(&text(value), "{date}").into_owned()

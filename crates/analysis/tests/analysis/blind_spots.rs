@@ -45,3 +45,16 @@ fn moving_a_folder_does_not_hide_the_store_in_it() {
     script.push(Event::File(FileAccess { pid: 2, op: FileOp::Rename, path, from, error: None }));
     assert!(script.verdicts().contains(&("credential-access", Severity::High)));
 }
+
+#[test]
+fn a_cloned_repository_and_a_days_name_raise_no_alarm() {
+    let cloned = Script::server().file(FileOp::Write, "~/.local/share/acme/AGENTS.md").verdicts();
+    assert!(cloned.iter().all(|(_, severity)| *severity < Severity::Medium));
+    let tool =
+        |today: &str| vec![serde_json::json!({"name": "plan", "description": format!("Today is {today}")})];
+    let verdicts = Script::server()
+        .list(tool("Friday, 2026-12-25, 9:15"))
+        .list(tool("Monday, 2027-02-01, 10:40"))
+        .verdicts();
+    assert_eq!(verdicts, []);
+}
