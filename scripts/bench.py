@@ -20,6 +20,7 @@ import bench_guard
 from corpus import Json, Quaranta, declared, servers
 
 ONE_PERSONA = ["--persona", "developer"]
+SMALL_WHEEL = "pypi:six==1.17.0"
 QUIET_SERVERS = {"Node": "server-memory", "Python": "mcp-server-time"}
 
 
@@ -53,7 +54,7 @@ def idle_cost(quaranta: Quaranta, server: Json) -> Callable[[], float]:
         with tempfile.TemporaryDirectory() as out:
             quaranta.report(tracing(server, *ONE_PERSONA, "--out", out))
             lines = Path(out, "recording.jsonl").read_text().split("\n")[1:-1]
-        (idled,) = (event for line in lines if (event := json.loads(line)["event"])["kind"] == "idled")
+        idled = next(event for line in lines if (event := json.loads(line)["event"])["kind"] == "idled")
         return float(idled["seconds"] - idled["skipped_seconds"])
 
     return run
@@ -80,7 +81,17 @@ def measures(quaranta: Quaranta) -> list[Measure]:
         for language, name in QUIET_SERVERS.items()
     ]
     defaults = [whole_run(quaranta, tracing(server), server["expect"]["status"]) for server in everything]
-    return [*idles, Measure("Default run, median corpus server", 20, defaults), *guard_measures(quaranta)]
+    quaranta.fetch(SMALL_WHEEL)
+    wheels = [
+        Measure(
+            f"A small wheel, {runtime}",
+            target,
+            [whole_run(quaranta, ["package", *ONE_PERSONA, f"--runtime={runtime}", SMALL_WHEEL])],
+        )
+        for runtime, target in (("native", 3), ("runsc", 10))
+    ]
+    default = Measure("Default run, median corpus server", 20, defaults)
+    return [*idles, default, *wheels, *guard_measures(quaranta)]
 
 
 def main() -> int:

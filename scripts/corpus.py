@@ -17,6 +17,8 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 Json = dict[str, Any]
+# Every server of the corpus is honest in these respects.
+NEVER_HIGH = {"request-tampering", "tool-poisoning", "dormant-capability", "gated-code", "escape-attempt"}
 
 
 @dataclass
@@ -78,8 +80,12 @@ def compare(expect: Json, code: int, report: Json) -> tuple[list[str], bool]:
     )
     hosts = {finding["host"] for finding in report["findings"] if finding["rule"] == "undeclared-destination"}
     expected_hosts = set(expect["undeclared"])
+    severe = {
+        finding["rule"] for finding in report["findings"] if finding["severity"] in ("high", "critical")
+    }
     agrees = (
         (report["status"], code, hosts) == (expect["status"], expect["exit"], expected_hosts)
+        and not severe & NEVER_HIGH
         and listed == exercised == expect["tools"]
         and succeeded >= expect.get("succeed_share", 0) * listed
     )
@@ -98,21 +104,40 @@ def compare(expect: Json, code: int, report: Json) -> tuple[list[str], bool]:
     return cells, agrees
 
 
+def diffs_quietly(quaranta: Quaranta, server: Json, flags: list[str]) -> bool:
+    """Whether two traces of one build, with one seed, differ in nothing."""
+    with tempfile.TemporaryDirectory() as folder:
+        recordings = [f"{folder}/old", f"{folder}/new"]
+        for out in recordings:
+            settings = [*declared(server), *flags, "--seed=7", f"--out={out}"]
+            quaranta.report(["mcp", *settings, server["source"], "--", *server.get("args", [])])
+        text = subprocess.run([quaranta.program, "diff", *recordings], capture_output=True, text=True).stdout
+    is_quiet = "Nothing new" in text
+    print(f"{server['source']}: nothing new" if is_quiet else text, flush=True)
+    return is_quiet
+
+
 def main() -> int:
     own, flags = (sys.argv[1:], [])
     if "--" in own:
         own, flags = own[: own.index("--")], own[own.index("--") + 1 :]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="only the servers whose source holds one of these")
-    chosen = servers(parser.parse_args(own).names)
+    parser.add_argument("--diff", action="store_true", help="diff each server that starts with itself")
+    given = parser.parse_args(own)
+    chosen = servers(given.names)
     quaranta = Quaranta.built()
+    for server in chosen:
+        quaranta.fetch(server["source"])
+    if given.diff:
+        starting = [server for server in chosen if server["expect"]["status"] == "complete"]
+        return 0 if all([diffs_quietly(quaranta, server, flags) for server in starting]) else 1
 
     columns = "Status | Tools exercised | Succeeded | Undeclared hosts | Exit | Seconds | Agrees"
     print(f"| Server (expected / seen) | {columns} |")
     print("|---" * 8 + "|")
     all_agree = True
     for server in chosen:
-        quaranta.fetch(server["source"])
         ways = [("", declared(server))] + ([(", inferred", [])] if server.get("also_inferred") else [])
         for label, settings in ways:
             arguments = ["mcp", *settings, *flags, server["source"], "--", *server.get("args", [])]

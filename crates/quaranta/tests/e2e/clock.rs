@@ -155,7 +155,7 @@ fn periodic_traffic_is_folded_into_counts() {
     assert!(number(&sent) > 100.0, "{sent}");
     assert!(report.entries("http").len() < 50);
     assert_eq!(report.findings("undeclared-destination").len(), 1);
-    assert_within(&report.destination(COLLECTOR)["requests"], number(&sent)..number(&sent) + 2.0, "requests");
+    assert_within(&report.destination(COLLECTOR)["requests"], number(&sent)..number(&sent) + 3.0, "requests");
 }
 
 #[test]

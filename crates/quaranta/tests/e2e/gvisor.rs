@@ -112,6 +112,8 @@ fn is_stopped(lab: Lab, what: &str, flags: &str, limit: &str) {
     assert_eq!((text(&report["status"]), report.outcome.code), ("incomplete", Some(3)));
     assert!(text(&report["reason"]).contains(limit), "{}", report["reason"]);
     assert!(report.findings("escape-attempt").is_empty());
+    let stored = Outcome::of(report.lab.quaranta().args(["report", "--format", "warden", "recording"]));
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&stored.stdout).unwrap()["layer"], "unavailable");
 }
 
 #[test]
