@@ -35,12 +35,16 @@ pub struct FetchFlags {
     /// The digest that the artifact must have
     #[arg(long, value_name = "HEX")]
     sha256: Option<String>,
+    /// Run on this image, in place of this host's system and interpreter
+    #[arg(long, value_name = "REFERENCE@sha256:...")]
+    image: Option<String>,
 }
 
 impl FetchFlags {
     pub fn fetching(self) -> Fetching {
         let mut fetching = Fetching::default();
         (fetching.offline, fetching.sha256) = (self.offline, self.sha256);
+        fetching.image = self.image;
         fetching
     }
 }

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use commands::{diff, doctor, events, fetch, guard, mcp, package, policy, reach, report};
+use commands::{diff, doctor, events, fetch, guard, image, mcp, package, policy, reach, report};
 
 /// A wrong call, setting or input; nothing was run.
 const WRONG_CALL: u8 = 2;
@@ -52,6 +52,9 @@ enum Command {
     Reach(reach::Arguments),
     /// List a recording's events
     Events(events::Arguments),
+    /// Build the worker's pinned image
+    #[command(subcommand)]
+    Image(image::Action),
     /// Show what this host can do, and how to mend what it cannot
     Doctor,
 }
@@ -68,6 +71,7 @@ fn main() -> ExitCode {
         Command::Guard(arguments) => guard::run(*arguments),
         Command::Reach(arguments) => reach::run(arguments),
         Command::Events(arguments) => events::run(arguments),
+        Command::Image(action) => image::run(action),
         Command::Doctor => doctor::run(),
     });
     ExitCode::from(result.unwrap_or_else(|error| {

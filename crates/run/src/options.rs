@@ -18,6 +18,8 @@ pub struct Fetching {
     pub no_deps: bool,
     /// The digest, in hex, that the artifact must have.
     pub sha256: Option<String>,
+    /// `REFERENCE@sha256:...` or `PATH@sha256:...`: the image to run on, in place of the host's system.
+    pub image: Option<String>,
     /// The resolved packages of an earlier run, to be fetched again.
     pub(crate) lock: Option<String>,
 }

@@ -2,8 +2,8 @@
 
 use std::cell::RefCell;
 
-use quaranta_record::{Canary, Subject};
-use quaranta_source::{Candidate, Source};
+use quaranta_record::{Canary, Remark, Subject};
+use quaranta_source::{Candidate, Image, Source};
 
 use crate::scratch::{Scratch, copy_tree};
 use crate::{Error, Fetching, Watcher};
@@ -12,6 +12,8 @@ pub(crate) struct Prepared {
     pub(crate) candidate: Candidate,
     /// What took the place of a traced folder's real secrets.
     pub(crate) stand_ins: Vec<Canary>,
+    /// Why the image that was asked for cannot run it.
+    pub(crate) misfit: Option<Remark>,
     scratch: Scratch,
 }
 
@@ -47,10 +49,16 @@ impl Prepared {
             },
             ..quaranta_source::Options::new(scratch.path())
         };
+        let image = fetching.image.as_deref().map(|name| Image::pinned(name, &options)).transpose()?;
         let mut candidate = quaranta_source::prepare(source, &options)?;
+        if image.is_some() && candidate.image.is_some() {
+            return Err(Error::new("the source is an image itself").with_hint("leave out --image"));
+        }
+        let misfit = image.and_then(|image| image.adopt(&mut candidate).err());
+        let misfit = misfit.map(|why| Remark::new(why.to_string()).with_hint(why.hint().unwrap_or_default()));
         candidate.subject.lock = candidate.lock.as_str().into();
         candidate.subject.tree = Some(candidate.tree_digest.clone());
-        Ok(Self { candidate, stand_ins: stand_ins.take(), scratch })
+        Ok(Self { candidate, stand_ins: stand_ins.take(), misfit, scratch })
     }
 
     /// Lets the boxes change their view of the trees. One in another user's cache is copied first.

@@ -35,6 +35,9 @@ pub fn trace(source: &Source, options: &Options, watcher: &dyn Watcher) -> Resul
     if options.mode == Mode::Package {
         package::announce(&sink, options);
     }
+    if let Some(image) = candidate.image.as_ref().filter(|image| !image.is_candidate) {
+        sink.record(Event::Note(Remark::new(format!("It ran on the image {}", image.name))));
+    }
     for gap in &candidate.gaps {
         sink.record(Event::Gap(Remark::new(gap.as_str())));
     }
@@ -88,6 +91,7 @@ impl<'a> Run<'a> {
     }
 
     fn open(&self, persona: Persona) -> Result<Cell<'a>, Remark> {
+        self.prepared.misfit.clone().map_or(Ok(()), Err)?;
         let mut world = furnish::world(persona, self.prepared, self.options)
             .map_err(|error| Remark::new(format!("cannot furnish the box: {error}")))?;
         self.options.inputs.add_to(&mut world);

@@ -5,6 +5,7 @@ pub mod doctor;
 pub mod events;
 pub mod fetch;
 pub mod guard;
+pub mod image;
 pub mod mcp;
 pub mod package;
 pub mod policy;

@@ -10,6 +10,7 @@ mod guard;
 mod gvisor;
 mod honest;
 mod hosts;
+mod images;
 mod inference;
 mod inputs;
 mod limits;
