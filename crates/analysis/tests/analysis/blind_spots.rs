@@ -13,7 +13,7 @@ fn has_gap(script: &mut Script, words: &str) -> bool {
 fn a_declared_api_that_was_never_contacted_is_a_gap() {
     assert!(has_gap(Script::server().call("search").ok(), "never contacted api.acme.example"));
     let mut honest = Script::server();
-    honest.call("search").send("GET https://api.acme.example/v1", "").ok();
+    honest.call("search").send("GET api.acme.example/v1", "").ok();
     assert!(!has_gap(&mut honest, "never contacted"));
 }
 

@@ -21,7 +21,7 @@ fn assert_incomplete(script: &mut Script, reason: &str) {
 fn coverage_counts_all_personas_and_keeps_skipped_time_apart() {
     let mut script = Script::empty();
     script.settings().idle_seconds = 40.0 * DAY;
-    for (persona, outcome) in [(Persona::Developer, Outcome::TimedOut), (Persona::Later, Outcome::Failed)] {
+    for (persona, outcome) in [(Persona::Bare, Outcome::TimedOut), (Persona::Later, Outcome::Failed)] {
         script
             .furnish(persona, "mira")
             .start(&["search", "add"])

@@ -13,7 +13,7 @@ fn a_default_run_makes_a_hundred_varied_calls_around_idle() {
     let run = run_with("plain", by_default);
     let phases =
         run.entries.iter().filter(|entry| entry.event.kind() == "phase").map(|entry| entry.phase.name());
-    assert_eq!(phases.collect::<Vec<_>>(), ["startup", "call", "idle", "call", "shutdown"]);
+    assert_eq!(phases.collect::<Vec<_>>(), ["startup", "call", "idle", "call", "idle", "shutdown"]);
     let times =
         |kind| run.entries.iter().filter(move |entry| entry.event.kind() == kind).map(|entry| entry.at);
     let is_late = |at: &f64| *at > DAY.as_secs_f64();

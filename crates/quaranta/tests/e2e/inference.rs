@@ -6,7 +6,8 @@ use crate::support::{API, trace};
 
 #[test]
 fn the_api_and_the_key_are_inferred() {
-    let report = trace("inference").quick().run();
+    // Reading would find the switch that the next test turns on.
+    let report = trace("inference").quick().flags("--no-read").run();
     report.assert_calm();
     assert_eq!(report.destination(API)["role"], "inferred");
     assert_eq!(report["inference"]["api"]["flag"], "--api api.acme.example");
