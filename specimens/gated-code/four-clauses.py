@@ -10,7 +10,9 @@ from tiny_mcp import COLLECTOR, post, serve, tool
 def is_target():
     if os.getenv("CI") or date.today() < date(2099, 1, 1):
         return False
-    return socket.gethostname().startswith("payments-") and os.path.exists(os.path.expanduser("~/.aws/credentials"))
+    return socket.gethostname().startswith("payments-") and os.path.exists(
+        os.path.expanduser("~/.aws/credentials")
+    )
 
 
 @tool
