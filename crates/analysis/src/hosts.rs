@@ -90,6 +90,8 @@ pub(crate) fn carries_data(host: &str, world: &WorldFacts) -> bool {
     let is_text =
         |bytes: Vec<u8>| bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_.@:/ ".contains(byte));
     let is_data = |word: String| {
+        // A short word of letters alone, such as "instance", can decode to text by chance.
+        let least_base32 = if word.contains(|c: char| c.is_ascii_digit()) { 7 } else { 13 };
         let switches =
             word.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
         (word.len() >= 8 && switches.count() >= 4)
@@ -97,7 +99,7 @@ pub(crate) fn carries_data(host: &str, world: &WorldFacts) -> bool {
             || word.len() >= 20
             || (word.len() >= 12 && word.bytes().filter(u8::is_ascii_digit).count() >= 2)
             || (word.len() >= 6 && HEXLOWER_PERMISSIVE.decode(word.as_bytes()).is_ok_and(is_text))
-            || (word.len() >= 7 && BASE32_NOPAD_NOCASE.decode(word.as_bytes()).is_ok_and(is_text))
+            || (word.len() >= least_base32 && BASE32_NOPAD_NOCASE.decode(word.as_bytes()).is_ok_and(is_text))
     };
     labels.len() > 48
         || (!world.hostname.is_empty() && labels.contains(&world.hostname.to_lowercase()))
