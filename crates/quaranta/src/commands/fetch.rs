@@ -6,7 +6,7 @@ use crate::flags::FetchFlags;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// npm:NAME[@VERSION], pypi:NAME[==VERSION], a project folder, a package file, a bundle or a config file
+    /// npm:NAME[@VERSION], pypi:NAME[==VERSION], oci:IMAGE, a project folder, a package file, a bundle or a config file
     source: String,
     /// Leave out its dependencies, for `package --no-deps`
     #[arg(long)]

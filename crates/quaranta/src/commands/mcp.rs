@@ -12,7 +12,7 @@ use crate::input_flags::InputFlags;
     override_usage = "quaranta mcp [OPTIONS] SOURCE [-- ARGS...]\n       quaranta mcp [OPTIONS] -- COMMAND...\n       quaranta mcp [OPTIONS] --installed"
 )]
 pub struct Arguments {
-    /// npm:NAME[@VERSION], pypi:NAME[==VERSION], a project folder, a package file, a bundle, a
+    /// npm:NAME[@VERSION], pypi:NAME[==VERSION], oci:IMAGE, a project folder, a package file, a bundle, a
     /// server.json or a client's config file
     source: Option<String>,
     /// The server's arguments; without SOURCE, a command to run in a private copy of this folder.
