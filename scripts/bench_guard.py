@@ -78,6 +78,7 @@ def added(quaranta: Quaranta, calls: int = CALLS) -> Cost:
             + '[secrets.ACME_API_KEY]\nhosts = ["api.acme.example"]\n'
         )
         env = with_cache() | {"HOME": str(home), "XDG_STATE_HOME": str(home), "ACME_API_KEY": "made-up-key"}
-        bare = serve(["node", str(project / "server.mjs")], env, calls)
+        # The caller's own settings, such as extra roots for Node to read, would slow this one alone.
+        bare = serve(["node", str(project / "server.mjs")], {"PATH": env["PATH"]}, calls)
         held = serve([quaranta.program, "guard", "--offline", f"--policy={policy}", str(project)], env, calls)
     return Cost(held.start_ms - bare.start_ms, held.call_ms - bare.call_ms, held.memory_mb, held.growth_mb)
