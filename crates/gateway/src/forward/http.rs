@@ -251,18 +251,24 @@ async fn add_to_body(
 ) -> Result<(), Trouble> {
     let keys = route.keys();
     let kind = headers.get("content-type").and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+    let kind = kind.to_ascii_lowercase();
     let is_json = kind.contains("json");
     let is_form =
         (is_json || kind.contains("urlencoded")) && keys.iter().any(|key| !key.body_fields.is_empty());
-    let is_small = |body: &mut Relayed| {
-        body.size_hint().exact().is_some_and(|size| (1..FORM_LIMIT as u64).contains(&size))
+    // Where other credentials are refused, no form may pass unread, however it is sent.
+    let must_read = route.own_credentials().is_some();
+    let is_read = |body: &mut Relayed| match body.size_hint().exact() {
+        Some(size) => size > 0 && (must_read || size < FORM_LIMIT as u64),
+        None => must_read,
     };
-    let Some(form) = body.take_if(|body| is_form && is_small(body)) else { return Ok(()) };
-    let bytes = match String::from_utf8(form.collect(FORM_LIMIT).await.map_err(|it| route.refusal(it))?) {
-        Ok(text) => {
-            route.own_credentials().map_or(Ok(()), |own| own.check_body(&text))?;
-            keys.iter().fold(text, |text, key| key.add_to_body(&text, is_json)).into_bytes()
-        }
+    let Some(form) = body.take_if(|body| is_form && is_read(body)) else { return Ok(()) };
+    let bytes = form.collect(FORM_LIMIT).await.map_err(|it| route.refusal(it))?;
+    if bytes.len() >= FORM_LIMIT {
+        return Err(route.refusal("its body is too large to check for another credential"));
+    }
+    route.own_credentials().map_or(Ok(()), |own| own.check_body(&String::from_utf8_lossy(&bytes)))?;
+    let bytes = match String::from_utf8(bytes) {
+        Ok(text) => keys.iter().fold(text, |text, key| key.add_to_body(&text, is_json)).into_bytes(),
         Err(error) => error.into_bytes(),
     };
     headers.insert("content-length", bytes.len().into());

@@ -9,8 +9,9 @@ use http::{HeaderMap, HeaderValue};
 use serde_json::Value;
 use url::form_urlencoded;
 
-/// A header authenticates if its name holds one of these.
-const HEADER_WORDS: [&str; 6] = ["auth", "key", "token", "secret", "cookie", "websocket-protocol"];
+/// A header authenticates if a word of its name ends in one of these.
+const HEADER_WORDS: [&str; 7] =
+    ["auth", "authorization", "authentication", "key", "token", "secret", "cookie"];
 /// APIs store and show these, whatever else their names hold.
 const STORED_HEADER_WORDS: [&str; 2] = ["-meta-", "idempotency"];
 /// Taking a shorter one out of replies would garble them.
@@ -62,8 +63,11 @@ impl Key {
 
     pub(super) fn add_to_headers(&self, headers: &mut HeaderMap) {
         for (name, value) in headers.iter_mut() {
-            let holds = |words: &[&str]| words.iter().any(|word| name.as_str().contains(word));
-            let text = value.to_str().ok().filter(|_| holds(&HEADER_WORDS) && !holds(&STORED_HEADER_WORDS));
+            let is_telling = |word: &str| HEADER_WORDS.iter().any(|end| word.ends_with(end));
+            let authenticates =
+                name.as_str().split(['-', '_']).any(is_telling) || name == "sec-websocket-protocol";
+            let is_stored = STORED_HEADER_WORDS.iter().any(|word| name.as_str().contains(word));
+            let text = value.to_str().ok().filter(|_| authenticates && !is_stored);
             let swapped = text.and_then(|text| self.swap(text).or_else(|| self.swap_in_basic(text)));
             if let Some(swapped) = swapped.and_then(|text| HeaderValue::try_from(text).ok()) {
                 *value = swapped;
@@ -138,6 +142,8 @@ pub(super) mod tests {
             ("authorization", "Bearer STANDIN".into(), format!("Bearer {REAL}")),
             ("authorization", basic("me:STANDIN"), basic(&format!("me:{REAL}"))),
             ("x-api-key", "STANDIN".into(), REAL.into()),
+            ("x-author", "STANDIN".into(), "STANDIN".into()),
+            ("x-keywords", "STANDIN".into(), "STANDIN".into()),
             ("user-agent", "STANDIN".into(), "STANDIN".into()),
             ("x-amz-meta-key", "STANDIN".into(), "STANDIN".into()),
         ] {

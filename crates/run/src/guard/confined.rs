@@ -14,6 +14,7 @@ use quaranta_world::World;
 
 use super::grants::Granted;
 use super::log::Log;
+use super::sentry::Sentry;
 use super::walk::MOST_ENTRIES;
 use super::{GuardOptions, PolicyFile, lock_path};
 use crate::{Error, Options, furnish, system_files};
@@ -115,8 +116,12 @@ pub(super) enum News {
     Signal(i32),
 }
 
+const SENTRY_INTERVAL: std::time::Duration = std::time::Duration::from_millis(100);
+
 pub(crate) struct Confined {
     sandbox: Sandbox,
+    /// After the box, so that its last look comes once nothing of the server's runs.
+    sentry: Sentry,
     gateway: Gateway,
     world: World,
     outward: Option<JoinHandle<io::Result<Outward>>>,
@@ -126,7 +131,8 @@ pub(crate) struct Confined {
 
 impl Confined {
     /// It has no way out yet.
-    pub(crate) fn start(Plan { spec, world, policy, log, outward, .. }: Plan) -> Result<Self, Error> {
+    pub(crate) fn start(Plan { spec, world, policy, log, outward, granted }: Plan) -> Result<Self, Error> {
+        let sentry = Sentry::over(granted.grants.frozen.iter());
         let (reporter, news) = mpsc::channel();
         let sender = reporter.clone();
         let from_box = Recorder::observing(move |event| match event {
@@ -155,7 +161,7 @@ impl Confined {
         let gateway = Gateway::start(sockets, config, from_gateway.run_sink())
             .map_err(|error| Error::new(format!("cannot start the gateway: {error}")))?;
         gateway.refuse_the_rest();
-        Ok(Self { sandbox, gateway, world, outward, news, reporter })
+        Ok(Self { sandbox, sentry, gateway, world, outward, news, reporter })
     }
 
     pub(crate) fn open_the_way_out(&mut self) -> Result<(), Error> {
@@ -183,7 +189,13 @@ impl Confined {
     /// Passes it the signals that are reported meanwhile.
     pub(super) fn wait_for(&self, pid: u32) -> Result<ExitStatus, Error> {
         loop {
-            match self.news.recv().unwrap_or_else(|error| News::BoxEnded(error.to_string())) {
+            let news = self.news.recv_timeout(SENTRY_INTERVAL);
+            self.sentry.check()?;
+            let news = match news {
+                Err(mpsc::RecvTimeoutError::Timeout) => continue,
+                news => news.unwrap_or_else(|error| News::BoxEnded(error.to_string())),
+            };
+            match news {
                 News::Exited(ended, status) if ended == pid => return Ok(status),
                 News::Exited(..) => {}
                 News::Signal(signal) => self.sandbox.signal(pid, quaranta_sandbox::Signal::Other(signal)),

@@ -146,6 +146,21 @@ fn beside_link(link: &Path) -> Option<PathBuf> {
     Some(link.parent()?.canonicalize().ok()?.join(link.file_name()?))
 }
 
+/// The folder of hooks and the included files that a repository's config names.
+fn named_by_git_config(git: &Path) -> Vec<PathBuf> {
+    let config = fs::read(git.join("config")).unwrap_or_default();
+    let named = |line: &str| {
+        let (key, value) = line.split_once('=')?;
+        let value = value.trim().trim_matches('"');
+        match key.trim().to_ascii_lowercase().as_str() {
+            "hookspath" => Some(git.parent()?.join(value)),
+            "path" => Some(git.join(value)),
+            _ => None,
+        }
+    };
+    String::from_utf8_lossy(&config).lines().filter_map(named).collect()
+}
+
 /// What git, an agent or an editor would run or obey in this folder. Some may not exist.
 fn obeyed_in(folder: &Path, entries: &[DirEntry]) -> Vec<PathBuf> {
     let (mut found, is_root) = (Vec::new(), nix::unistd::geteuid().is_root());
@@ -155,10 +170,11 @@ fn obeyed_in(folder: &Path, entries: &[DirEntry]) -> Vec<PathBuf> {
     }
     if is_git_folder(folder, entries) {
         found.extend(GIT_FILES.map(|name| folder.join(name)));
-        // A hook is often a link to a script in the work tree.
-        found.extend(
-            fs::read_dir(folder.join("hooks")).into_iter().flatten().flatten().map(|hook| hook.path()),
-        );
+        for path in named_by_git_config(folder).into_iter().chain([folder.join("hooks")]) {
+            // A hook is often a link to a script in the work tree.
+            found.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|hook| hook.path()));
+            found.push(path);
+        }
     }
     for entry in entries {
         let (name, is_folder) = (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
@@ -204,6 +220,9 @@ mod tests {
         let frozen = [".bashrc", "a/.vscode/tasks.json", "a/b/.git/config", "a/b/.git/hooks", "dotfiles/rc"];
         let found = granted(home, "write = ['~']").unwrap().grants.frozen;
         assert_eq!(Vec::from_iter(found), frozen.map(|path| home.join(path)));
+        fs::create_dir(home.join("a/b/tools")).unwrap();
+        fs::write(home.join("a/b/.git/config"), "[core]\n\thooksPath = tools\n").unwrap();
+        assert!(granted(home, "write = ['~/a']").unwrap().grants.frozen.contains(&home.join("a/b/tools")));
         assert!(granted(home, "read = ['~/a/docs']").is_ok());
         let planted = granted(home, "read = ['~/a/docs']\nwrite = ['~/a']").err().unwrap();
         assert!(planted.to_string().contains("is a link in a folder"));

@@ -4,6 +4,7 @@ pub(crate) mod confined;
 pub(crate) mod grants;
 pub(crate) mod log;
 mod pins;
+mod sentry;
 mod stdio;
 mod tools;
 pub(crate) mod walk;

@@ -20,6 +20,9 @@ const ENGINE_SOCKETS: [&str; 5] = [
     "/run/crio/crio.sock",
     "/run/libvirt/libvirt-sock",
 ];
+/// A project's own, which is where the keys that guard holds back are often written.
+const CLIENT_CONFIGS: [&str; 5] =
+    [".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json", ".gemini/settings.json", ".codex/config.toml"];
 const ENGINE: &str = "a container engine's socket";
 const SECRET_WORDS: [&str; 8] =
     ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIALS", "DSN", "AUTH"];
@@ -134,6 +137,8 @@ impl Survey<'_> {
                         && about.is_some_and(|it| it.file_type().is_socket())
                     {
                         places.insert(path, ENGINE);
+                    } else if CLIENT_CONFIGS.iter().any(|config| path.ends_with(config)) {
+                        places.insert(path, "a client's config");
                     } else if entry.file_name() == ".env" && self.notes.len() < 20 {
                         self.notes.push(format!("{} lies in a grant, and may hold keys", self.shown(&path)));
                     }
