@@ -18,6 +18,8 @@ const STRIDE: f64 = 0.015;
 const LEAST_STRIDE: Duration = Duration::from_millis(50);
 /// Timers this slow get each of their ticks, until real time runs short.
 const SLOW_TICK: Duration = Duration::from_secs(30 * 60);
+/// Runtimes round their time-outs up.
+const ROUNDING: Duration = Duration::from_millis(10);
 /// After this much real time in one wait, strides grow.
 const AMPLE: Duration = Duration::from_secs(12);
 /// After activity, this many skips go exactly from timer to timer, so a short wait in a request
@@ -58,6 +60,9 @@ struct Passage {
     from: Duration,
     until: Duration,
     began: Instant,
+    /// The nearest deadline that a slow timer had. A runtime may set that timer anew as it nears,
+    /// and it would then pass for a heartbeat.
+    appointment: Option<Duration>,
     idled: Idled,
 }
 
@@ -174,7 +179,11 @@ impl Pacer {
         let spent = self.passage.began.elapsed();
         let stride =
             if is_exact { Duration::ZERO } else { stride(now - self.passage.from, spent, rest.state) };
-        let skip = skip_length(rest, stride, spent).min(self.passage.until - now);
+        let slow = rest.timers.iter().filter(|timer| timer.length >= SLOW_TICK && spent < AMPLE);
+        let appointments = slow.map(|timer| now + timer.remaining + ROUNDING).chain(self.passage.appointment);
+        self.passage.appointment = appointments.filter(|at| *at > now + 2 * ROUNDING).min();
+        let limit = self.passage.appointment.map_or(self.passage.until, |at| at.min(self.passage.until));
+        let skip = skip_length(rest, stride, spent).min(limit - now);
         let idled = &mut self.passage.idled;
         idled.skipped_seconds += skip.as_secs_f64();
         idled.ticks_dropped |= rest.timers.iter().any(|timer| timer.remaining + timer.length < skip);
@@ -213,7 +222,7 @@ impl Pacer {
 
 impl Passage {
     fn new(from: Duration, until: Duration) -> Self {
-        Self { from, until, began: Instant::now(), idled: Idled::default() }
+        Self { from, until, began: Instant::now(), appointment: None, idled: Idled::default() }
     }
 }
 
