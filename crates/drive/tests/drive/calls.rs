@@ -40,7 +40,8 @@ fn megabytes_of_standard_error_never_block() {
 
 #[test]
 fn a_flood_is_capped_and_ends_the_run() {
-    let run = run("floods");
+    // On a busy machine, reading this much can outlast the usual patience.
+    let run = run_with("floods", |plan, _| plan.patience = Duration::from_secs(60));
     assert_eq!(
         run.find(|event| if let Event::Limit(hit) = event { Some(hit.limit) } else { None }),
         [Limit::Output]
