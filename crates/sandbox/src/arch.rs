@@ -7,6 +7,7 @@ pub(crate) const AUDIT_ARCH: u32 = 0xc000_003e;
 pub(crate) const X32_BIT: u32 = 0x4000_0000;
 /// Later calls are unknown to the filter and to the tracer, so they are reported as absent.
 pub(crate) const LAST_KNOWN_CALL: u32 = 456;
+pub(crate) const SYS_FCHMODAT2: c_long = 452;
 pub(crate) const SYS_FUTEX_WAIT: c_long = 455;
 
 /// Where the seconds of the access, change and modification times lie in `struct stat`.

@@ -5,7 +5,7 @@
 
 use libc::*;
 
-use crate::arch::{AUDIT_ARCH, LAST_KNOWN_CALL, X32_BIT};
+use crate::arch::{AUDIT_ARCH, LAST_KNOWN_CALL, SYS_FCHMODAT2, X32_BIT};
 
 /// A test of a call's arguments.
 #[derive(Clone, Copy)]
@@ -112,7 +112,6 @@ pub(crate) fn untraced(cpus_are_pinned: bool, grants: &crate::Grants) -> Vec<soc
 
 /// Among the user's own files, the box must reach no socket and leave no set-id file.
 fn for_grants() -> Vec<Rule> {
-    const FCHMODAT2: c_long = 452;
     let set_id = |at| When::HasBits(at, S_ISUID | S_ISGID);
     let creates = |at| When::HasBits(at, (O_CREAT | O_TMPFILE & !O_DIRECTORY) as u32);
     let unix = When::Is(0, AF_UNIX as u32);
@@ -123,7 +122,7 @@ fn for_grants() -> Vec<Rule> {
         (SYS_chmod, vec![set_id(1)], error(EPERM)),
         (SYS_fchmod, vec![set_id(1)], error(EPERM)),
         (SYS_fchmodat, vec![set_id(2)], error(EPERM)),
-        (FCHMODAT2, vec![set_id(2)], error(EPERM)),
+        (SYS_FCHMODAT2, vec![set_id(2)], error(EPERM)),
         (SYS_creat, vec![set_id(1)], error(EPERM)),
         (SYS_mknod, vec![set_id(1)], error(EPERM)),
         (SYS_mknodat, vec![set_id(2)], error(EPERM)),

@@ -7,10 +7,9 @@ use quaranta_record::{Exec, FileOp, SocketCall, SocketOp};
 
 use super::paths::PathArgument;
 use crate::arch::Registers;
+use crate::arch::SYS_FCHMODAT2;
 use crate::boundary::filter::When;
 use crate::clock;
-
-pub(crate) const SYS_FCHMODAT2: c_long = 452;
 
 macro_rules! always {
     ($($call:ident)*; $($other:expr,)*) => { &[$(($call, When::Always),)* $($other),*] };
