@@ -18,7 +18,7 @@ const STRIDE: f64 = 0.015;
 const LEAST_STRIDE: Duration = Duration::from_millis(50);
 /// Timers this slow get each of their ticks, until real time runs short.
 const SLOW_TICK: Duration = Duration::from_secs(30 * 60);
-/// Runtimes round their time-outs up.
+/// Runtimes round their time-outs, either way, so a slow timer is skipped past by this much.
 const ROUNDING: Duration = Duration::from_millis(10);
 /// After this much real time in one wait, strides grow.
 const AMPLE: Duration = Duration::from_secs(12);
@@ -179,11 +179,7 @@ impl Pacer {
         let spent = self.passage.began.elapsed();
         let stride =
             if is_exact { Duration::ZERO } else { stride(now - self.passage.from, spent, rest.state) };
-        let slow = rest.timers.iter().filter(|timer| timer.length >= SLOW_TICK && spent < AMPLE);
-        let appointments = slow.map(|timer| now + timer.remaining + ROUNDING).chain(self.passage.appointment);
-        self.passage.appointment = appointments.filter(|at| *at > now + 2 * ROUNDING).min();
-        let limit = self.passage.appointment.map_or(self.passage.until, |at| at.min(self.passage.until));
-        let skip = skip_length(rest, stride, spent).min(limit - now);
+        let skip = self.passage.skip_length(rest, now, stride, spent);
         let idled = &mut self.passage.idled;
         idled.skipped_seconds += skip.as_secs_f64();
         idled.ticks_dropped |= rest.timers.iter().any(|timer| timer.remaining + timer.length < skip);
@@ -224,6 +220,20 @@ impl Passage {
     fn new(from: Duration, until: Duration) -> Self {
         Self { from, until, began: Instant::now(), appointment: None, idled: Idled::default() }
     }
+
+    /// Up to the first slow timer, or a stride past the first fast one, whichever is nearer.
+    fn skip_length(&mut self, rest: &Rest, now: Duration, stride: Duration, spent: Duration) -> Duration {
+        let slow = if spent < AMPLE { stride.min(SLOW_TICK) } else { stride };
+        let makes_appointment = |timer: &&Timer| timer.length >= slow.max(SLOW_TICK);
+        let made = rest.timers.iter().filter(makes_appointment).map(|timer| now + timer.remaining + ROUNDING);
+        self.appointment = made.chain(self.appointment).filter(|at| *at > now).min();
+        let limit = self.appointment.map_or(self.until, |at| at.min(self.until)) - now;
+        let bound =
+            |timer: &Timer| if timer.length >= slow { timer.remaining } else { timer.remaining.max(stride) };
+        let others = rest.timers.iter().filter(|timer| !makes_appointment(timer)).map(bound);
+        let restless = (rest.state == RestState::Restless).then_some(stride);
+        others.chain(restless).fold(limit, Duration::min)
+    }
 }
 
 fn stride(passed: Duration, spent: Duration, state: RestState) -> Duration {
@@ -235,50 +245,63 @@ fn stride(passed: Duration, spent: Duration, state: RestState) -> Duration {
     passed.mul_f64((share * haste).min(0.3)).max(least)
 }
 
-/// Up to the first slow timer, or a stride past the first fast one, whichever is nearer.
-fn skip_length(rest: &Rest, stride: Duration, spent: Duration) -> Duration {
-    let slow = if spent < AMPLE { stride.min(SLOW_TICK) } else { stride };
-    let bound =
-        |timer: &Timer| if timer.length >= slow { timer.remaining } else { timer.remaining.max(stride) };
-    let restless = (rest.state == RestState::Restless).then_some(stride);
-    rest.timers.iter().map(bound).chain(restless).min().unwrap_or(Duration::MAX)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     const DAY: Duration = Duration::from_secs(86_400);
+    const MILLISECOND: Duration = Duration::from_millis(1);
 
-    /// When each skip ends, for timers that repeat with these periods.
-    fn stops(periods: &[Duration]) -> Vec<Duration> {
-        let (mut now, mut deadlines, mut stops) = (Duration::ZERO, periods.to_vec(), Vec::new());
-        while now < 40 * DAY {
-            let timers = deadlines
-                .iter()
-                .zip(periods)
-                .map(|(at, length)| Timer { remaining: *at - now, length: *length });
-            let rest = Rest { state: RestState::Asleep, timers: timers.collect() };
-            now += skip_length(&rest, stride(now, Duration::ZERO, rest.state), Duration::ZERO);
-            deadlines
-                .iter_mut()
-                .zip(periods)
-                .filter(|(at, _)| **at <= now)
-                .for_each(|(at, period)| *at = now + *period);
+    /// When each skip ends. `timers_at` is the box: it wakes at a time, and gives its timers.
+    fn stops(spent: Duration, mut timers_at: impl FnMut(Duration) -> Vec<Timer>) -> Vec<Duration> {
+        let (mut passage, mut now, mut stops) =
+            (Passage::new(Duration::ZERO, 40 * DAY), Duration::ZERO, vec![]);
+        while now < passage.until {
+            let rest = Rest { state: RestState::Asleep, timers: timers_at(now) };
+            now += passage.skip_length(&rest, now, stride(now, spent, rest.state), spent);
             stops.push(now);
         }
         stops
     }
 
+    fn repeating(periods: &[Duration]) -> impl FnMut(Duration) -> Vec<Timer> {
+        let mut deadlines = periods.to_vec();
+        move |now| {
+            let timers = deadlines.iter_mut().zip(periods).map(|(at, period)| {
+                *at = if *at <= now { now + *period } else { *at };
+                Timer { remaining: *at - now, length: *period }
+            });
+            timers.collect()
+        }
+    }
+
+    fn stops_at(stops: &[Duration], due: Duration) -> bool {
+        stops.iter().any(|stop| (due..=due + ROUNDING).contains(stop))
+    }
+
     #[test]
     fn a_heartbeat_neither_stalls_the_skip_nor_moves_a_later_timer() {
-        let stops = stops(&[Duration::from_millis(1), 14 * DAY]);
+        let stops = stops(Duration::ZERO, repeating(&[MILLISECOND, 14 * DAY]));
         assert!(stops.len() < 1200, "{}", stops.len());
-        assert!(stops.contains(&(14 * DAY)));
+        assert!(stops_at(&stops, 14 * DAY));
     }
 
     #[test]
     fn an_hourly_timer_gets_every_tick() {
-        assert_eq!(stops(&[Duration::from_secs(3600)]).len(), 40 * 24);
+        assert_eq!(stops(Duration::ZERO, repeating(&[Duration::from_secs(3600)])).len(), 40 * 24);
+    }
+
+    /// As Go does: at each waking it waits anew for what is left, in whole milliseconds.
+    #[test]
+    fn a_timer_that_is_rounded_down_and_set_anew_is_on_time_on_any_host() {
+        let due = 14 * DAY + MILLISECOND / 2;
+        for spent in [Duration::ZERO, 10 * AMPLE] {
+            let stops = stops(spent, |now| {
+                let left = due.checked_sub(now).map(|left| Duration::from_millis(left.as_millis() as u64));
+                let waits = left.map(|left| left.max(MILLISECOND)).into_iter().chain([60_000 * MILLISECOND]);
+                waits.map(|length| Timer { remaining: length, length }).collect()
+            });
+            assert!(stops_at(&stops, due));
+        }
     }
 }
