@@ -36,6 +36,8 @@ pub use quaranta_gateway::{Allowed, Secret};
 pub use quaranta_sandbox::Limits;
 pub use quaranta_source::{Source, installed_configs};
 pub use reach::{Area, Expected, Probed, Reach, reach, reach_unconfined};
+#[doc(hidden)]
+pub use scratch::Scratch;
 pub use trace::trace;
 pub use untraced::{check_out, untraced};
 

@@ -20,6 +20,8 @@ pub struct Fetching {
     pub sha256: Option<String>,
     /// `REFERENCE@sha256:...` or `PATH@sha256:...`: the image to run on, in place of the host's system.
     pub image: Option<String>,
+    /// Where newly fetched packages go, so that the cache is only read. Images still go to the cache.
+    pub side_cache: Option<PathBuf>,
     /// The resolved packages of an earlier run, to be fetched again.
     pub(crate) lock: Option<String>,
 }

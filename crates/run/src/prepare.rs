@@ -40,6 +40,7 @@ impl Prepared {
             no_deps: fetching.no_deps,
             sha256: fetching.sha256.clone(),
             lock: fetching.lock.as_deref(),
+            side_cache: fetching.side_cache.as_deref(),
             args: args.to_vec(),
             progress: &|text| watcher.progress(None, text),
             stand_in: &|name, path| {

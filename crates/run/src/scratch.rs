@@ -9,14 +9,14 @@ use tempfile::TempDir;
 
 const PREFIX: &str = "quaranta-run-";
 
-pub(crate) struct Scratch {
+pub struct Scratch {
     folder: TempDir,
     /// The kernel lets go of this however the process ends, which tells a sweep that it may act.
     _lock: File,
 }
 
 impl Scratch {
-    pub(crate) fn create() -> io::Result<Self> {
+    pub fn create() -> io::Result<Self> {
         sweep();
         loop {
             let private = fs::Permissions::from_mode(0o700);
@@ -30,7 +30,7 @@ impl Scratch {
         }
     }
 
-    pub(crate) fn path(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         self.folder.path()
     }
 }

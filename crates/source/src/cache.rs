@@ -29,7 +29,7 @@ pub struct Entry {
 
 /// The entries of one package, file or set of dependencies.
 pub struct Shelf {
-    /// The cache, then the run's scratch folder, which serves when the cache is read-only.
+    /// Any side cache, the cache, then the run's scratch folder, which serves when those are read-only.
     roots: Vec<PathBuf>,
     name: PathBuf,
 }
@@ -56,7 +56,12 @@ impl Shelf {
         let lock = options.lock.unwrap_or_default();
         let key = files::sha256(format!("{label}\0{key}{lock}\0{:?}", runtime::chosen(ecosystem)));
         let label: String = label.replace('/', "+").chars().take(100).collect();
-        Self::named(options, Path::new(ecosystem.name()).join(format!("{label}-{}", &key[..24])))
+        let name = Path::new(ecosystem.name()).join(format!("{label}-{}", &key[..24]));
+        let mut shelf = Self::named(options, name);
+        if let Some(side) = options.side_cache.and_then(|side| std::path::absolute(side).ok()) {
+            shelf.roots.insert(0, side.join(LAYOUT));
+        }
+        shelf
     }
 
     pub fn of_image(options: &Options, name: &str) -> Self {

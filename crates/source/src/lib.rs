@@ -26,14 +26,14 @@ mod server_json;
 mod spec;
 mod version;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use candidate::{Candidate, Ecosystem, Library, Step};
 pub use config::installed_configs;
 pub use configured::Setup;
 pub use error::SourceError;
 pub use folder::secrets::holds_secrets;
-pub use oci::{Image, Patch, build_image};
+pub use oci::{Image, Patch, build_image, download};
 pub use spec::Source;
 
 use error::Result;
@@ -54,6 +54,8 @@ pub struct Options<'a> {
     pub scratch: PathBuf,
     /// `None` means `QUARANTA_CACHE`, else the user's cache folder.
     pub cache: Option<PathBuf>,
+    /// Where newly fetched packages go, so that the cache is only read. Images still go to the cache.
+    pub side_cache: Option<&'a Path>,
     /// Told what is under way, in a few words that are safe to show.
     pub progress: &'a dyn Fn(&str),
     /// Gives the value that replaces a real secret, from its name and its file's path in the box.
@@ -71,6 +73,7 @@ impl Options<'_> {
             args: Vec::new(),
             scratch: scratch.into(),
             cache: None,
+            side_cache: None,
             progress: &|_| {},
             stand_in: &|_, _| String::new(),
         }

@@ -1,5 +1,6 @@
 //! Requests to a registry and to the places that it names, with the user's proxy and CA settings.
 
+use std::io::Read;
 use std::time::Duration;
 
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
@@ -72,6 +73,17 @@ impl Client {
 
     /// Follows redirects, and gives the address that answered. `authorization` stays with the first host.
     pub fn get(&self, first: &Url, accept: &str, authorization: Option<&str>) -> Result<(Url, Response)> {
+        self.get_within(first, accept, authorization, &|_| true)
+    }
+
+    /// Stops at a redirect that `may_follow` refuses, and gives that redirect with its target.
+    fn get_within(
+        &self,
+        first: &Url,
+        accept: &str,
+        authorization: Option<&str>,
+        may_follow: &dyn Fn(&Url) -> bool,
+    ) -> Result<(Url, Response)> {
         let mut address = first.clone();
         for _ in 0..MAX_REDIRECTS {
             let mut request = self.agent_for(&address)?.get(address.as_str()).header("Accept", accept);
@@ -80,7 +92,8 @@ impl Client {
             }
             let response = request.call().map_err(|error| unreachable(&address, &error))?;
             match address.join(header(&response, "Location")) {
-                Ok(next) if response.status().is_redirection() => address = next,
+                Ok(next) if response.status().is_redirection() && may_follow(&next) => address = next,
+                Ok(next) if response.status().is_redirection() => return Ok((next, response)),
                 _ => return Ok((address, response)),
             }
         }
@@ -91,6 +104,13 @@ impl Client {
         let request = self.agent_for(address)?.post(address.as_str());
         request.send_form(form.iter().copied()).map_err(|error| unreachable(address, &error))
     }
+}
+
+/// Asks for a file, and gives the last address, the status and the body. A redirect that `may_follow`
+/// refuses is the answer, with its target as the address.
+pub fn download(address: &Url, may_follow: &dyn Fn(&Url) -> bool) -> Result<(Url, u16, Box<dyn Read>)> {
+    let (last, response) = Client::new(address).get_within(address, "*/*", None, may_follow)?;
+    Ok((last, response.status().as_u16(), Box::new(response.into_body().into_reader())))
 }
 
 pub fn unreachable(address: &Url, error: &dyn std::fmt::Display) -> SourceError {

@@ -15,6 +15,7 @@ mod server;
 use std::path::{Path, PathBuf};
 
 pub use build::build_image;
+pub use http::download;
 pub(crate) use layout::is_image;
 pub(crate) use server::{Container, prepare};
 
