@@ -8,9 +8,11 @@ mod values;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use commands::{diff, doctor, events, fetch, guard, image, mcp, package, policy, reach, report};
+use commands::{
+    completions, diff, doctor, events, fetch, guard, image, man, mcp, package, policy, reach, report,
+};
 
 /// A wrong call, setting or input; nothing was run.
 const WRONG_CALL: u8 = 2;
@@ -56,7 +58,11 @@ enum Command {
     #[command(subcommand)]
     Image(image::Action),
     /// Show what this host can do, and how to mend what it cannot
-    Doctor,
+    Doctor(doctor::Arguments),
+    /// Print the completions for a shell
+    Completions(completions::Arguments),
+    /// Print or write the manual pages
+    Man(man::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -72,7 +78,9 @@ fn main() -> ExitCode {
         Command::Reach(arguments) => reach::run(arguments),
         Command::Events(arguments) => events::run(arguments),
         Command::Image(action) => image::run(action),
-        Command::Doctor => doctor::run(),
+        Command::Doctor(arguments) => doctor::run(arguments),
+        Command::Completions(arguments) => completions::run(arguments, Cli::command()),
+        Command::Man(arguments) => man::run(arguments, Cli::command()),
     });
     ExitCode::from(result.unwrap_or_else(|error| {
         console::print_error(&error.to_string(), error.hint());

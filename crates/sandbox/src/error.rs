@@ -16,6 +16,9 @@ pub struct SetupError {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Layer {
+    Kernel,
+    Wsl,
+    Processor,
     Keeper,
     Namespaces,
     Files,

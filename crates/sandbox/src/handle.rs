@@ -66,6 +66,7 @@ pub struct Sandbox {
 impl Sandbox {
     /// The program must call [`crate::serve_if_keeper`] when it starts.
     pub fn start(spec: Spec, sink: &Sink) -> Result<(Self, Sockets), SetupError> {
+        crate::support::check()?;
         let request = match spec.runtime {
             Runtime::Native => Request::Build(Box::new(spec)),
             Runtime::Runsc => Request::BuildInGvisor(Box::new(spec), runsc::locate()?),

@@ -1,6 +1,7 @@
 //! Why a host refuses a box, and how to mend that.
 
 use std::fs;
+use std::path::PathBuf;
 
 use crate::error::Layer;
 use crate::procfs;
@@ -13,7 +14,7 @@ const GVISOR: &str = "--runtime runsc needs a working gVisor: run `sudo apt inst
 
 #[derive(Default)]
 pub(crate) struct Host {
-    program: String,
+    program: PathBuf,
     apparmor_restricts: bool,
     userns_switched_off: bool,
     no_userns_allowed: bool,
@@ -30,7 +31,7 @@ impl Host {
             mount.split(' ').nth(4).is_some_and(|at| at.starts_with("/proc/") && !at.ends_with("binfmt_misc"))
         };
         Self {
-            program: std::env::current_exe().unwrap_or_default().display().to_string(),
+            program: std::env::current_exe().unwrap_or_default(),
             apparmor_restricts: setting("kernel/apparmor_restrict_unprivileged_userns") == Some(1),
             userns_switched_off: setting("kernel/unprivileged_userns_clone") == Some(0),
             no_userns_allowed: setting("user/max_user_namespaces") == Some(0),
@@ -42,6 +43,15 @@ impl Host {
 
     pub(crate) fn hint(&self, layer: Layer) -> String {
         match layer {
+            Layer::Kernel => {
+                "start this host with a newer kernel, or use a virtual machine that has one".into()
+            }
+            Layer::Wsl => {
+                "in Windows, run `wsl --update`, and then `wsl --set-version DISTRIBUTION 2`".into()
+            }
+            Layer::Processor => {
+                "use an x86-64 machine, or a virtual machine that emulates a whole one".into()
+            }
             Layer::Keeper => "run `quaranta doctor` to see what this host lacks".into(),
             Layer::Gvisor => GVISOR.into(),
             Layer::Namespaces if self.no_userns_allowed => {
@@ -86,11 +96,8 @@ impl Host {
     fn apparmor_profile(&self) -> String {
         format!(
             "AppArmor restricts user namespaces. Save this as /etc/apparmor.d/quaranta, then run \
-             `sudo apparmor_parser -r /etc/apparmor.d/quaranta`:\n\
-             abi <abi/4.0>,\n\
-             include <tunables/global>\n\
-             profile quaranta {:?} flags=(unconfined) {{\n  userns,\n}}",
-            self.program
+             `sudo apparmor_parser -r /etc/apparmor.d/quaranta`:\n{}",
+            crate::apparmor_profile(&self.program).trim_end()
         )
     }
 }

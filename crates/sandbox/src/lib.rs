@@ -5,9 +5,6 @@
 //! keeper starts *init*, process 1 of the box, which builds the boundary and launches commands.
 //! Under gVisor, a second keeper and its init do the tracing and launching inside the container.
 
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-compile_error!("quaranta runs on x86-64 Linux only; use a Linux virtual machine or WSL 2");
-
 mod arch;
 mod boundary;
 mod channel;
@@ -22,6 +19,7 @@ mod pace;
 mod procfs;
 mod runsc;
 mod spec;
+mod support;
 mod sys;
 mod tracer;
 
@@ -30,6 +28,7 @@ pub use error::SetupError;
 pub use handle::{Process, Sandbox, Sockets};
 pub use pace::{Pacer, WhenBusy};
 pub use spec::*;
+pub use support::apparmor_profile;
 
 /// The argument that makes a program act as a keeper.
 const KEEPER_ARGUMENT: &str = "--box-keeper";

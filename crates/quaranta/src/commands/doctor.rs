@@ -1,9 +1,22 @@
+use clap::Args;
 use quaranta_record::escape;
 use quaranta_run::{Error, Health};
 
 use crate::{NOT_COMPLETE, console};
 
-pub fn run() -> Result<u8, Error> {
+#[derive(Args)]
+pub struct Arguments {
+    /// Only print the AppArmor profile that lets this binary make user namespaces
+    #[arg(long)]
+    apparmor_profile: bool,
+}
+
+pub fn run(arguments: Arguments) -> Result<u8, Error> {
+    if arguments.apparmor_profile {
+        let program =
+            std::env::current_exe().map_err(|error| Error::new(format!("cannot find quaranta: {error}")))?;
+        return console::print(&quaranta_sandbox::apparmor_profile(&program)).and(Ok(0));
+    }
     let checks = quaranta_run::check_host();
     for check in &checks {
         let health = match check.health {

@@ -79,6 +79,13 @@ fn a_host_without_user_namespaces() {
 }
 
 #[test]
+fn a_kernel_that_is_too_old_and_wsl_1() {
+    let with = |release| format!("echo {release} > release; mount --bind release /proc/sys/kernel/osrelease");
+    is_unavailable(&with("5.4.0-150-generic"), "5.12 or later is needed", "newer kernel");
+    is_unavailable(&with("4.4.0-19041-Microsoft"), "cannot run on WSL 1", "wsl --set-version");
+}
+
+#[test]
 fn a_container_with_a_masked_proc() {
     is_unavailable("mount --bind /dev/null /proc/version", "mount /proc", "systempaths=unconfined");
 }
