@@ -55,6 +55,18 @@ pub(crate) fn set_variables(world: &mut World, candidate: Option<&Candidate>) {
     let own_path = candidate.iter().flat_map(|candidate| &candidate.path_dirs).map(String::as_str);
     world.env.insert("PATH".into(), own_path.chain([system_path]).collect::<Vec<_>>().join(":"));
     world.env.extend(candidate.iter().flat_map(|candidate| candidate.env.clone()));
+    // Given `NODE_EXTRA_CA_CERTS` alone, Node 20 parses all of its own roots first, which doubles its
+    // start-up. None of them signs anything in a box.
+    if !candidate.is_some_and(chooses_node_options) {
+        world.env.entry("NODE_OPTIONS".into()).or_insert("--use-openssl-ca".into());
+    }
+}
+
+/// Node refuses to start if it is told to use both sets of roots.
+fn chooses_node_options(candidate: &Candidate) -> bool {
+    let steps = candidate.install.iter().flat_map(|step| &step.argv);
+    candidate.command.iter().flatten().chain(steps).any(|word| word.contains("--use-bundled-ca"))
+        || candidate.setup.env.iter().any(|(name, _)| name == "NODE_OPTIONS")
 }
 
 fn given_addresses(world: &World, candidate: &Candidate, options: &Options) -> Vec<String> {
