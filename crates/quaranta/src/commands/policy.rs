@@ -45,6 +45,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
 }
 
 fn save(path: &Path, policy: &str, lock: &[u8]) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
     File::create_new(path)?.write_all(policy.as_bytes())?;
     fs::write(lock_path(path), lock)
 }

@@ -11,6 +11,7 @@ use std::path::Path;
 use anstyle::AnsiColor;
 use quaranta_analysis::words::{list, shell_word};
 use quaranta_analysis::{Destination, Finding, Report, Role, Severity, Status};
+use quaranta_record::Mode;
 
 use crate::summary::{self, Verdict};
 use crate::{Case, Options};
@@ -19,7 +20,7 @@ pub(crate) use table::render_all;
 
 const MOST_DESTINATIONS: usize = 12;
 
-pub(crate) fn render(Case { report, path, .. }: Case, options: &Options) -> String {
+pub(crate) fn render(Case { report, recording, path }: Case, options: &Options) -> String {
     let mut page = Page::new(options.colour);
     problems(&mut page, report, "");
     title(&mut page, report);
@@ -34,7 +35,7 @@ pub(crate) fn render(Case { report, path, .. }: Case, options: &Options) -> Stri
         qualifiers(&mut page, report, "This run speaks only for");
     }
     gaps(&mut page, report);
-    next_command(&mut page, report, path, options.fail_on);
+    next_command(&mut page, report, recording.header.settings.mode, path, options.fail_on);
     page.finish()
 }
 
@@ -116,11 +117,13 @@ fn gaps(page: &mut Page, report: &Report) {
     }
 }
 
-fn next_command(page: &mut Page, report: &Report, recording: Option<&Path>, fail_on: Severity) {
+fn next_command(page: &mut Page, report: &Report, mode: Mode, recording: Option<&Path>, fail_on: Severity) {
     let Some(path) = recording.map(|path| shell_word(&path.to_string_lossy())) else { return };
+    let is_quiet = report.findings.iter().all(|finding| finding.severity < Severity::Medium);
     let (purpose, command) = match report.exit_code(fail_on) {
         _ if report.status == Status::Unavailable => return,
         3 => ("to see how far it got", format!("events {path} --kind launch,output,exit,reply")),
+        0 if is_quiet && mode == Mode::Mcp => ("to hold it to what it needed here", format!("policy {path}")),
         _ => ("for all the evidence", format!("report {path} --format html > report.html")),
     };
     page.heading(&format!("Next, {purpose}"));

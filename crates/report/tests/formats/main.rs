@@ -64,6 +64,7 @@ fn a_quiet_run_is_qualified_and_never_called_safe() {
         "1 of 1 tool exercised",
         "this window",
         "1 persona",
+        "  quaranta policy 'runs/acme crm'\n",
     ] {
         assert!(text.contains(part), "{part}\n{text}");
     }
