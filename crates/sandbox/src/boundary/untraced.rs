@@ -3,11 +3,13 @@
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
+use nix::mount::{MntFlags, umount2};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::identity::Identity;
 use super::{Init, filter, grants, init};
 use crate::channel::Channel;
+use crate::error::{Layer, Step};
 use crate::keeper::Supervisor;
 use crate::limits::Cgroups;
 use crate::message::{FromInit, Report, Request, SocketKind, ToInit};
@@ -18,7 +20,11 @@ pub(crate) fn keep(supervisor: &Supervisor, spec: &Spec, granted: &Grants) -> io
     let started = grants::lend(spec, identity).and_then(|lent| {
         super::start(spec, identity, supervisor.as_fd(), |keeper| {
             let entered = grants::seal(lent, spec, identity, &cgroups);
-            let sockets = entered.and_then(|(sockets, _)| super::give_up_power().and(Ok(sockets)));
+            let sockets = entered.and_then(|(sockets, _)| {
+                // Its cover is the clock's to write, and would stay empty.
+                umount2("/proc/uptime", MntFlags::MNT_DETACH).step(Layer::Files, "uncover /proc/uptime")?;
+                super::give_up_power().and(Ok(sockets))
+            });
             serve(spec, sockets, filter::untraced(cgroups.pins_cpus, granted), &keeper)
         })
     });

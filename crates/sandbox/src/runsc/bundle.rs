@@ -54,7 +54,8 @@ pub(super) fn config(spec: &Spec, guest: &[String]) -> Value {
     let mut mounts = vec![read_only("sysfs", "/sys")];
     mounts.extend(spec.writable.iter().map(|path| writable(path)));
     mounts.extend(spec.overlays.iter().map(|overlay| writable(&overlay.at)));
-    mounts.push(writable(Path::new("/proc/uptime")));
+    // Only a box with a clock of its own has this file written for it.
+    mounts.extend(spec.grants.is_none().then(|| writable(Path::new("/proc/uptime"))));
     // The host's mounts enforce these. gVisor is told too, so that `access` gives the true answer.
     if let Some(Grants { paths, frozen }) = &spec.grants {
         let mut granted = paths.clone();
