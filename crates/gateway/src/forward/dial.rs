@@ -2,7 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use http::Uri;
@@ -24,33 +24,42 @@ const PROXY_HEAD_LIMIT: usize = 16 << 10;
 pub(super) const NETWORK_HINT: &str =
     "check the name, your network and HTTPS_PROXY, or pass --resolve HOST=ADDR:PORT";
 const PRIVATE_HINT: &str = "if that is where it should go, say so with --resolve HOST=ADDR:PORT";
+const ROOTS_HINT: &str = "install ca-certificates, or point SSL_CERT_FILE at a PEM bundle";
 const TRUST_HINT: &str = "if a private authority signed its certificate, name that in SSL_CERT_FILE";
 
 #[derive(Clone)]
 pub(super) struct Dialler {
     resolve: Vec<(String, SocketAddr)>,
     proxies: Arc<Matcher>,
-    tls: ClientConfig,
+    /// Reading the system's roots takes a thousand system calls, which a server's start can do without.
+    tls: Arc<OnceLock<Result<ClientConfig, String>>>,
 }
 
 impl Dialler {
-    pub fn new(resolve: Vec<(String, SocketAddr)>) -> io::Result<Self> {
-        let found = rustls_native_certs::load_native_certs();
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(found.certs);
-        if roots.is_empty() {
-            let cause = found.errors.first().map(|error| format!(": {error}")).unwrap_or_default();
-            return Err(io::Error::other(format!("no root certificate was found{cause}")));
-        }
-        #[allow(deprecated, reason = "it lacks post-quantum key exchange, but is the build's one provider")]
-        let provider = rustls::crypto::ring::default_provider();
-        let tls = ClientConfig::builder_with_provider(provider.into())
-            .with_safe_default_protocol_versions()
-            .map_err(io::Error::other)?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
-        Ok(Self { resolve, proxies: Matcher::from_env().into(), tls })
+    pub fn new(resolve: Vec<(String, SocketAddr)>) -> Self {
+        Self { resolve, proxies: Matcher::from_env().into(), tls: Arc::default() }
     }
+
+    pub fn tls(&self) -> io::Result<&ClientConfig> {
+        self.tls.get_or_init(trust_system_roots).as_ref().map_err(|cause| io::Error::other(cause.clone()))
+    }
+}
+
+fn trust_system_roots() -> Result<ClientConfig, String> {
+    let found = rustls_native_certs::load_native_certs();
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(found.certs);
+    if roots.is_empty() {
+        let cause = found.errors.first().map(|error| format!(": {error}")).unwrap_or_default();
+        return Err(format!("no root certificate was found{cause}"));
+    }
+    #[allow(deprecated, reason = "it lacks post-quantum key exchange, but is the build's one provider")]
+    let provider = rustls::crypto::ring::default_provider();
+    Ok(ClientConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()
+        .map_err(|error| error.to_string())?
+        .with_root_certificates(roots)
+        .with_no_client_auth())
 }
 
 impl Route {
@@ -65,7 +74,8 @@ impl Route {
             if !self.tls {
                 return Ok(Box::new(stream) as Box<dyn Stream>);
             }
-            let mut config = self.outward.dialler.tls.clone();
+            let mut config =
+                self.outward.dialler.tls().map_err(|error| self.failure(error, ROOTS_HINT))?.clone();
             config.alpn_protocols.extend(protocol.map(Vec::from));
             let name = ServerName::try_from(self.host.clone()).map_err(|error| self.refusal(error))?;
             let stream = TlsConnector::from(Arc::new(config)).connect(name, stream).await;

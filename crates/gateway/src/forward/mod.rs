@@ -50,13 +50,20 @@ pub struct Outward {
 impl Outward {
     /// Reads the system's roots and the proxy variables. `resolve` says where names are dialled.
     pub fn new(allowed: Vec<Allowed>, resolve: Vec<(String, SocketAddr)>) -> io::Result<Self> {
-        Ok(Self {
+        let outward = Self::lazy(allowed, resolve);
+        outward.dialler.tls()?;
+        Ok(outward)
+    }
+
+    /// The same, but the roots are read when the first connection needs them.
+    pub fn lazy(allowed: Vec<Allowed>, resolve: Vec<(String, SocketAddr)>) -> Self {
+        Self {
             allowed,
-            dialler: Dialler::new(resolve)?,
+            dialler: Dialler::new(resolve),
             keys: Vec::new(),
             scrubber: Scrubber::new(&[]),
             guarded: None,
-        })
+        }
     }
 
     /// Under a policy, an allowed address is dialled even if it is private, and a host that gets a key

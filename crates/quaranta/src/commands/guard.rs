@@ -33,6 +33,9 @@ pub struct Arguments {
     /// Act as if started in this folder
     #[arg(long, value_name = "DIR")]
     dir: Option<PathBuf>,
+    /// The granted folder that {workspace} stands for, as in a bundle that asks for a folder
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
     /// Where an allowed host is dialled [default: DNS]
     #[arg(long, value_name = "HOST=ADDR:PORT", value_parser = input_flags::resolved)]
     resolve: Vec<(String, SocketAddr)>,
@@ -71,10 +74,12 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
         None => Source::command(&arguments.rest, &here)?,
     };
     if arguments.print_config {
+        remind_of_variables(&policy);
         return console::print(&client_entry(&source, &policy, &here.to_string_lossy())?).and(Ok(0));
     }
     options.fetching = arguments.fetch.fetching();
     (options.runtime, options.resolve, options.log) = (arguments.runtime, arguments.resolve, arguments.log);
+    options.workspace = arguments.workspace;
     options.limits.memory = arguments.memory.unwrap_or(options.limits.memory);
     options.limits.disk = options.limits.memory / 2;
     options.limits.pids = arguments.pids.unwrap_or(options.limits.pids);
@@ -82,6 +87,16 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
         ExitStatus::Code(code) => code as u8,
         ExitStatus::Signal(signal) => 128 + signal as u8,
     })
+}
+
+/// Most clients give a server next to nothing of the user's environment.
+fn remind_of_variables(policy: &PolicyFile) {
+    let own = ["HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"];
+    let in_use = own.into_iter().filter(|name| std::env::var_os(name).is_some());
+    let names: Vec<_> = policy.passed_names().chain(in_use).collect();
+    if !names.is_empty() {
+        eprintln!("hint: unless your client passes them on, also set under `env`: {}", names.join(", "));
+    }
 }
 
 /// This very call, made so that it means the same in whichever folder a client starts it.

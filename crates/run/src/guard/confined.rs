@@ -1,9 +1,7 @@
 //! A box that holds what a policy grants. `guard` and `reach` both get theirs here.
 
-use std::io;
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver};
-use std::thread::{self, JoinHandle};
 
 use quaranta_gateway::{Allowed, Config, Gateway, Key, Outward, Secret};
 use quaranta_policy::Policy;
@@ -32,8 +30,7 @@ pub(crate) struct Plan {
     pub(crate) granted: Granted,
     policy: Policy,
     log: Log,
-    /// Reading the system's roots takes a while, so it goes on beside the start of the box.
-    outward: Option<JoinHandle<io::Result<Outward>>>,
+    outward: Option<Outward>,
 }
 
 impl Plan {
@@ -57,8 +54,8 @@ impl Plan {
         let allowed: Vec<_> =
             allowed.map(|it| Allowed { host: it.host.as_str().into(), port: Some(it.port) }).collect();
         let resolve = options.resolve.clone();
-        let outward = (!allowed.is_empty())
-            .then(|| thread::spawn(|| Ok(Outward::new(allowed, resolve)?.with_keys(keys).guarded(passed))));
+        let outward =
+            (!allowed.is_empty()).then(|| Outward::lazy(allowed, resolve).with_keys(keys).guarded(passed));
 
         let mut spec = furnish::spec(&world, &defaults, options.limits.clone());
         spec.runtime = options.runtime;
@@ -114,17 +111,20 @@ pub(super) enum News {
     /// With the cause.
     BoxEnded(String),
     Signal(i32),
+    /// The sentry has seen something.
+    Alarm,
 }
 
+/// For what inotify does not report, such as a change that another machine makes on a shared disk.
 const SENTRY_INTERVAL: std::time::Duration = std::time::Duration::from_millis(100);
 
 pub(crate) struct Confined {
     sandbox: Sandbox,
-    /// After the box, so that its last look comes once nothing of the server's runs.
+    /// After the box, so that it clears up once nothing of the server's runs.
     sentry: Sentry,
     gateway: Gateway,
     world: World,
-    outward: Option<JoinHandle<io::Result<Outward>>>,
+    outward: Option<Outward>,
     news: Receiver<News>,
     pub(super) reporter: mpsc::Sender<News>,
 }
@@ -132,8 +132,9 @@ pub(crate) struct Confined {
 impl Confined {
     /// It has no way out yet.
     pub(crate) fn start(Plan { spec, world, policy, log, outward, granted }: Plan) -> Result<Self, Error> {
-        let sentry = Sentry::over(granted.grants.frozen.iter());
         let (reporter, news) = mpsc::channel();
+        let alarm = reporter.clone();
+        let sentry = Sentry::over(&granted, log.clone(), move || _ = alarm.send(News::Alarm));
         let sender = reporter.clone();
         let from_box = Recorder::observing(move |event| match event {
             Event::Exit(exit) => _ = sender.send(News::Exited(exit.pid, exit.status)),
@@ -164,14 +165,8 @@ impl Confined {
         Ok(Self { sandbox, sentry, gateway, world, outward, news, reporter })
     }
 
-    pub(crate) fn open_the_way_out(&mut self) -> Result<(), Error> {
-        let Some(loading) = self.outward.take() else { return Ok(()) };
-        let outward = loading.join().unwrap_or_else(|_| Err(io::Error::other("the roots could not be read")));
-        self.gateway.open(outward.map_err(|error| {
-            Error::new(error.to_string())
-                .with_hint("install ca-certificates, or point SSL_CERT_FILE at a PEM bundle")
-        })?);
-        Ok(())
+    pub(crate) fn open_the_way_out(&mut self) {
+        self.outward.take().into_iter().for_each(|outward| self.gateway.open(outward));
     }
 
     /// Without `cwd`, it starts in the home.
@@ -197,7 +192,7 @@ impl Confined {
             };
             match news {
                 News::Exited(ended, status) if ended == pid => return Ok(status),
-                News::Exited(..) => {}
+                News::Exited(..) | News::Alarm => {}
                 News::Signal(signal) => self.sandbox.signal(pid, quaranta_sandbox::Signal::Other(signal)),
                 News::BoxEnded(why) => return Err(Error::new(format!("the server was stopped: {why}"))),
             }

@@ -29,6 +29,8 @@ pub(crate) struct Granted {
     aliases: Vec<(PathBuf, PathBuf)>,
     /// Writable folders that were too large to search to the end.
     pub(crate) unsearched: Vec<PathBuf>,
+    /// Git's own folders within write grants.
+    pub(super) repositories: Vec<PathBuf>,
 }
 
 impl Granted {
@@ -98,7 +100,11 @@ impl Granted {
         }
         let mut found: Vec<_> = on_host::startup_paths(home).into_iter().map(|(_, path)| path).collect();
         for top in writable {
-            if !walk(&top, |folder, entries| found.extend(obeyed_in(folder, entries))) {
+            let is_whole = walk(&top, |folder, entries| {
+                found.extend(obeyed_in(folder, entries));
+                self.repositories.extend(is_git_folder(folder, entries).then(|| folder.into()));
+            });
+            if !is_whole {
                 self.unsearched.push(top);
             }
         }

@@ -37,6 +37,8 @@ pub struct GuardOptions {
     pub args: Vec<String>,
     /// Where allowed hosts are dialled.
     pub resolve: Vec<(String, SocketAddr)>,
+    /// The granted folder that `{workspace}` stands for.
+    pub workspace: Option<PathBuf>,
     /// Without it, a file in the user's state folder.
     pub log: Option<PathBuf>,
     /// The time is not limited.
@@ -50,6 +52,7 @@ impl Default for GuardOptions {
             runtime: Runtime::Native,
             args: Vec::new(),
             resolve: Vec::new(),
+            workspace: None,
             log: None,
             limits: Limits { cpus: 4096.0, time: std::time::Duration::MAX, ..Limits::default() },
         }
@@ -86,6 +89,11 @@ impl PolicyFile {
     pub fn secret_names(&self) -> impl Iterator<Item = &str> {
         self.policy.secrets.keys().map(|name| name.as_str())
     }
+
+    /// The variables that the server gets as guard has them.
+    pub fn passed_names(&self) -> impl Iterator<Item = &str> {
+        self.policy.env.pass.iter().map(|name| name.as_str())
+    }
 }
 
 /// Runs `source` on this process's standard streams, passes signals on, and says how it ended.
@@ -102,20 +110,31 @@ pub fn guard(source: &Source, file: &PolicyFile, options: &GuardOptions) -> Resu
     prepared.hand_over()?;
     let candidate = &prepared.candidate;
     let words = candidate.command.clone()?;
-    if words.iter().any(|word| word.contains("{workspace}")) {
-        return Err(Error::new("there is no {workspace} under guard")
-            .with_hint("name a folder of your own in its place, and grant it under [files]"));
+    if options.workspace.is_none() && words.iter().any(|word| word.contains("{workspace}")) {
+        return Err(Error::new("its command needs a folder for {workspace}")
+            .with_hint("name one of your own with --workspace, and grant it under [files]"));
     }
 
     let mut plan = Plan::new(file, options, Some(candidate), secrets, log.clone())?;
+    if let Some(folder) = &options.workspace {
+        plan.world.facts.workspace = granted_folder(folder, &plan)?;
+    }
     let argv = server_command(&words, candidate, &mut plan.world)?;
     let here = std::env::current_dir().ok().filter(|here| plan.granted.access(here).is_some());
     let cwd = candidate.cwd.clone().map(PathBuf::from).or(here);
     let mut confined = Confined::start(plan)?;
     stdio::install(&confined, &candidate.install, &log)?;
-    confined.open_the_way_out()?;
+    confined.open_the_way_out();
     let command = confined.command(argv, cwd);
     stdio::serve(confined, command, policy.tools.clone().map(|pins| tools::Gate::new(pins, log)))
+}
+
+fn granted_folder(folder: &Path, plan: &Plan) -> Result<String, Error> {
+    let real = folder.canonicalize().ok().filter(|real| plan.granted.access(real).is_some());
+    real.map(|real| real.display().to_string()).ok_or_else(|| {
+        Error::new(format!("--workspace names {}, which the policy does not grant", folder.display()))
+            .with_hint("add it to `read` or `write` under [files]")
+    })
 }
 
 fn real_secret(name: &str) -> Result<Secret, Error> {

@@ -70,7 +70,7 @@ pub fn reach(file: &PolicyFile, runtime: Runtime) -> Result<Reach, Error> {
     let (granted, planned) = (plan.granted.clone(), plan.world.env.clone());
     survey(file, &granted, &bait, Some(&planned), |trials| {
         let mut confined = Confined::start(plan)?;
-        confined.open_the_way_out()?;
+        confined.open_the_way_out();
         let argv = vec![program.display().to_string(), probe::ARGUMENT.into()];
         let process = confined.launch(confined.command(argv, Some("/".into())))?;
         serde_json::to_writer(io::BufWriter::new(File::from(process.stdin)), trials)
