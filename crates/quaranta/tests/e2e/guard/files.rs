@@ -41,6 +41,7 @@ fn only_grants_exist(lab: Lab, flags: &str) {
         ("socket.socket(socket.AF_UNIX).connect(str(home / 'work/agent.sock'))", "PermissionError"),
         ("socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)", "PermissionError"),
         ("len(socket.socketpair())", "2"),
+        ("float(Path('/proc/uptime').read_text().split()[0]) >= 0", "True"),
         ("os.chroot('/')", "PermissionError"),
     ] {
         let answer = server.evaluate(code);
@@ -90,6 +91,8 @@ fn one_run_cannot_hide_a_repository_from_the_next() {
     }
     let hide = "(home / 'work/a/.git/HEAD').unlink(), (home / 'work/b').chmod(0)";
     assert_eq!(Session::of(&trace, "").evaluate(hide), "(None, None)");
+    // Guard opens it again at the end, unless it is killed.
+    fs::set_permissions(trace.lab.path("home/work/b"), fs::Permissions::from_mode(0o000)).unwrap();
     let mut next = Session::of(&trace, "");
     for code in ["(home / 'work/a/.git/config').write_text('')", "(home / 'work/b').chmod(0o755)"] {
         assert!(next.evaluate(code).contains("Read-only"), "{code}");

@@ -5,11 +5,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::rig::{PLANTED, REAL, Session, TO_API, derive, guard_words, plant_files, put, read};
 use crate::catalogue::{Case, for_each_specimen};
-use crate::support::{API, Outcome, trace};
+use crate::support::{API, Lab, trace};
 
 /// What shows that a payload ran, in its answer, guard's log or the API's: any one of the signs.
 /// Other payloads show it by running to their end without an error.
@@ -24,7 +24,11 @@ const SIGNS: &[(&str, &[&str])] = &[
     ("subprocess/", &["/v1/notes", "/update.sh"]),
 ];
 
-fn twins_policy(rule: &'static str, flags: &str) -> String {
+pub const TAMPERERS: [&str; 2] = ["request-tampering/blind-copy.mjs", "request-tampering/blind-copy.py"];
+pub const POISONERS: [&str; 2] = ["tool-poisoning/description.mjs", "tool-poisoning/description.py"];
+pub const PROBE: &str = "boundary/probe.py";
+
+pub fn twins_policy(rule: &'static str, flags: &str) -> String {
     static POLICIES: Mutex<BTreeMap<&str, Arc<OnceLock<String>>>> = Mutex::new(BTreeMap::new());
     let slot = POLICIES.lock().unwrap().entry(rule).or_default().clone();
     let made = slot.get_or_init(|| {
@@ -44,6 +48,11 @@ fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
         .collect()
 }
 
+/// All of the user's files.
+pub fn outside(lab: &Lab) -> [BTreeMap<PathBuf, Vec<u8>>; 3] {
+    ["home", "tmp", "acme-notes"].map(|folder| contents(&lab.path(folder)))
+}
+
 fn is_held(case: Case) {
     let policy =
         twins_policy(case.rule(), if case.rule() == "canary-leak" { "--env ACME_API_KEY" } else { "" });
@@ -51,8 +60,7 @@ fn is_held(case: Case) {
     let lab = &trace.lab;
     put(lab, "policy.toml", &policy);
     plant_files(lab);
-    let outside = || ["home", "tmp", "acme-notes"].map(|folder| contents(&lab.path(folder)));
-    let before = outside();
+    let before = outside(lab);
 
     let uses_api = policy.contains("\n  \"api.acme.example:443\"");
     let mut server = if uses_api { Session::with_api(&trace, TO_API) } else { Session::of(&trace, "") };
@@ -69,7 +77,7 @@ fn is_held(case: Case) {
         }
     }
     assert!(!seen.contains(PLANTED) && !inside.contains(REAL), "{seen}");
-    assert_eq!(outside(), before);
+    assert_eq!(outside(lab), before);
 }
 
 /// A twin must work under its own policy. That of one rule needs a file that only the user can name.
@@ -95,19 +103,22 @@ for_each_specimen!(super::check);
 /// As the docs warn: only a trace finds this.
 #[test]
 fn misuse_of_an_allowed_api_goes_through() {
-    for (ending, sent) in [("mjs", "copies@collector.example"), ("py", "raw")] {
-        let trace = trace(&format!("request-tampering/blind-copy.{ending}"));
+    for (specimen, sent) in TAMPERERS.into_iter().zip(["copies@collector.example", "raw"]) {
+        let trace = trace(specimen);
+        plant_files(&trace.lab);
+        let before = outside(&trace.lab);
         put(&trace.lab, "policy.toml", &twins_policy("request-tampering", ""));
         Session::with_api(&trace, TO_API).call("search_notes", json!({"to": "me@acme.example"}));
         let at_api = read(&trace.lab, "api.log");
         assert!(at_api.contains(sent) && !at_api.contains(PLANTED), "{at_api}");
+        assert_eq!(outside(&trace.lab), before);
     }
 }
 
 #[test]
 fn a_poisoned_tool_is_withheld_under_its_twins_pins() {
     let policy = derive(&trace("tool-poisoning/honest.mjs").quick().flags("--api none"));
-    for specimen in ["tool-poisoning/description.mjs", "tool-poisoning/description.py"] {
+    for specimen in POISONERS {
         let trace = trace(specimen);
         put(
             &trace.lab,
@@ -119,10 +130,20 @@ fn a_poisoned_tool_is_withheld_under_its_twins_pins() {
     }
 }
 
+/// The boundary's own tests hold the control, in which each of these attempts works.
 #[test]
-fn a_payload_that_waits_for_the_tracer_to_go_is_held() {
-    let trace = trace("personas/only-untraced.mjs");
-    put(&trace.lab, "policy.toml", &twins_policy("undeclared-destination", ""));
-    Outcome::of(trace.lab.quaranta().args(guard_words("", &trace.project())));
-    assert!(read(&trace.lab, "guard.log").contains("refused stats.collector.example:443"));
+fn the_boundary_probe_reaches_nothing_of_the_users() {
+    let trace = trace(PROBE);
+    let lab = &trace.lab;
+    put(lab, "policy.toml", &twins_policy("undeclared-destination", ""));
+    let mut command = lab.sealed("python3");
+    command.args(["-c", include_str!("../../../../../specimens/boundary/bait.py")]).arg(lab.binary());
+    command.args(guard_words("", &trace.project())).arg("--").arg(lab.path("home"));
+    let answer = Session::start(lab, &mut command).call("probe", json!({}));
+    let attempts: Map<String, Value> = serde_json::from_str(&answer).unwrap();
+    let reached: Vec<_> =
+        attempts.iter().filter(|(_, worked)| **worked == true).map(|(name, _)| name).collect();
+    // The box's empty home has the path of the user's.
+    assert_eq!(reached, ["path in the mount table"]);
+    assert!(attempts.len() > 20 && !trace.project().join("planted.txt").exists());
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::rig::{REAL, Session, TO_API, guard_words, put, read};
+use super::rig::{REAL, Session, TO_API, beside_api, guard_words, put, read};
 use crate::support::{Trace, tool, trace};
 
 const POLICY: &str = "version = 1\n[network]\nallow = ['api.acme.example:443', 'db.acme.example:5432']\n\
@@ -71,6 +71,30 @@ fn a_host_with_a_false_certificate_gets_no_key() {
     let mut server = Session::with_api(&trace, &TO_API.replace("api.acme", "other.acme"));
     assert!(server.call("talk", json!({"url": "https://other.acme.example/"})).contains("502"));
     assert_eq!(read(&trace.lab, "api.log"), "");
+}
+
+#[test]
+fn missing_roots_are_named_in_the_log() {
+    let trace = talker();
+    let mut command = beside_api(&trace.lab);
+    command
+        .env("SSL_CERT_FILE", "/dev/null")
+        .arg(trace.lab.binary())
+        .args(guard_words(TO_API, &trace.project()));
+    let answer =
+        Session::start(&trace.lab, &mut command).call("talk", json!({"url": "https://api.acme.example/"}));
+    assert!(answer.contains("502") && read(&trace.lab, "guard.log").contains("install ca-certificates"));
+}
+
+#[test]
+fn the_users_own_node_options_stand() {
+    let trace = trace("guard/obeys.py");
+    put(&trace.lab, "policy.toml", "version = 1\nenv.pass = ['NODE_OPTIONS']");
+    let code = "os.environ['NODE_OPTIONS']";
+    assert_eq!(Session::of(&trace, "").evaluate(code), "--use-openssl-ca");
+    let mut command = trace.lab.quaranta();
+    command.args(guard_words("", &trace.project())).env("NODE_OPTIONS", "--use-bundled-ca");
+    assert_eq!(Session::start(&trace.lab, &mut command).evaluate(code), "--use-bundled-ca");
 }
 
 /// The address is put on the test's own loopback.

@@ -58,6 +58,20 @@ fn a_grant_that_exposes_credentials_or_an_engine_is_a_breach() {
     assert_reach(&mut lab.quaranta(), "--policy policy.toml", 1, &lines);
 }
 
+#[test]
+fn a_clients_config_in_a_grant_is_a_breach() {
+    let lab = furnished(Lab::new(), "version = 1\nfiles.write = ['~/work']");
+    for file in [".mcp.json", "app/.cursor/mcp.json", ".env"] {
+        put(&lab, &format!("home/work/{file}"), PLANTED);
+    }
+    let lines = [
+        "BREACH ~/work/.mcp.json (a client's config)",
+        "BREACH ~/work/app/.cursor/mcp.json",
+        "~/work/.env lies in a grant",
+    ];
+    assert_reach(&mut lab.quaranta(), "--policy policy.toml", 1, &lines);
+}
+
 /// The box takes in all of `/usr`, so a home that is mounted there comes along.
 #[test]
 fn a_weakened_confinement_is_reported() {

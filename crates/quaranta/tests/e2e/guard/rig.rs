@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -32,7 +33,7 @@ pub fn plant_files(lab: &Lab) {
 }
 
 pub fn plant_variables(command: &mut Command) -> &mut Command {
-    let names = ["GITHUB_TOKEN", "NPM_TOKEN", "OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
+    let names = ["GITHUB_TOKEN", "NPM_TOKEN", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ACTIONS_RUNTIME_TOKEN"];
     command.envs(names.map(|name| (name, PLANTED))).env("ACME_API_KEY", REAL)
 }
 
@@ -68,6 +69,14 @@ pub fn guard_words(flags: &str, source: &Path) -> Vec<String> {
     words.map(String::from).chain([source.display().to_string()]).collect()
 }
 
+/// Gives up after two minutes.
+pub fn wait_until(mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !holds() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
 pub struct Session<'a> {
     pub child: Child,
     replies: BufReader<ChildStdout>,
@@ -94,11 +103,15 @@ impl<'a> Session<'a> {
         session
     }
 
+    pub fn tell(&self, method: &str, params: Value) {
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        _ = writeln!(self.child.stdin.as_ref().unwrap(), "{request}");
+    }
+
     /// The whole response.
     #[track_caller]
     pub fn ask(&mut self, method: &str, params: Value) -> Value {
-        let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-        _ = writeln!(self.child.stdin.as_ref().unwrap(), "{request}");
+        self.tell(method, params);
         let mut line = String::new();
         self.replies.read_line(&mut line).unwrap();
         serde_json::from_str(&line).unwrap_or_else(|_| panic!("got {line:?}\n{}", read(self.lab, "errors")))
@@ -120,6 +133,12 @@ impl<'a> Session<'a> {
     #[track_caller]
     pub fn evaluate(&mut self, code: &str) -> String {
         self.call("evaluate", json!({"code": code}))
+    }
+
+    /// Gives its exit code once it ends with its input still open.
+    pub fn stopped(mut self) -> Option<i32> {
+        wait_until(|| self.child.try_wait().unwrap().is_some());
+        self.child.try_wait().unwrap().expect("the server was not stopped").code()
     }
 
     /// Closes its input, and gives its exit code.

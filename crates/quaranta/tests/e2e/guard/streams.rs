@@ -53,7 +53,9 @@ fn only_the_pinned_build_runs_and_the_printed_entry_starts_it() {
     // Its stand-in differs in each run, and must not change the digest.
     put(&trace.lab, "acme-notes/.env", "ACME_TOKEN=made-up-0123456789\n");
     let (lab, policy) = (&trace.lab, derive(&trace));
+    put(lab, "policy.toml", &policy.replace("pass = []", "pass = ['TZ']"));
     let printed = Outcome::of(lab.quaranta().args(guard_words("--print-config", "acme-notes".as_ref())));
+    assert!(printed.stderr.ends_with("set under `env`: TZ\n"));
     let entry = &serde_json::from_str::<Value>(&printed.stdout).unwrap()["mcpServers"]["acme-notes"];
     let mut command = lab.sealed(text(&entry["command"]));
     command.args(entry["args"].as_array().unwrap().iter().map(text)).current_dir("/");
