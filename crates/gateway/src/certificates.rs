@@ -29,7 +29,8 @@ impl Certificates {
         let authority_key = KeyPair::from_pem(authority_key_pem).map_err(io::Error::other)?;
         let mut authority = CertificateParams::default();
         authority.distinguished_name = subject(authority_name);
-        let key = KeyPair::generate().map_err(io::Error::other)?;
+        // The default, P-384, takes milliseconds here and at each handshake.
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(io::Error::other)?;
         let signer = sign::any_ecdsa_type(&PrivatePkcs8KeyDer::from(key.serialize_der()).into());
         Ok(Self {
             issuer: Issuer::new(authority, authority_key),

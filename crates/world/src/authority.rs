@@ -36,7 +36,8 @@ impl Authority {
         params.not_before = rcgen::date_time_ymd(1970, 1, 1) + now.saturating_sub(3 * YEAR);
         params.not_after = params.not_before + 100 * YEAR;
         let failed = |error: rcgen::Error| AuthorityError(error.to_string());
-        let key = KeyPair::generate().map_err(failed)?;
+        // The default, P-384, would add milliseconds to the start of each box.
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(failed)?;
         let certificate = params.self_signed(&key).map_err(failed)?;
         Ok(Self {
             name,
