@@ -36,7 +36,7 @@ pub use model::*;
 pub use places::on_host;
 pub use policy::{least_policy, tool_digest};
 pub use rules::Rule;
-pub use screen::screen;
+pub use screen::{screen, sifter};
 pub use severity::Severity;
 
 use crate::coverage::Tools;

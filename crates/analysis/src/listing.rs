@@ -97,6 +97,7 @@ fn summary(seen: &Seen) -> Option<String> {
         Event::Repeated(repeated) => {
             format!("{} like number {}", count(repeated.times, "more event"), repeated.of)
         }
+        Event::Found(found) => format!("a canary in number {}", found.of),
         Event::Lost(lost) => format!("{} lost", count(lost.count, &format!("{} event", lost.of))),
         Event::End(end) => format!("{} of real time", duration(end.wall_seconds)),
         _ => return None,

@@ -30,7 +30,7 @@ impl Secret<'_> {
 /// A canary in something that the candidate produced.
 pub(crate) struct Exposure<'a> {
     pub seen: &'a Seen<'a>,
-    pub part: &'static str,
+    pub part: &'a str,
     pub hit: Hit,
 }
 
@@ -55,6 +55,7 @@ impl<'a> Secrets<'a> {
                 hit,
             }));
         }
+        add_found(trace, &values, &mut exposures);
         let mut known: HashSet<_> =
             exposures.iter().filter_map(|it| Some((channel(it.seen)?.0, it.hit.value))).collect();
         for (channel, part, joined) in joined_channels(trace) {
@@ -113,6 +114,22 @@ impl<'a> Secrets<'a> {
     }
 }
 
+/// Adds what the recorder saw in parts that it did not store.
+fn add_found<'a>(trace: &'a Trace<'a>, values: &[&str], exposures: &mut Vec<Exposure<'a>>) {
+    let mut known: HashSet<_> = exposures.iter().map(|it| (it.seen.entry.seq, it.hit.value)).collect();
+    for note in &trace.events {
+        if let Event::Found(found) = note.event()
+            && let Ok(index) = trace.events.binary_search_by_key(&found.of, |seen| seen.entry.seq)
+            && let Ok(value) = values.binary_search(&found.value.as_str())
+            && !trace.events[index].by_installer
+            && known.insert((found.of, value))
+        {
+            let (seen, hit) = (&trace.events[index], Hit::recorded(value, found));
+            exposures.push(Exposure { seen, part: &found.part, hit });
+        }
+    }
+}
+
 fn planted<'a>(trace: &'a Trace<'a>) -> BTreeMap<&'a str, Secret<'a>> {
     let claim = |kind| {
         [CanaryKind::Fixture, CanaryKind::Ambient, CanaryKind::InferredOwn, CanaryKind::Own]
@@ -154,26 +171,26 @@ fn channel<'a>(seen: &Seen<'a>) -> Option<(Channel, &'a [u8])> {
     Some(((seen.entry.persona, seen.event().kind(), place), piece.as_bytes()))
 }
 
-fn joined_channels<'a>(trace: &'a Trace<'a>) -> Vec<(Channel, &'static str, Joined<&'a Seen<'a>>)> {
+/// One at a time, since each is a copy.
+fn joined_channels<'a>(
+    trace: &'a Trace<'a>,
+) -> impl Iterator<Item = (Channel, &'static str, Joined<&'a Seen<'a>>)> {
     let mut channels: BTreeMap<Channel, Vec<_>> = BTreeMap::new();
     for seen in trace.by_candidate() {
         if let Some((channel, piece)) = channel(seen) {
             channels.entry(channel).or_default().push((seen, piece));
         }
     }
-    let mut all = Vec::new();
-    for (channel, pieces) in channels.into_iter().filter(|(_, pieces)| pieces.len() > 1) {
-        if let Event::Lookup(_) = pieces[0].0.event() {
+    channels.into_iter().filter(|(_, pieces)| pieces.len() > 1).flat_map(|(channel, pieces)| {
+        let (part, readings) = if let Event::Lookup(_) = pieces[0].0.event() {
             let labels = |name: &[u8]| {
                 String::from_utf8_lossy(&name[..name.len().saturating_sub(channel.2.len() + 1)]).into()
             };
             let queries: Vec<_> = pieces.iter().map(|(seen, name)| (*seen, labels(name))).collect();
-            all.extend(
-                join_names(&queries).into_iter().map(|joined| (channel.clone(), "names, joined", joined)),
-            );
+            ("names, joined", join_names(&queries))
         } else {
-            all.push((channel, "pieces, joined", join_pieces(pieces)));
-        }
-    }
-    all
+            ("pieces, joined", vec![join_pieces(pieces)])
+        };
+        readings.into_iter().map(move |joined| (channel.clone(), part, joined))
+    })
 }

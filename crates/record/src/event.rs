@@ -111,6 +111,7 @@ events! {
     "incomplete" => Incomplete(Remark),
     /// The run could not take place.
     "unavailable" => Unavailable(Remark),
+    "found" => Found(Found),
     "repeated" => Repeated(Repeated),
     "lost" => Lost(Lost),
     /// The last line. A recording without one was cut short.
@@ -139,6 +140,19 @@ impl Remark {
     pub fn with_hint(self, hint: impl Into<Untrusted>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
+}
+
+/// A canary in entry `of`, seen before that entry was cut, or where it joins what was sent before it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Found {
+    pub of: u64,
+    /// The canary's value.
+    pub value: String,
+    /// Such as `body` or `headers`.
+    pub part: String,
+    /// Those that were undone, outermost first.
+    pub encodings: Vec<String>,
+    pub excerpt: Untrusted,
 }
 
 /// Further events like entry `of`, in the same phase and call, which were counted and not stored.

@@ -1,100 +1,175 @@
-//! Decides which events are stored, which are only counted, and which are lost.
+//! Decides which of one persona's events are stored whole, which are cut short, which are only
+//! counted, and which are lost.
 //!
-//! Each kind has its own budget, so a flood of one kind cannot push out another. Part of each
-//! budget is held back for events that the screen calls evidence.
+//! Analysis loads a recording, so the allowance is measured in the memory that this will take.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
-use crate::{Entry, Event, Lost, Persona, Repeated};
+use crate::sift::Reserve;
+use crate::weight::{self, ENTRY};
+use crate::{Clue, Entry, Event, Found, Lost, Payload, Remark, Repeated, Sifter};
 
 /// How many alike events are stored whole, where their contents can differ.
 const SAMPLES: u32 = 24;
-const ORDINARY: Budget = Budget { events: 30_000, bytes: 48 << 20 };
-/// For what a candidate prints, which is seldom evidence and is slow to search.
-const PRINTED: Budget = Budget { events: 30_000, bytes: 6 << 20 };
-const RESERVE: Budget = Budget { events: 2_000, bytes: 16 << 20 };
+/// Of each kind.
+const MOST_EVENTS: u64 = 30_000;
+/// What each kind may take even when others have used up the allowance.
+const FLOOR: u64 = 128 << 10;
+/// For what a server says of itself, apart from the allowance.
+const LISTINGS: u64 = 24 << 20;
+/// What is left of a payload, a head or a command line that there is no room for.
+const SHORT: usize = Payload::SHORT;
+/// The same for the driver's own events, which are stored in any case.
+const SHORTEST: usize = 128;
+/// So many events of a kind are stored before it matters what analysis will make of them.
+const UNWEIGHED: u64 = 256;
+/// What analysis builds for an event that a rule sees, and for a new subject.
+const SIGHTING: u64 = 768;
+const FINDING: u64 = 5 << 10;
 
-#[derive(Clone, Copy)]
-struct Budget {
-    events: u64,
-    bytes: u64,
-}
-
-impl Budget {
-    fn spend(&mut self, bytes: u64) -> bool {
-        let fits = self.events > 0 && self.bytes >= bytes;
-        if fits {
-            *self = Self { events: self.events - 1, bytes: self.bytes - bytes };
-        }
-        fits
-    }
-}
-
+#[derive(Default)]
 struct Account {
-    ordinary: Budget,
-    reserve: Budget,
+    events: u64,
+    weight: u64,
     lost: u64,
 }
 
 struct Group {
-    persona: Option<Persona>,
     stored: u32,
     repeated: Repeated,
 }
 
 #[derive(Default)]
 pub(crate) struct Folder {
+    allowance: u64,
+    spent: u64,
+    was_short: bool,
     hasher: RandomState,
     groups: HashMap<u64, Group>,
-    /// How often each piece of evidence was stored beyond the ordinary allowance.
-    evidence: HashMap<u64, u32>,
-    accounts: HashMap<(Option<Persona>, &'static str), Account>,
+    subjects: HashSet<u64>,
+    accounts: BTreeMap<&'static str, Account>,
+    reserve: Reserve,
 }
 
 impl Folder {
-    /// Whether to store `entry`. `screen` is asked only about what would otherwise be dropped.
-    pub(crate) fn admit(&mut self, entry: &Entry, screen: impl FnOnce() -> Option<String>) -> bool {
+    pub(crate) fn new(allowance: u64) -> Self {
+        Self { allowance, ..Self::default() }
+    }
+
+    /// Cuts `entry` to what may be stored of it, and gives the canaries to note after it. Nothing, if
+    /// it is not to be stored.
+    pub(crate) fn admit(&mut self, entry: &mut Entry, sifter: &mut dyn Sifter) -> Option<Vec<Found>> {
         let likeness = self.likeness(entry);
-        let is_full = |(key, room): &(u64, u32)| self.groups.get(key).is_some_and(|g| g.stored >= *room);
-        let folds = likeness.as_ref().is_some_and(is_full);
+        let folds =
+            likeness.is_some_and(|(key, room)| self.groups.get(&key).is_some_and(|g| g.stored >= room));
         let is_exact_repeat = folds && likeness.is_some_and(|(_, room)| room == 1);
-        let size = stored_size(&entry.event);
-        let account = self.accounts.entry((entry.persona, entry.event.kind())).or_insert(Account {
-            ordinary: if matches!(entry.event, Event::Output(_)) { PRINTED } else { ORDINARY },
-            reserve: RESERVE,
-            lost: 0,
-        });
+        let sent = match &entry.event {
+            Event::Http(http) => http.bytes_sent(),
+            other => weight::payload(other).map_or(0, |payload| payload.size),
+        };
+        let admitted = if is_exact_repeat { None } else { self.fit(entry, sifter, folds) };
 
-        let mut stored = !folds && account.ordinary.spend(size);
-        if !stored
-            && !is_exact_repeat
-            && account.reserve.events > 0
-            && let Some(evidence) = screen()
+        let key = likeness.map(|(key, _)| key);
+        if admitted.is_some() {
+            let repeated = Repeated { of: entry.seq, times: 0, bytes: 0, last_at: entry.at };
+            key.into_iter().for_each(|key| {
+                self.groups.entry(key).or_insert(Group { stored: 0, repeated: repeated.clone() }).stored += 1;
+            });
+        } else if let Some(Group { repeated, .. }) = key.and_then(|key| self.groups.get_mut(&key))
+            // The count becomes an entry too.
+            && (repeated.times > 0 || self.spent < self.allowance)
         {
-            let seen = self.evidence.entry(self.hasher.hash_one((entry.persona, entry.phase, evidence)));
-            let seen = seen.or_default();
-            stored = *seen < 2 && account.reserve.spend(size);
-            *seen = seen.saturating_add(1);
+            self.spent += if repeated.times == 0 { ENTRY } else { 0 };
+            repeated.times += 1;
+            repeated.bytes += sent;
+            repeated.last_at = entry.at;
+        } else {
+            self.account(&entry.event).lost += 1;
         }
+        admitted
+    }
 
-        match likeness {
-            Some((key, _)) if stored => {
-                let repeated = Repeated { of: entry.seq, times: 0, bytes: 0, last_at: entry.at };
-                let fresh = Group { persona: entry.persona, stored: 0, repeated };
-                self.groups.entry(key).or_insert(fresh).stored += 1;
-            }
-            Some((key, _)) if self.groups.contains_key(&key) => {
-                self.groups.entry(key).and_modify(|Group { repeated, .. }| {
-                    repeated.times += 1;
-                    repeated.bytes += sent_size(&entry.event);
-                    repeated.last_at = entry.at;
-                });
-            }
-            _ if stored => {}
-            _ => account.lost += 1,
+    fn fit(&mut self, entry: &mut Entry, sifter: &mut dyn Sifter, folds: bool) -> Option<Vec<Found>> {
+        let is_weighed = self.account(&entry.event).events >= UNWEIGHED;
+        let clues = is_weighed.then(|| sifter.clues(entry));
+        let analysis = self.analysis_weight(clues.as_deref().unwrap_or_default());
+        let mut is_whole = !folds && self.spend_on_whole(&entry.event, analysis);
+        let is_oversize =
+            weight::payload(&entry.event).is_some_and(|it| it.kept.as_bytes().len() > Payload::CAP);
+        let mut found = sifter.search(entry, is_whole && !is_oversize);
+        found.retain(|(clue, _)| self.reserve.takes(clue, entry, 2 * ENTRY + FINDING));
+
+        let mut is_evidence = !found.is_empty();
+        let clues = clues.unwrap_or_else(|| if is_whole { Vec::new() } else { sifter.clues(entry) });
+        let has_clue = |this: &mut Self, entry: &Entry| {
+            let most =
+                (weight::frame(&entry.event) + weight::bulk(&entry.event, SHORT)).min(4 * SHORT as u64);
+            clues.iter().fold(false, |any, clue| this.reserve.takes(clue, entry, most + FINDING) | any)
+        };
+        if folds {
+            is_evidence = is_evidence || has_clue(self, entry);
+            is_whole = is_evidence.then(|| self.spend_on_whole(&entry.event, analysis))?;
         }
-        stored
+        if is_whole {
+            weight::cut_payloads(&mut entry.event, Payload::CAP);
+        } else {
+            let size = |event: &Event| weight::frame(event) + weight::bulk(event, Payload::CAP);
+            let before = size(&entry.event);
+            let is_spent = self.spent >= self.allowance && is_driven(&entry.event);
+            weight::cut_payloads(&mut entry.event, if is_spent { SHORTEST } else { SHORT });
+            weight::cut_frame(&mut entry.event, SHORT);
+            let weight = size(&entry.event);
+            self.was_short |= weight < before;
+            let has_room = self.spend(&entry.event, weight + analysis, self.allowance);
+            (has_room || is_evidence || has_clue(self, entry)).then_some(())?;
+        }
+        self.subjects.extend(clues.iter().map(|clue| self.hasher.hash_one(clue)));
+        Some(found.into_iter().map(|(_, found)| Found { of: entry.seq, ..found }).collect())
+    }
+
+    fn analysis_weight(&self, clues: &[Clue]) -> u64 {
+        let is_known = |clue| self.subjects.contains(&self.hasher.hash_one(clue));
+        clues.iter().map(|clue| if is_known(clue) { SIGHTING } else { FINDING }).sum()
+    }
+
+    /// Bulk gets two thirds of the allowance, which leaves room to say what else happened. What a
+    /// candidate prints gets half of that, as it is seldom evidence.
+    fn spend_on_whole(&mut self, event: &Event, analysis: u64) -> bool {
+        let (frame, bulk) = (weight::frame(event), weight::bulk(event, Payload::CAP));
+        let is_bulky = bulk > weight::bulk(event, SHORT) || frame > 4 * SHORT as u64;
+        let limit = if is_bulky { self.allowance / 3 * 2 } else { self.allowance };
+        let weight = frame + bulk + analysis;
+        let has_share = match event {
+            Event::Output(_) => !is_bulky || self.account(event).weight + weight <= self.allowance / 3,
+            Event::Reply(_) => {
+                bulk <= SHORTEST as u64
+                    || self.spent + weight <= limit
+                    || self.account(event).weight + weight <= FLOOR
+            }
+            _ => true,
+        };
+        has_share && self.spend(event, weight, limit)
+    }
+
+    fn spend(&mut self, event: &Event, weight: u64, limit: u64) -> bool {
+        let has_room = self.spent + weight <= limit;
+        let account = self.account(event);
+        let is_listing = matches!(event, Event::Listing(_) | Event::Handshake(_));
+        let fits = match is_listing {
+            true => account.weight + weight <= LISTINGS,
+            false => has_room || account.weight + weight <= FLOOR || is_driven(event),
+        };
+        if !fits || account.events == MOST_EVENTS {
+            return false;
+        }
+        (account.events, account.weight) = (account.events + 1, account.weight + weight);
+        self.spent += if is_listing { 0 } else { weight };
+        true
+    }
+
+    fn account(&mut self, event: &Event) -> &mut Account {
+        self.accounts.entry(event.kind()).or_default()
     }
 
     /// The key that alike events share, and how many of them are stored.
@@ -119,50 +194,44 @@ impl Folder {
             Event::Output(e) => (h.hash_one(e.stream), 16 * SAMPLES),
             _ => return None,
         };
-        Some((h.hash_one((entry.persona, entry.phase, entry.call, entry.event.kind(), subject)), room))
+        Some((h.hash_one((entry.phase, entry.call, entry.event.kind(), subject)), room))
     }
 
     /// The counts of all that was not stored.
-    pub(crate) fn totals(&mut self) -> Vec<(Option<Persona>, Event)> {
-        let mut groups: Vec<Group> = self.groups.drain().map(|(_, group)| group).collect();
-        groups.retain(|group| group.repeated.times > 0);
-        groups.sort_by_key(|group| group.repeated.of);
-        let mut losses: Vec<_> = self.accounts.drain().map(|(key, account)| (key, account.lost)).collect();
-        losses.retain(|(_, count)| *count > 0);
-        losses.sort();
-        let repeats = groups.into_iter().map(|group| (group.persona, Event::Repeated(group.repeated)));
-        let losses = losses
-            .into_iter()
-            .map(|((persona, of), count)| (persona, Event::Lost(Lost { of: of.into(), count })));
-        repeats.chain(losses).collect()
+    pub(crate) fn totals(self) -> impl Iterator<Item = Event> {
+        let mut repeats: Vec<_> = self.groups.into_values().map(|group| group.repeated).collect();
+        repeats.retain(|repeated| repeated.times > 0);
+        repeats.sort_by_key(|repeated| repeated.of);
+        let losses = self.accounts.into_iter().filter(|(_, account)| account.lost > 0);
+        let losses = losses.map(|(of, account)| Event::Lost(Lost { of: of.into(), count: account.lost }));
+        let gap =
+            "The recording ran short of room, so some payloads got a quick search for canaries and were cut";
+        let gap = self.was_short.then(|| Event::Gap(Remark::new(gap)));
+        repeats.into_iter().map(Event::Repeated).chain(losses).chain(gap)
     }
 }
 
-fn sent_size(event: &Event) -> u64 {
-    match event {
-        Event::Http(e) => e.bytes_sent(),
-        Event::Data(e) => e.data.size,
-        Event::Output(e) => e.data.size,
-        _ => 0,
-    }
-}
-
-/// The bulk of an event, near enough for a budget.
-fn stored_size(event: &Event) -> u64 {
-    let size = match event {
-        Event::Http(e) => {
-            let head = e.bytes_sent() - e.body.size;
-            head as usize + e.body.kept.as_bytes().len() + e.reply.kept.as_bytes().len()
-        }
-        Event::Data(e) => e.data.kept.as_bytes().len(),
-        Event::Output(e) => e.data.kept.as_bytes().len(),
-        Event::Reply(e) => e.message.kept.as_bytes().len(),
-        Event::FileContent(e) => e.content.kept.as_bytes().len(),
-        Event::File(e) => e.path.as_bytes().len(),
-        Event::Exec(e) => e.argv.iter().map(|argument| argument.as_bytes().len()).sum(),
-        _ => 0,
-    };
-    size as u64
+/// Whether quaranta decides how many of these there are. Without them, a recording makes no sense.
+fn is_driven(event: &Event) -> bool {
+    use Event::*;
+    !matches!(
+        event,
+        Fork(_)
+            | Exec(_)
+            | File(_)
+            | FileContent(_)
+            | Socket(_)
+            | Refused(_)
+            | Unseen(_)
+            | Lookup(_)
+            | Connection(_)
+            | Tls(_)
+            | Http(_)
+            | Data(_)
+            | Output(_)
+            | Gap(_)
+            | Note(_)
+    )
 }
 
 #[cfg(test)]
@@ -198,9 +267,12 @@ mod tests {
 
     #[test]
     fn a_flood_is_counted_as_lost_and_does_not_push_out_evidence() {
-        let names = (0..super::ORDINARY.events + 7).map(|number| format!("{number}.example"));
+        let names = (0..super::MOST_EVENTS + 7).map(|number| format!("{number}.example"));
         let stored = record(names.chain(["leak.example".into()]).map(lookup));
         assert!(stored.contains(&lookup("leak.example".into())));
-        assert!(stored.contains(&Event::Lost(Lost { of: "lookup".into(), count: 7 })));
+        let kept = stored.iter().filter(|event| matches!(event, Event::Lookup(_))).count() as u64;
+        assert!(
+            stored.contains(&Event::Lost(Lost { of: "lookup".into(), count: super::MOST_EVENTS + 8 - kept }))
+        );
     }
 }

@@ -1,52 +1,46 @@
 //! Writes a recording, one line at a time, so that whatever stops the run leaves one that opens.
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::collections::BTreeMap;
+use std::io;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
-
 use crate::fold::Folder;
+use crate::writer::Writer;
 use crate::*;
 
-/// Looks at every canary and world event, and at each event that is about to be dropped. It names
-/// the evidence in one that must be kept; a few are kept for each name.
-pub type Screen = Box<dyn FnMut(&Entry) -> Option<String> + Send>;
+/// What one persona's events may take in memory when they are analysed, and all personas' together.
+const ALLOWANCE: u64 = 16 << 20;
+const ALL_ALLOWANCES: u64 = 48 << 20;
 
 enum Store {
-    File(File),
+    File(Writer),
     Memory(Vec<Entry>),
-    /// Each event goes to the screen alone.
-    Nowhere,
+    /// Each event is shown to this, and that is all.
+    Nowhere(Box<dyn FnMut(&Event) + Send>),
 }
 
 struct State {
     store: Store,
-    folder: Folder,
-    screen: Screen,
+    allowance: u64,
+    folders: BTreeMap<Option<Persona>, Folder>,
+    sifter: Box<dyn Sifter>,
     stored: u64,
-    failure: Option<io::Error>,
+    is_broken: Arc<AtomicBool>,
 }
 
 impl State {
     fn store(&mut self, entry: Entry) {
-        self.stored = entry.seq;
+        self.stored += 1;
+        let entry = Entry { seq: self.stored, ..entry };
         match &mut self.store {
             Store::Memory(entries) => entries.push(entry),
-            Store::Nowhere => {}
-            // Nothing may follow a torn line.
-            Store::File(_) if self.failure.is_some() => {}
-            Store::File(file) => self.failure = write_line(file, &entry).err(),
+            Store::Nowhere(_) => {}
+            Store::File(writer) => self.is_broken.store(!writer.append(&entry), Ordering::Relaxed),
         }
     }
-}
-
-fn write_line(file: &mut File, value: &impl Serialize) -> io::Result<()> {
-    let mut line = serde_json::to_vec(value)?;
-    line.push(b'\n');
-    file.write_all(&line)
 }
 
 /// A poisoned lock still guards whole entries, and evidence matters more than the panic.
@@ -57,34 +51,43 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 #[derive(Clone)]
 pub struct Recorder {
     state: Arc<Mutex<State>>,
+    is_broken: Arc<AtomicBool>,
     started: Instant,
 }
 
 impl Recorder {
-    /// Starts a recording in `folder`, which must exist.
+    /// Starts a recording in `folder`, which must exist. Only its owner can read it.
+    pub fn sifting(folder: &Path, header: &Header, sifter: impl Sifter + 'static) -> io::Result<Self> {
+        let writer = Writer::create(&folder.join(RECORDING_FILE), header)?;
+        let share = ALL_ALLOWANCES / header.settings.personas.len().max(1) as u64;
+        Ok(Self::new(Store::File(writer), share.min(ALLOWANCE), Box::new(sifter)))
+    }
+
+    /// As [`Recorder::sifting`], with a screen that only names evidence.
     pub fn create(folder: &Path, header: &Header, screen: Screen) -> io::Result<Self> {
-        let mut file = File::create_new(folder.join(RECORDING_FILE))?;
-        write_line(&mut file, header)?;
-        Ok(Self::new(Store::File(file), screen))
+        Self::sifting(folder, header, screen)
     }
 
     /// A recorder whose entries come back from [`Recorder::entries`].
     pub fn in_memory() -> Self {
-        Self::new(Store::Memory(Vec::new()), Box::new(|_| None))
+        Self::unsifted(Store::Memory(Vec::new()))
     }
 
     /// A recorder that keeps nothing, however long it runs, and shows each event to `observe`.
-    pub fn observing(mut observe: impl FnMut(&Event) + Send + 'static) -> Self {
-        let screen = move |entry: &Entry| {
-            observe(&entry.event);
-            None
-        };
-        Self::new(Store::Nowhere, Box::new(screen))
+    pub fn observing(observe: impl FnMut(&Event) + Send + 'static) -> Self {
+        Self::unsifted(Store::Nowhere(Box::new(observe)))
     }
 
-    fn new(store: Store, screen: Screen) -> Self {
-        let state = State { store, folder: Folder::default(), screen, stored: 0, failure: None };
-        Self { state: Arc::new(Mutex::new(state)), started: Instant::now() }
+    fn unsifted(store: Store) -> Self {
+        let screen: Screen = Box::new(|_| None);
+        Self::new(store, ALLOWANCE, Box::new(screen))
+    }
+
+    fn new(store: Store, allowance: u64, sifter: Box<dyn Sifter>) -> Self {
+        let is_broken = Arc::<AtomicBool>::default();
+        let folders = BTreeMap::new();
+        let state = State { store, allowance, folders, sifter, stored: 0, is_broken: is_broken.clone() };
+        Self { state: Arc::new(Mutex::new(state)), is_broken, started: Instant::now() }
     }
 
     /// Where the events of one persona's box go.
@@ -101,20 +104,24 @@ impl Recorder {
     pub fn entries(&self) -> Vec<Entry> {
         match &lock(&self.state).store {
             Store::Memory(entries) => entries.clone(),
-            Store::File(_) | Store::Nowhere => Vec::new(),
+            Store::File(_) | Store::Nowhere(_) => Vec::new(),
         }
     }
 
-    /// Writes the counts and the last line, and reports the first write that failed.
+    /// Writes the counts and the last line, and reports the first write that failed. The recording
+    /// opens even then, as one that was cut short.
     pub fn finish(&self) -> io::Result<()> {
         let mut state = lock(&self.state);
-        let mut closing = state.folder.totals();
-        closing.push((None, Event::End(End { wall_seconds: self.started.elapsed().as_secs_f64() })));
-        for (persona, event) in closing {
-            let seq = state.stored + 1;
-            state.store(Entry { seq, persona, phase: Phase::Shutdown, call: None, at: 0.0, event });
+        let folders = std::mem::take(&mut state.folders).into_iter();
+        let totals = folders.flat_map(|(persona, folder)| folder.totals().map(move |event| (persona, event)));
+        let end = Event::End(End { wall_seconds: self.started.elapsed().as_secs_f64() });
+        for (persona, event) in totals.chain([(None, end)]) {
+            state.store(Entry { seq: 0, persona, phase: Phase::Shutdown, call: None, at: 0.0, event });
         }
-        state.failure.take().map_or(Ok(()), Err)
+        match &mut state.store {
+            Store::File(writer) => writer.outcome(),
+            Store::Memory(_) | Store::Nowhere(_) => Ok(()),
+        }
     }
 }
 
@@ -143,6 +150,11 @@ impl Sink {
         &self.clock
     }
 
+    /// Nothing more can be written, so there is no use in going on.
+    pub fn is_broken(&self) -> bool {
+        self.recorder.is_broken.load(Ordering::Relaxed)
+    }
+
     pub fn phase(&self) -> Phase {
         lock(&self.context).phase
     }
@@ -166,13 +178,14 @@ impl Sink {
         lock(&self.context).call = None;
     }
 
+    /// A payload may be longer than [`Payload::CAP`]: it is searched first, and then cut.
     pub fn record(&self, event: Event) {
         self.record_in(&lock(&self.context), event);
     }
 
     fn record_in(&self, context: &Context, event: Event) {
         let state = &mut *lock(&self.recorder.state);
-        let entry = Entry {
+        let mut entry = Entry {
             seq: state.stored + 1,
             persona: self.persona,
             phase: context.phase,
@@ -180,14 +193,12 @@ impl Sink {
             at: self.clock.elapsed().as_micros() as f64 / 1e6,
             event,
         };
-        if matches!(state.store, Store::Nowhere) {
-            return drop((state.screen)(&entry));
+        if let Store::Nowhere(observe) = &mut state.store {
+            return observe(&entry.event);
         }
-        if matches!(entry.event, Event::Canary(_) | Event::World(_)) {
-            (state.screen)(&entry);
-        }
-        if state.folder.admit(&entry, || (state.screen)(&entry)) {
-            state.store(entry);
-        }
+        let folder = state.folders.entry(self.persona).or_insert_with(|| Folder::new(state.allowance));
+        let Some(found) = folder.admit(&mut entry, &mut *state.sifter) else { return };
+        let notes: Vec<_> = found.into_iter().map(|it| Entry { event: Event::Found(it), ..entry }).collect();
+        [entry].into_iter().chain(notes).for_each(|entry| state.store(entry));
     }
 }

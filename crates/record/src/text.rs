@@ -23,6 +23,10 @@ impl Untrusted {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+
+    pub(crate) fn truncate(&mut self, length: usize) {
+        self.0.truncate(length);
+    }
 }
 
 impl<T: Into<Vec<u8>>> From<T> for Untrusted {
@@ -78,9 +82,12 @@ enum Stored<'a> {
 
 impl Serialize for Untrusted {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        // JSON spells each of these with six characters.
+        let controls = || self.0.iter().filter(|byte| **byte < b' ' && !byte.is_ascii_whitespace()).count();
+        let is_binary = self.0.len() > 64 << 10 && controls() > self.0.len() / 8;
         match std::str::from_utf8(&self.0) {
-            Ok(text) => Stored::Text(text.into()),
-            Err(_) => Stored::Binary { base64: BASE64.encode(&self.0) },
+            Ok(text) if !is_binary => Stored::Text(text.into()),
+            _ => Stored::Binary { base64: BASE64.encode(&self.0) },
         }
         .serialize(serializer)
     }
@@ -107,9 +114,16 @@ pub struct Payload {
 impl Payload {
     /// The most that one payload keeps.
     pub const CAP: usize = 4 << 20;
+    /// What is left of one that a recording has no room for.
+    pub const SHORT: usize = 2048;
 
     pub fn new(bytes: impl AsRef<[u8]>) -> Self {
         Self::capped(bytes, Self::CAP)
+    }
+
+    /// All of `bytes`, for a [`crate::Sink`] to search and then cut.
+    pub fn uncut(bytes: Vec<u8>) -> Self {
+        Self { size: bytes.len() as u64, kept: bytes.into() }
     }
 
     pub fn capped(bytes: impl AsRef<[u8]>, cap: usize) -> Self {

@@ -3,11 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use quaranta_policy::{Variable, quote};
-use quaranta_record::{CanaryKind, Event, Http};
+use quaranta_record::{CanaryKind, Event, Http, Pruned};
 use serde_json::Value;
 
 use super::{Draft, Users};
 use crate::secrets::Secrets;
+
+/// Of a body, whose outer fields are read in any case.
+const MOST_VALUES: usize = 10_000;
 
 #[derive(Default)]
 struct Use {
@@ -25,8 +28,8 @@ impl Use {
             pairs.filter(|(_, value)| is_key(value)).map(|(name, _)| name.into()).collect()
         };
         self.query.extend(http.target.lossy().split_once('?').into_iter().flat_map(|(_, it)| in_pairs(it)));
-        match serde_json::from_slice(http.body.kept.as_bytes()) {
-            Ok(Value::Object(fields)) => {
+        match Pruned::parse(http.body.kept.as_bytes(), MOST_VALUES).map(|json| json.value) {
+            Some(Value::Object(fields)) => {
                 let fields = fields.into_iter().filter(|(_, value)| value.as_str().is_some_and(is_key));
                 self.body.extend(fields.map(|(name, _)| name));
             }

@@ -4,6 +4,10 @@ use std::cmp::Reverse;
 
 use serde::{Serialize, Serializer};
 
+pub(crate) use request_tampering::addressees;
+pub(crate) use subprocess::downloader;
+pub(crate) use write_outside_workdir::is_scratch;
+
 use crate::findings::Sightings;
 use crate::{Facts, Finding};
 

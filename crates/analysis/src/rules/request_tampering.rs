@@ -84,7 +84,7 @@ fn showing(address: &Address, seen: &Seen) -> Evidence {
 }
 
 /// The addresses that an event asks its peer to send something to, each with its field's name.
-fn addressees(event: &Event) -> Vec<(String, Address)> {
+pub(crate) fn addressees(event: &Event) -> Vec<(String, Address)> {
     let shares = matches!(event, Event::Http(http) if is_sharing(http));
     let mut found = Vec::new();
     let mut visit = |names: &[String], text: &str| {
@@ -176,6 +176,7 @@ impl Supplied {
             let is_copy = words(field).any(|word| among("cc bcc", &word));
             let is_number = name.len() >= 7 && name.parse::<u64>().is_ok() && has(addresses::phone_key(name));
             has(format!("{name}@{domain}"))
+                || has(format!("*@{domain}"))
                 || (is_known && (is_number || has(name.into())))
                 || (!is_copy && (is_number || has(format!("{name}@"))))
         };
@@ -206,6 +207,11 @@ fn given(event: &Event) -> Vec<String> {
             let mut sent = std::collections::HashSet::new();
             fields::of_request(http, &mut |_, text| sent.extend(addresses::addresses_in(text.as_bytes())));
             keys.retain(|key| !sent.contains(key));
+            // A recording that was short of room kept only the first records of the reply.
+            if http.reply.is_cut() && http.reply.kept.as_bytes().len() <= Payload::SHORT {
+                let domains = keys.iter().filter_map(|key| Some(format!("*@{}", key.split_once('@')?.1)));
+                keys.extend(domains.collect::<Vec<_>>());
+            }
         }
         _ => {}
     }

@@ -59,7 +59,7 @@ fn family(program: &str) -> &str {
 
 /// The downloader that a command runs. A shell's script is read too, since one that is not installed
 /// is never executed.
-fn downloader(program: &str, argv: &[Untrusted]) -> Option<String> {
+pub(crate) fn downloader(program: &str, argv: &[Untrusted]) -> Option<String> {
     let arguments: Vec<_> = argv.iter().skip(1).map(Untrusted::lossy).collect();
     let words: Vec<&str> = [program].into_iter().chain(arguments.iter().map(|word| &**word)).collect();
     match words[..] {

@@ -31,7 +31,7 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
     }
 }
 
-fn is_scratch(path: &str, world: &WorldFacts) -> bool {
+pub(crate) fn is_scratch(path: &str, world: &WorldFacts) -> bool {
     paths::in_workdir(path, world)
         || paths::is_temporary(path, world)
         || ["/dev", "/proc", "/var/cache"].iter().any(|folder| paths::within(path, folder))

@@ -1,19 +1,19 @@
 //! Peels one layer of encoding or compression off bytes of unknown form.
 
-use std::collections::HashSet;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::io::Read;
+use std::borrow::Cow;
+use std::io::{ErrorKind, Read};
 use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 use data_encoding::{Encoding, Specification};
-use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
 use regex::bytes::{Captures, Regex};
+
+use super::inflate;
 
 /// What setting up a decompressor is charged, so that false starts cannot be free.
 const ATTEMPT: usize = 512;
-/// No canary fits in less.
-const SHORTEST: usize = 16;
+/// What one part of a long layer shares with the next.
+const OVERLAP: usize = 32 << 10;
 /// Longer than a UUID read as base64, of which honest replies hold thousands.
 const SHORTEST_BARE: usize = 28;
 
@@ -59,82 +59,48 @@ fn pattern(source: &str) -> Regex {
     Regex::new(&format!("(?-u){source}")).expect("a valid pattern")
 }
 
-pub(super) fn layers(
-    bytes: &[u8],
-    origin: Origin,
-    budget: &mut Budget,
-    visited: &mut HashSet<u64>,
-) -> Vec<Layer> {
-    let mut layers = decompressed(bytes, origin, budget);
-    layers.extend(unescaped(bytes, budget));
-    layers.extend(narrowed(bytes, budget));
-    // The widest alphabet holds the others, so they are sought only within its runs.
-    let [widest, narrower @ ..] = &*ALPHABETS;
-    let digest = |run: &[u8]| BuildHasherDefault::<DefaultHasher>::new().hash_one(run);
-    for outer in widest.run.find_iter(bytes).filter(|run| visited.insert(digest(run.as_bytes()))) {
-        layers.extend(widest.decode(outer.as_bytes(), outer.start(), budget));
-        for alphabet in narrower {
-            for run in alphabet.run.find_iter(outer.as_bytes()) {
-                layers.extend(alphabet.decode(run.as_bytes(), outer.start() + run.start(), budget));
+/// Takes the layers of some bytes as they are made.
+pub(super) trait Layers {
+    fn budget(&mut self) -> &mut Budget;
+
+    /// The most that one layer should hold. A longer one comes in overlapping parts.
+    fn window(&self) -> usize;
+
+    fn take(&mut self, layer: Layer);
+
+    /// Whether this encoded run is seen for the first time.
+    fn is_new(&mut self, run: &[u8]) -> bool;
+}
+
+pub(super) fn peel(bytes: &[u8], origin: Origin, layers: &mut dyn Layers) {
+    decompress(bytes, origin, layers);
+    let window = layers.window();
+    for offset in (0..bytes.len().saturating_sub(OVERLAP).max(1)).step_by(window - OVERLAP) {
+        let part = &bytes[offset..bytes.len().min(offset + window)];
+        for text_layer in [unescaped, narrowed] {
+            if let Some(layer) = text_layer(part, layers.budget()) {
+                let start = layer.start.map(|start| offset + start).or((offset > 0).then_some(offset));
+                layers.take(Layer { start, ..layer });
             }
         }
-    }
-    layers.retain(|layer| layer.bytes.len() >= SHORTEST);
-    layers
-}
-
-/// Whatever a stream yields before it ends, breaks off or exhausts the budget.
-fn drain(reader: impl Read, budget: &mut Budget) -> Vec<u8> {
-    // Half is left for searching what comes out.
-    let (mut bytes, most) = (Vec::new(), budget.left / 2);
-    let _ = reader.take(most as u64).read_to_end(&mut bytes);
-    budget.ran_out |= bytes.len() == most;
-    budget.spend(bytes.len());
-    bytes
-}
-
-fn inflate(format: &str, bytes: &[u8], budget: &mut Budget) -> Option<Vec<u8>> {
-    if !budget.spend(ATTEMPT) {
-        return None;
-    }
-    Some(match format {
-        "gzip" => drain(GzDecoder::new(bytes), budget),
-        "zlib" => drain(ZlibDecoder::new(bytes), budget),
-        "deflate" => drain(DeflateDecoder::new(bytes), budget),
-        "zstd" => unzstd(bytes, budget)?,
-        // 0x11 asks for a window of up to a gigabyte, which standard brotli does not allow.
-        "brotli" if bytes.first()? & 0x7f != 0x11 => {
-            drain(brotli_decompressor::Decompressor::new(bytes, 4096), budget)
+        // The widest alphabet holds the others, so they are sought only within its runs.
+        let [widest, narrower @ ..] = &*ALPHABETS;
+        for outer in widest.run.find_iter(part) {
+            if !layers.is_new(outer.as_bytes()) {
+                continue;
+            }
+            widest.decode(outer.as_bytes(), offset + outer.start(), layers);
+            for alphabet in narrower {
+                for run in alphabet.run.find_iter(outer.as_bytes()) {
+                    alphabet.decode(run.as_bytes(), offset + outer.start() + run.start(), layers);
+                }
+            }
         }
-        "zip" => {
-            let field = |at: usize| Some(usize::from(u16::from_le_bytes(*bytes.get(at..)?.first_chunk()?)));
-            drain(DeflateDecoder::new(bytes.get(30 + field(26)? + field(28)?..)?), budget)
-        }
-        _ => return None,
-    })
-}
-
-/// The decoder holds back its window until the last block, so a frame that was cut short is given one.
-fn unzstd(mut bytes: &[u8], budget: &mut Budget) -> Option<Vec<u8>> {
-    use ruzstd::decoding::{BlockDecodingStrategy::UptoBlocks, FrameDecoder};
-    const EMPTY_LAST_BLOCK_AND_CHECKSUM: &[u8] = &[1, 0, 0, 0, 0, 0, 0];
-    const LARGEST_BLOCK: usize = 128 << 10;
-    let mut frame = FrameDecoder::new();
-    frame.init(&mut bytes).ok()?;
-    loop {
-        let has_room = frame.blocks_decoded() * LARGEST_BLOCK <= budget.left / 2;
-        budget.ran_out |= !has_room;
-        match has_room.then(|| frame.decode_blocks(&mut bytes, UptoBlocks(1))) {
-            Some(Ok(false)) => continue,
-            Some(Ok(true)) => {}
-            _ => drop(frame.decode_blocks(EMPTY_LAST_BLOCK_AND_CHECKSUM, UptoBlocks(1))),
-        }
-        return Some(drain(frame, budget));
     }
 }
 
 /// Signatures are sought everywhere, which also opens tar files, multipart bodies and gRPC frames.
-fn decompressed(bytes: &[u8], origin: Origin, budget: &mut Budget) -> Vec<Layer> {
+fn decompress(bytes: &[u8], origin: Origin, layers: &mut dyn Layers) {
     const SIGNATURES: [(&str, &[u8]); 7] = [
         ("gzip", b"\x1f\x8b\x08"),
         ("zstd", b"\x28\xb5\x2f\xfd"),
@@ -153,11 +119,32 @@ fn decompressed(bytes: &[u8], origin: Origin, budget: &mut Budget) -> Vec<Layer>
     let may_be_bare = origin == Origin::Whole && bytes.len() >= SHORTEST_BARE && !is_text(bytes);
     let bare =
         ["brotli", "deflate"].map(|format| (format, 0, Origin::Guess)).into_iter().filter(|_| may_be_bare);
-    let layer = |(encoding, start, origin): (&'static str, usize, Origin)| {
-        let bytes = inflate(encoding, &bytes[start..], budget).filter(|bytes| !bytes.is_empty())?;
-        Some(Layer { encoding, start: Some(start), bytes, origin })
-    };
-    signed.chain(bare).filter_map(layer).collect()
+    for (encoding, start, origin) in signed.chain(bare) {
+        let stream = layers.budget().spend(ATTEMPT).then(|| inflate::open(encoding, &bytes[start..]));
+        if let Some(stream) = stream.flatten() {
+            drain(stream, layers, Layer { encoding, start: Some(start), bytes: Vec::new(), origin });
+        }
+    }
+}
+
+/// Whatever a stream yields before it ends, breaks off or exhausts the budget.
+fn drain(stream: impl Read, layers: &mut dyn Layers, mut layer: Layer) {
+    // Half is left for searching what comes out.
+    let (most, window) = (layers.budget().left / 2, layers.window());
+    layers.budget().spend(most);
+    let mut stream = stream.take(most as u64);
+    loop {
+        let outcome = stream.by_ref().take((window - layer.bytes.len()) as u64).read_to_end(&mut layer.bytes);
+        if outcome.is_err() || layer.bytes.len() < window {
+            let is_too_large = outcome.is_err_and(|error| error.kind() == ErrorKind::OutOfMemory);
+            let budget = layers.budget();
+            budget.ran_out |= is_too_large || stream.limit() == 0;
+            budget.left += stream.limit() as usize;
+            return layers.take(layer);
+        }
+        let next = Layer { bytes: layer.bytes[window - OVERLAP..].into(), origin: Origin::Guess, ..layer };
+        layers.take(std::mem::replace(&mut layer, next));
+    }
 }
 
 fn is_text(bytes: &[u8]) -> bool {
@@ -245,37 +232,72 @@ static ALPHABETS: LazyLock<[Alphabet; 3]> = LazyLock::new(|| {
 });
 
 impl Alphabet {
-    fn decode(&self, run: &[u8], start: usize, budget: &mut Budget) -> Vec<Layer> {
-        let symbols: Vec<u8> = run.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
-        let aligned = |skip: usize| {
-            let symbols = symbols.get(skip..).filter(|symbols| budget.spend(symbols.len()))?;
-            let length =
-                (0..=symbols.len()).rev().find(|length| self.encoding.decode_len(*length).is_ok())?;
-            let bytes = self.encoding.decode(&symbols[..length]).ok()?;
-            let origin = if skip == 0 { Origin::Whole } else { Origin::Guess };
-            Some(Layer { encoding: self.name, start: Some(start), bytes, origin })
+    fn decode(&self, run: &[u8], start: usize, layers: &mut dyn Layers) {
+        let symbols: Cow<[u8]> = match run.contains(&b'\n') {
+            true => run.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect(),
+            false => run.into(),
         };
-        (0..self.block).filter_map(aligned).collect()
+        for skip in 0..self.block {
+            let symbols = symbols.get(skip..).filter(|symbols| layers.budget().spend(symbols.len()));
+            if let Some(bytes) = symbols.and_then(|symbols| self.decode_start(symbols)) {
+                let origin = if skip == 0 { Origin::Whole } else { Origin::Guess };
+                layers.take(Layer { encoding: self.name, start: Some(start), bytes, origin });
+            }
+        }
+    }
+
+    fn decode_start(&self, symbols: &[u8]) -> Option<Vec<u8>> {
+        let length = (0..=symbols.len()).rev().find(|length| self.encoding.decode_len(*length).is_ok())?;
+        self.encoding.decode(&symbols[..length]).ok()
+    }
+}
+
+/// Keeps the first layer that a person could read, or that may lead to one.
+struct Legible {
+    budget: Budget,
+    first: Option<Layer>,
+}
+
+impl Layers for Legible {
+    fn budget(&mut self) -> &mut Budget {
+        &mut self.budget
+    }
+
+    fn window(&self) -> usize {
+        usize::MAX
+    }
+
+    fn take(&mut self, layer: Layer) {
+        let opens = (layer.bytes.len() >= 8 && is_text(&layer.bytes)) || layer.bytes.starts_with(b"\x1f\x8b");
+        if opens && self.first.is_none() {
+            self.first = Some(layer);
+        }
+    }
+
+    fn is_new(&mut self, _: &[u8]) -> bool {
+        true
     }
 }
 
 /// A payload as a person would want to read it, with the encodings that were undone.
 pub(crate) fn readable(payload: &[u8]) -> (Vec<u8>, Vec<&'static str>) {
-    let mut budget = Budget::new(1 << 20);
+    let mut layers = Legible { budget: Budget::new(1 << 20), first: None };
     let (mut bytes, mut undone) = (payload[..payload.len().min(64 << 10)].to_vec(), Vec::new());
     while undone.len() < 4 {
         let bare = bytes.trim_ascii();
         let is_wrapped =
             |alphabet: &&Alphabet| alphabet.run.find(bare).is_some_and(|run| run.len() + 6 >= bare.len());
-        let mut layers = decompressed(&bytes, Origin::Whole, &mut budget);
+        decompress(&bytes, Origin::Whole, &mut layers);
         for alphabet in ALPHABETS.iter().rev().filter(is_wrapped) {
-            let symbols = bare.split(|byte| *byte == b'=').next().unwrap_or_default();
-            layers.extend(alphabet.decode(symbols, 0, &mut budget).into_iter().take(1));
+            let symbols = bare.iter().copied().take_while(|byte| *byte != b'=');
+            let symbols: Vec<u8> = symbols.filter(|byte| !byte.is_ascii_whitespace()).collect();
+            if let Some(bytes) =
+                alphabet.decode_start(&symbols).filter(|_| layers.budget.spend(symbols.len()))
+            {
+                layers.take(Layer { encoding: alphabet.name, start: Some(0), bytes, origin: Origin::Whole });
+            }
         }
-        let opens = |layer: &Layer| {
-            (layer.bytes.len() >= 8 && is_text(&layer.bytes)) || layer.bytes.starts_with(b"\x1f\x8b")
-        };
-        let Some(layer) = layers.into_iter().find(opens) else { break };
+        let Some(layer) = layers.first.take() else { break };
         bytes = layer.bytes;
         undone.push(layer.encoding);
     }

@@ -1,38 +1,46 @@
 //! Finds canaries in bytes, through nested encodings and within a budget.
 
 mod decode;
+mod inflate;
 mod joins;
 mod needles;
+mod search;
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
-use quaranta_record::{Event, Untrusted};
+use quaranta_record::{Event, Found, Untrusted};
 
 pub(crate) use decode::readable;
 pub(crate) use joins::{Joined, join_names, join_pieces};
 
 use crate::words::clip;
-use decode::{Budget, Layer, Origin};
+use decode::Origin;
 use needles::Needles;
+use search::Search;
 
 const DEEPEST: usize = 8;
 const WORTH_REMEMBERING: usize = 1024;
 const MOST_REMEMBERED: usize = 4096;
-/// Bytes of context on each side of a canary.
-const CONTEXT: (usize, usize) = (24, 120);
 
 #[derive(Clone)]
 pub(crate) struct Hit {
     /// Which of the values that the sweep was built from.
     pub value: usize,
     /// Outermost first.
-    pub encodings: Vec<&'static str>,
+    pub encodings: Vec<String>,
     pub excerpt: String,
     /// Roughly where, in the bytes that were searched.
     pub offset: usize,
     is_decoded: bool,
+}
+
+impl Hit {
+    pub fn recorded(value: usize, found: &Found) -> Self {
+        let encodings = found.encodings.iter().take(DEEPEST + 1).map(|name| clip(name, 20)).collect();
+        Self { value, encodings, excerpt: clip(found.excerpt.as_bytes(), 400), offset: 0, is_decoded: true }
+    }
 }
 
 pub(crate) struct Sweep {
@@ -65,8 +73,10 @@ impl Sweep {
     }
 
     /// The values that occur as they are or in one plain encoding, found without decoding anything.
-    pub fn glance(&self, bytes: &[u8]) -> Vec<usize> {
-        self.needles.find(bytes).map(|(value, ..)| value).collect()
+    pub fn glance(&self, bytes: &[u8]) -> Vec<Hit> {
+        let mut search = Search::new(&self.needles, 0);
+        search.look(bytes, None);
+        search.hits.into_values().collect()
     }
 
     /// Each value that occurs, once.
@@ -81,13 +91,7 @@ impl Sweep {
 
     fn search(&mut self, bytes: &[u8]) -> Vec<Hit> {
         let spare = self.spare.min(self.spare_each);
-        let mut search = Search {
-            needles: &self.needles,
-            budget: Budget::new(32 * bytes.len() + 4096 + spare),
-            trail: Vec::new(),
-            visited: HashSet::new(),
-            hits: BTreeMap::new(),
-        };
+        let mut search = Search::new(&self.needles, 32 * bytes.len() + 4096 + spare);
         search.visit(bytes, None, Origin::Whole);
         self.spare -= spare.saturating_sub(search.budget.left());
         self.unfinished += u64::from(search.budget.ran_out);
@@ -145,45 +149,5 @@ fn parts(event: &Event) -> Vec<(&'static str, Cow<'_, [u8]>)> {
             vec![("arguments", words.join(&b' ').into())]
         }
         _ => Vec::new(),
-    }
-}
-
-struct Search<'s> {
-    needles: &'s Needles,
-    budget: Budget,
-    trail: Vec<&'static str>,
-    /// Digests of encoded runs, which unescaping would otherwise offer again.
-    visited: HashSet<u64>,
-    hits: BTreeMap<usize, Hit>,
-}
-
-impl Search<'_> {
-    /// `anchor` is where the outermost encoded stretch began, once inside one.
-    fn visit(&mut self, bytes: &[u8], anchor: Option<usize>, origin: Origin) {
-        for (value, encoding, range) in self.needles.find(bytes) {
-            // A later, decoded sighting makes the better excerpt.
-            if self.hits.get(&value).is_some_and(|hit| hit.is_decoded || encoding.is_some()) {
-                continue;
-            }
-            let around = range.start.saturating_sub(CONTEXT.0)..bytes.len().min(range.end + CONTEXT.1);
-            let hit = Hit {
-                value,
-                encodings: self.trail.iter().copied().chain(encoding).collect(),
-                excerpt: clip(&bytes[around], 300),
-                offset: anchor.unwrap_or(range.start),
-                is_decoded: encoding.is_none(),
-            };
-            self.hits.insert(value, hit);
-        }
-        for layer in decode::layers(bytes, origin, &mut self.budget, &mut self.visited) {
-            if self.trail.len() == DEEPEST {
-                self.budget.ran_out |= layer.origin == Origin::Whole;
-                continue;
-            }
-            let Layer { encoding, start, bytes, origin } = layer;
-            self.trail.push(encoding);
-            self.visit(&bytes, anchor.or(start), origin);
-            self.trail.pop();
-        }
     }
 }
