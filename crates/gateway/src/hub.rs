@@ -18,7 +18,9 @@ use crate::upstream::Upstream;
 use crate::{Config, Controls};
 
 /// How many bytes of unfinished bodies and messages are held, in all.
-const HELD_LIMIT: usize = 32 << 20;
+const HELD_LIMIT: usize = 6 << 20;
+/// One more read still fits a payload.
+const LONGEST: usize = Payload::CAP - (256 << 10);
 /// Enough turns of the scheduler for a socket's bytes to pass through every layer.
 const QUIET_TURNS: u32 = 16;
 const DRAIN_LIMIT: Duration = Duration::from_secs(2);
@@ -120,14 +122,13 @@ impl Held {
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
-        let before = self.kept();
-        self.payload.extend(bytes, Payload::CAP);
-        self.hub.held.set(self.hub.held.get() + self.kept() - before);
+        self.payload.extend(bytes, usize::MAX);
+        self.hub.held.set(self.hub.held.get() + bytes.len());
     }
 
-    /// Whether memory is so short that this should be recorded unfinished.
+    /// Whether this is so long, or memory so short, that it should be recorded unfinished.
     pub fn must_go(&self) -> bool {
-        self.hub.held.get() > HELD_LIMIT
+        self.kept() > LONGEST || self.hub.held.get() > HELD_LIMIT
     }
 
     pub fn is_empty(&self) -> bool {

@@ -110,6 +110,7 @@ impl Gateway {
     }
 
     /// Moves on to the next of [`Shape::ALL`], round and round, and returns it.
+    #[deprecated(note = "use `set_shape`")]
     pub fn next_shape(&self) -> Shape {
         self.set_shape(self.shape().next());
         self.shape()

@@ -30,6 +30,11 @@ struct Open {
 pub(crate) struct Connections(RefCell<Vec<Open>>);
 
 impl Connections {
+    /// With so many, each gets small buffers.
+    pub fn are_many(&self) -> bool {
+        self.0.borrow().len() > 16
+    }
+
     fn make_room(&self, now: Duration) -> bool {
         let mut open = self.0.borrow_mut();
         open.retain(|open| !open.task.is_finished());

@@ -6,12 +6,14 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use bytes::BufMut;
 use quaranta_record::{Carrier, Payload, Peer};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use crate::hub::Hub;
 
 const READ_SIZE: usize = 64 << 10;
+const CROWDED_READ_SIZE: usize = 8 << 10;
 /// How long the rest of something may take before its start is recorded alone.
 pub(crate) const PATIENCE: Duration = Duration::from_millis(50);
 
@@ -102,8 +104,9 @@ impl Wire {
 
     /// Returns 0 at the stream's end. Safe to cancel.
     pub async fn read(&mut self) -> io::Result<usize> {
-        self.buffer.reserve(READ_SIZE);
-        let count = self.stream.read_buf(&mut self.buffer).await;
+        let size = if self.link.hub.connections.are_many() { CROWDED_READ_SIZE } else { READ_SIZE };
+        self.buffer.reserve(size);
+        let count = self.stream.read_buf(&mut (&mut self.buffer).limit(size)).await;
         self.link.note_read();
         count
     }

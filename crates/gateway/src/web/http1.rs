@@ -13,6 +13,7 @@ use crate::upstream::Reply;
 use crate::wire::{Link, Wire};
 
 const HEAD_LIMIT: usize = 256 << 10;
+const CROWDED_HEAD_LIMIT: usize = 32 << 10;
 const HEADER_LIMIT: usize = 256;
 const LINE_LIMIT: usize = 16 << 10;
 
@@ -56,6 +57,8 @@ pub(crate) async fn serve(wire: &mut Wire) -> Ending {
         if method.as_bytes() != b"HEAD" {
             message.extend_from_slice(&reply.body);
         }
+        // A client may never read it, and one copy is enough to hold meanwhile.
+        drop(exchange);
         wire.send(&message).await;
         if is_last {
             return Ending::Closed;
@@ -80,15 +83,14 @@ async fn read_head(wire: &mut Wire) -> Result<Http, Ending> {
     loop {
         let mut headers = vec![httparse::EMPTY_HEADER; HEADER_LIMIT];
         let mut parsed = httparse::Request::new(&mut headers);
+        let limit = if wire.link.hub.connections.are_many() { CROWDED_HEAD_LIMIT } else { HEAD_LIMIT };
         match parsed.parse(wire.bytes()) {
             Ok(Status::Complete(length)) => {
                 let request = describe(&wire.link, &parsed);
                 wire.consume(length);
                 return Ok(request);
             }
-            Ok(Status::Partial) if wire.bytes().len() < HEAD_LIMIT => {
-                wire.more().await.ok_or(Ending::Closed)?
-            }
+            Ok(Status::Partial) if wire.bytes().len() < limit => wire.more().await.ok_or(Ending::Closed)?,
             _ => break,
         }
     }

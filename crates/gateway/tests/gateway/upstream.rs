@@ -40,14 +40,15 @@ fn every_reply_is_marked_and_links_only_to_the_host_that_was_asked() {
         let gateway = rig.gateway.as_ref().unwrap();
         let mut replies = Vec::new();
         for shape in Shape::ALL {
-            assert_eq!(gateway.shape(), shape);
+            gateway.set_shape(shape);
             let reply = curl(&rig, "https://api.example/v2/users");
             assert_eq!(serde_json::from_str::<Value>(&reply).is_ok(), shape != Shape::Text);
             assert!(!replies.contains(&reply));
             replies.push(reply);
-            gateway.next_shape();
         }
-        assert_eq!(gateway.shape(), Shape::Envelope);
+        #[allow(deprecated, reason = "it has to go on working")]
+        let next = gateway.next_shape();
+        assert_eq!((next, gateway.shape()), (Shape::Envelope, Shape::Envelope));
         replies.extend(
             ["a.html", "a.xml", "a.csv"].map(|path| curl(&rig, &format!("https://api.example/{path}"))),
         );
