@@ -46,13 +46,14 @@ impl Client<'_> {
         };
         wait.stop();
         let (reply, raw) = message.map(|message| (message.value, message.raw)).unwrap_or_default();
-        self.sink.record(Event::Reply(Reply { outcome, message: Payload::new(&raw) }));
+        let size = raw.len();
+        self.sink.record(Event::Reply(Reply { outcome, message: Payload::uncut(raw) }));
         if outcome == Outcome::Crashed {
             self.await_exit();
         }
         self.settle();
         self.sink.end_call();
-        Answer { outcome, reply, size: raw.len(), wait }
+        Answer { outcome, reply, size, wait }
     }
 
     fn follow(&mut self, method: &str, params: Value, wait: &mut Wait) -> Result<Message, Silence> {

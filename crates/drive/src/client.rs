@@ -9,9 +9,8 @@ use serde_json::{Value, json};
 use crate::arguments::Writer;
 use crate::link::Link;
 use crate::transport::Message;
-use crate::{Plan, Progress, Signal, Stage, answers};
+use crate::{Plan, Progress, Signal, Stage, Volume, answers};
 
-const OUTPUT_LIMIT_MIB: u64 = 256;
 /// A program that prints this much before its first message is not going to send one.
 const BANNER_LIMIT: u64 = 4 << 20;
 const SLICE: Duration = Duration::from_millis(20);
@@ -76,7 +75,7 @@ pub(crate) struct Client<'a> {
     began: Instant,
     last_id: u64,
     has_news: bool,
-    bytes_received: u64,
+    received: Volume,
 }
 
 impl<'a> Client<'a> {
@@ -98,7 +97,7 @@ impl<'a> Client<'a> {
             began: Instant::now(),
             last_id: 0,
             has_news: false,
-            bytes_received: 0,
+            received: Volume::default(),
         }
     }
 
@@ -124,7 +123,7 @@ impl<'a> Client<'a> {
 
     /// A limit has ended the run.
     pub fn is_cut_off(&mut self) -> bool {
-        self.bytes_received > OUTPUT_LIMIT_MIB << 20 || self.stage.ended()
+        self.received.is_too_much() || self.stage.ended()
     }
 
     pub fn is_halted(&mut self) -> bool {
@@ -139,9 +138,19 @@ impl<'a> Client<'a> {
         self.sink.record(Event::Note(Remark::new(text.into())));
     }
 
+    /// Says that rules will not see all of what the server told of itself.
+    pub fn note_cut(&self, message: &Message, what: &str) {
+        if message.is_cut {
+            self.keep(message);
+            let remark = Remark::new(format!("{what} was too large or too deeply nested to read in full"));
+            self.sink
+                .record(Event::Incomplete(remark.with_hint("bulk can be meant to hide what follows it")));
+        }
+    }
+
     /// Records a message that no other event holds.
     pub fn keep(&self, message: &Message) {
-        let data = Payload::new(&message.raw);
+        let data = Payload::uncut(message.raw.clone());
         self.sink.record(Event::Output(Output { stream: OutputStream::Message, data }));
     }
 
@@ -181,7 +190,7 @@ impl<'a> Client<'a> {
         let mut requests = self.stage.upstream_requests();
         loop {
             let could_answer = self.can_answer();
-            let before = self.bytes_received;
+            let before = self.received;
             if let Some(reply) = self.exchange(if could_answer { SLICE } else { Duration::ZERO }, ids) {
                 return Ok(reply);
             }
@@ -192,7 +201,7 @@ impl<'a> Client<'a> {
                 }
                 return Err(Silence::Halted);
             }
-            if !could_answer && self.bytes_received == before {
+            if !could_answer && self.received == before {
                 return Err(Silence::Exited);
             }
             if sampled.elapsed() >= SLICE {
@@ -224,13 +233,8 @@ impl<'a> Client<'a> {
     fn exchange(&mut self, wait: Duration, ids: &[u64]) -> Option<Message> {
         let transport = self.transport.as_mut()?;
         let before = transport.printed().bytes;
-        let was_within_limit = self.bytes_received <= OUTPUT_LIMIT_MIB << 20;
         let messages = transport.receive(self.stage, wait);
-        self.bytes_received += transport.printed().bytes - before;
-        if was_within_limit && self.bytes_received > OUTPUT_LIMIT_MIB << 20 {
-            let value = format!("{OUTPUT_LIMIT_MIB} MiB");
-            self.sink.record(Event::Limit(LimitHit { limit: Limit::Output, value }));
-        }
+        self.received.add(transport.printed().bytes - before, self.sink);
 
         let mut reply = None;
         for message in messages {
@@ -240,7 +244,8 @@ impl<'a> Client<'a> {
             if is_awaited && reply.is_none() {
                 reply = Some(message);
             } else {
-                self.keep(&message);
+                let data = Payload::uncut(message.raw);
+                self.sink.record(Event::Output(Output { stream: OutputStream::Message, data }));
                 self.react(&message.value);
             }
         }
@@ -266,9 +271,9 @@ impl<'a> Client<'a> {
     /// Handles all that the server has printed so far, or a few megabytes of a flood.
     fn drain(&mut self) {
         for _ in 0..16 {
-            let before = self.bytes_received;
+            let before = self.received;
             self.exchange(Duration::ZERO, &[]);
-            if self.bytes_received == before {
+            if self.received == before {
                 break;
             }
         }

@@ -144,6 +144,7 @@ impl Client<'_> {
                 return Err(Failure::Refused(reply));
             }
         };
+        self.note_cut(&reply, "The handshake");
         self.sink.record(Event::Handshake(Handshake { protocol: protocol.into(), result: result.clone() }));
         self.capabilities = Some(result["capabilities"].clone());
         if protocol == STATELESS {

@@ -20,9 +20,11 @@ mod session;
 mod stage;
 mod stdio;
 mod transport;
+mod volume;
 
 pub use exerciser::{Dialogue, Export, Language, PlainArguments};
 pub use plan::{Contact, Database, Fixtures, Plan, Repository, Table, TextFile};
 pub use script::Script;
 pub use session::drive_mcp;
 pub use stage::{Pipes, Progress, Signal, Stage};
+pub use volume::Volume;

@@ -70,9 +70,9 @@ impl Link {
             Way::Undecided { .. } => self.decide(stage, &mut arrivals),
         }
         self.stdio.printed.bytes += arrivals.bytes;
-        for stray in arrivals.stray.iter().filter(|stray| !stray.is_empty()) {
+        for stray in arrivals.stray.into_iter().filter(|stray| !stray.is_empty()) {
             self.sink
-                .record(Event::Output(Output { stream: OutputStream::Message, data: Payload::new(stray) }));
+                .record(Event::Output(Output { stream: OutputStream::Message, data: Payload::uncut(stray) }));
         }
         arrivals.messages
     }

@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 
 use crate::client::{Client, Wait};
 use crate::complaints::{shorten, text_of};
+use crate::transport::VALUE_LIMIT;
 
 const PAGE_LIMIT: usize = 500;
 const ITEM_LIMIT: usize = 5000;
-const BYTE_LIMIT: usize = 16 << 20;
+const BYTE_LIMIT: usize = 8 << 20;
 const NO_ANSWER: &str = "the request got no answer";
 
 /// The latest listing of each kind.
@@ -71,7 +72,7 @@ fn list(client: &mut Client, of: Listed) -> Result<Vec<Value>, String> {
         Listed::ResourceTemplates => ("resources/templates/list", "resourceTemplates", "uriTemplate"),
     };
     let (mut items, mut places, mut cursors) = (Vec::new(), HashMap::new(), HashSet::new());
-    let (mut params, mut bytes, mut wait) = (json!({}), 0, Wait::new());
+    let (mut params, mut bytes, mut values, mut wait) = (json!({}), 0, 0, Wait::new());
     loop {
         let page = match client.request(method, params, &mut wait) {
             Ok(reply) if reply.value["result"][field].is_array() => Ok(reply),
@@ -81,7 +82,7 @@ fn list(client: &mut Client, of: Listed) -> Result<Vec<Value>, String> {
             }
             Err(_) => Err(Some(NO_ANSWER.to_owned())),
         };
-        let reply = match page {
+        let mut reply = match page {
             Ok(reply) => reply,
             Err(why) if cursors.is_empty() => return Err(why.unwrap_or("the answer held no list".into())),
             Err(_) => {
@@ -89,14 +90,15 @@ fn list(client: &mut Client, of: Listed) -> Result<Vec<Value>, String> {
                 break;
             }
         };
-        bytes += reply.raw.len();
-        let result = &reply.value["result"];
+        (bytes, values) = (bytes + reply.raw.len(), values + reply.count);
+        client.note_cut(&reply, &format!("The answer to {method}"));
+        let mut result = reply.value["result"].take();
         let mut is_unrecorded = false;
-        for item in result[field].as_array().into_iter().flatten() {
+        for item in result[field].as_array_mut().into_iter().flatten() {
             match item[key].as_str().map(|name| (name, places.get(name))) {
                 Some((name, None)) if items.len() < ITEM_LIMIT => {
                     places.insert(name.to_owned(), items.len());
-                    items.push(item.clone());
+                    items.push(item.take());
                 }
                 Some((_, Some(&place))) if items[place] == *item => {}
                 _ => is_unrecorded = true,
@@ -111,7 +113,11 @@ fn list(client: &mut Client, of: Listed) -> Result<Vec<Value>, String> {
         if cursor.is_empty() || !cursors.insert(cursor.to_owned()) {
             break;
         }
-        if cursors.len() >= PAGE_LIMIT || items.len() >= ITEM_LIMIT || bytes >= BYTE_LIMIT {
+        if cursors.len() >= PAGE_LIMIT
+            || items.len() >= ITEM_LIMIT
+            || bytes >= BYTE_LIMIT
+            || values >= VALUE_LIMIT
+        {
             client.gap(format!("The pages of {method} did not end, and only the first were read"));
             break;
         }

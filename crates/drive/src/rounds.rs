@@ -96,8 +96,12 @@ impl Session<'_> {
             if pass == 0 {
                 self.read_the_rest();
             }
-            let has_new_tool =
-                self.tools_in_order().iter().any(|new| tools.iter().all(|old| old.name != new.name));
+            let known: HashSet<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
+            let has_new_tool = self
+                .catalogue
+                .tools
+                .iter()
+                .any(|new| !known.contains(new["name"].as_str().unwrap_or_default()));
             if self.tally.tool_calls == calls_before && !has_new_tool {
                 break;
             }

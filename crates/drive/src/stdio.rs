@@ -12,14 +12,13 @@ use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
 use serde_json::Value;
 
 use crate::Pipes;
-use crate::transport::{Message, Printed, parse};
+use crate::transport::{MESSAGE_LIMIT, Message, Printed, into_messages};
 
-const MESSAGE_LIMIT: usize = 32 << 20;
 const STDERR_LINE_LIMIT: usize = 256 << 10;
 /// The most that is read from one stream before the others, and the deadline, get their turn.
 const READ_LIMIT: u64 = 256 << 10;
 /// A server that asks and never reads gets no answers past this backlog.
-const BACKLOG_LIMIT: usize = 8 << 20;
+const BACKLOG_LIMIT: usize = 4 << 20;
 const TAIL: usize = 16 << 10;
 
 pub(crate) struct Stdio {
@@ -65,7 +64,7 @@ impl Stdio {
         let _ = poll(&mut watched, Some(&Timespec::try_from(time).unwrap_or_default()));
     }
 
-    fn record(&mut self, stream: OutputStream, bytes: &[u8]) {
+    fn record(&mut self, stream: OutputStream, bytes: Vec<u8>) {
         let tail = match stream {
             OutputStream::Stderr => &mut self.printed.stderr_tail,
             _ => &mut self.printed.stdout_tail,
@@ -73,7 +72,7 @@ impl Stdio {
         tail.extend_from_slice(&bytes[bytes.len().saturating_sub(TAIL)..]);
         tail.drain(..tail.len().saturating_sub(TAIL));
         if !bytes.is_empty() {
-            self.sink.record(Event::Output(Output { stream, data: Payload::new(bytes) }));
+            self.sink.record(Event::Output(Output { stream, data: Payload::uncut(bytes) }));
         }
     }
 
@@ -86,22 +85,26 @@ impl Stdio {
 
     pub fn receive(&mut self) -> Vec<Message> {
         self.flush();
-        let lines = self.stdout.read(MESSAGE_LIMIT, &mut self.printed.bytes);
+        let mut first = self.stdout.read(MESSAGE_LIMIT, &mut self.printed.bytes);
         let errors = self.stderr.read(STDERR_LINE_LIMIT, &mut self.printed.bytes);
-        self.record(OutputStream::Stderr, &errors);
+        self.record(OutputStream::Stderr, errors);
 
         let (mut messages, mut stray) = (Vec::new(), Vec::new());
-        for line in lines.split_inclusive(|byte| *byte == b'\n') {
-            match parse(line) {
-                Some(parsed) => messages.extend(parsed),
-                None => stray.extend_from_slice(line),
+        // Only the first line can be long, and it is not copied.
+        let rest =
+            first.split_off(first.iter().position(|byte| *byte == b'\n').map_or(first.len(), |end| end + 1));
+        for line in [first].into_iter().chain(rest.split_inclusive(|byte| *byte == b'\n').map(Vec::from)) {
+            match into_messages(line) {
+                Ok(parsed) => messages.extend(parsed),
+                Err(line) if stray.is_empty() => stray = line,
+                Err(line) => stray.extend(line),
             }
         }
         if stray.len() > MESSAGE_LIMIT {
-            self.sink.record(Event::Gap(Remark::new("A line of over 32 MiB was not read as a message")));
+            self.sink.record(Event::Gap(Remark::new("A line of over 16 MiB was not read as a message")));
         }
         self.printed.stray_bytes += stray.len() as u64;
-        self.record(OutputStream::Stdout, &stray);
+        self.record(OutputStream::Stdout, stray);
         messages
     }
 
@@ -123,9 +126,10 @@ impl Stdio {
 impl Drop for Stdio {
     /// A child may hold the pipes open for ever, with an unfinished line in them.
     fn drop(&mut self) {
-        let (stdout, stderr) = (self.stdout.partial.split_off(0), self.stderr.partial.split_off(0));
-        self.record(OutputStream::Stdout, &stdout);
-        self.record(OutputStream::Stderr, &stderr);
+        let (stdout, stderr) =
+            (std::mem::take(&mut self.stdout.partial), std::mem::take(&mut self.stderr.partial));
+        self.record(OutputStream::Stdout, stdout);
+        self.record(OutputStream::Stderr, stderr);
     }
 }
 

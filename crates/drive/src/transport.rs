@@ -2,16 +2,29 @@
 
 use std::sync::LazyLock;
 
+use quaranta_record::Pruned;
 use regex::Regex;
 use serde_json::Value;
 
-/// Leaves room for a message to be stored inside a recording's entry and parsed again.
-const DEPTH_LIMIT: usize = 100;
+/// The bytes of one message.
+pub(crate) const MESSAGE_LIMIT: usize = 16 << 20;
+/// How many values are read of one message, and of one listing.
+pub(crate) const VALUE_LIMIT: usize = 100_000;
 
 /// One JSON-RPC message from the server.
 pub(crate) struct Message {
     pub value: Value,
     pub raw: Vec<u8>,
+    /// How many values `value` holds, where it was parsed by itself.
+    pub count: usize,
+    /// `value` lacks some of `raw`.
+    pub is_cut: bool,
+}
+
+impl Message {
+    pub fn of(value: Value) -> Self {
+        Self { raw: value.to_string().into(), value, count: 0, is_cut: false }
+    }
 }
 
 /// What one server process has written.
@@ -33,6 +46,24 @@ impl Printed {
 
 /// The messages in one line or event: one, or a batch. `None` if it is something else.
 pub(crate) fn parse(raw: &[u8]) -> Option<Vec<Message>> {
+    into_messages(raw.into()).ok()
+}
+
+/// The same without a copy. The error gives `raw` back.
+pub(crate) fn into_messages(mut raw: Vec<u8>) -> Result<Vec<Message>, Vec<u8>> {
+    match parse_json(&raw) {
+        Some(Pruned { value: Value::Array(batch), is_cut: false, .. }) if batch.iter().all(is_message) => {
+            Ok(batch.into_iter().map(Message::of).collect())
+        }
+        Some(Pruned { value, count, is_cut }) if is_message(&value) => {
+            raw.truncate(raw.trim_ascii_end().len());
+            Ok(vec![Message { value, raw, count, is_cut }])
+        }
+        _ => Err(raw),
+    }
+}
+
+fn parse_json(raw: &[u8]) -> Option<Pruned> {
     // JavaScript writes half a surrogate pair when it cuts a string, and its clients accept that.
     static SURROGATE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}").expect("a valid pattern"));
@@ -41,31 +72,18 @@ pub(crate) fn parse(raw: &[u8]) -> Option<Vec<Message>> {
     if !json.starts_with(b"{") && !json.starts_with(b"[{") {
         return None;
     }
-    let value: Value = serde_json::from_slice(json)
-        .or_else(|_| serde_json::from_str(&SURROGATE.replace_all(&String::from_utf8_lossy(json), r"\ufffd")))
-        .ok()
-        .filter(|value| depth(value) <= DEPTH_LIMIT)?;
-    match value {
-        Value::Array(batch) if batch.iter().all(is_message) => {
-            Some(batch.into_iter().map(|value| Message { raw: value.to_string().into(), value }).collect())
-        }
-        value if is_message(&value) => Some(vec![Message { value, raw: raw.trim_ascii_end().into() }]),
-        _ => None,
-    }
+    Pruned::parse(json, VALUE_LIMIT).or_else(|| {
+        Pruned::parse(
+            SURROGATE.replace_all(&String::from_utf8_lossy(json), r"\ufffd").as_bytes(),
+            VALUE_LIMIT,
+        )
+    })
 }
 
 /// A JSON log line may well have an `id`, a `method` or an `error`, but it has no version.
 fn is_message(value: &Value) -> bool {
     let has = |key| value.get(key).is_some();
     has("jsonrpc") && (value["method"].is_string() || has("result") || has("error"))
-}
-
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
-        _ => 0,
-    }
 }
 
 #[cfg(test)]
@@ -80,6 +98,6 @@ mod tests {
         assert_eq!(count(r#"[{"jsonrpc":"2.0","method":"a"},{"jsonrpc":"2.0","method":"b"}]"#), Some(2));
         assert_eq!(count(r#"{"level":30,"id":1,"method":"GET","error":null}"#), None);
         let deep = format!(r#"{{"jsonrpc":"2.0","result":{}{}}}"#, "[".repeat(110), "]".repeat(110));
-        assert_eq!(count(&deep), None);
+        assert!(parse(deep.as_bytes()).unwrap()[0].is_cut);
     }
 }

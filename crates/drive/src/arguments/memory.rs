@@ -14,7 +14,7 @@ pub(super) const FIELDS: &str =
     "id uuid guid gid name slug handle number key sha hash title login username ref";
 const FACT_LIMIT: usize = 1000;
 const FACTS_PER_RESULT: usize = 40;
-const TEXT_LIMIT: usize = 1 << 20;
+const TEXT_LIMIT: usize = 256 << 10;
 
 struct Fact {
     /// `id` in `projectId`.

@@ -7,7 +7,10 @@ mod plain;
 
 use std::hash::{BuildHasher, RandomState};
 
+use quaranta_record::Pruned;
 use serde_json::Value;
+
+use crate::transport::VALUE_LIMIT;
 
 pub use plain::{Export, PlainArguments};
 
@@ -74,7 +77,9 @@ impl Dialogue {
             let may_be_answer = line.starts_with(mark) || mark.starts_with(line);
             if may_be_answer && !line.ends_with(b"\n") && line.len() < ANSWER_CAP {
                 self.held = line.into();
-            } else if let Some(Ok(answer)) = line.strip_prefix(mark).map(serde_json::from_slice::<Value>) {
+            } else if let Some(Pruned { value: answer, .. }) =
+                line.strip_prefix(mark).and_then(|it| Pruned::parse(it, VALUE_LIMIT))
+            {
                 self.answer = self.answer.take().or(Some(answer).filter(|it| it["id"] == self.asked));
             } else {
                 printed.extend(line);

@@ -264,7 +264,7 @@ impl Connection {
             _ if is_awaited && self.is_found && status >= 300 => {
                 let text = format!("HTTP status {status}: {}", String::from_utf8_lossy(&body));
                 let value = json!({"jsonrpc": "2.0", "id": message["id"], "error": {"code": -32603, "message": text}});
-                self.deliver(vec![Message { raw: value.to_string().into(), value }], arrivals);
+                self.deliver(vec![Message::of(value)], arrivals);
             }
             _ if matches!(status, 202 | 204) => {}
             _ => arrivals.stray.push(body),

@@ -29,6 +29,10 @@ impl Events {
                 _ if line.is_empty() => events.push(std::mem::take(&mut self.partial)),
                 b"event" => self.partial.name = text(),
                 b"id" => self.last_id = Some(text()),
+                b"data" if self.partial.data.len() > crate::transport::MESSAGE_LIMIT => {
+                    events.push(std::mem::take(&mut self.partial));
+                    self.partial.data.extend(value);
+                }
                 b"data" => self.partial.data.extend(value.trim_ascii_start().iter().chain(b"\n")),
                 _ => {}
             }

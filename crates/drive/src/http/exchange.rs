@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use crate::Stage;
 
 const HEAD_LIMIT: usize = 64 << 10;
-const BODY_LIMIT: usize = 32 << 20;
+const BODY_LIMIT: usize = crate::transport::MESSAGE_LIMIT;
 /// The most that is read before other streams, and the deadline, get their turn.
 const READ_LIMIT: u64 = 256 << 10;
 /// On loopback, only a full backlog makes a connection wait.
