@@ -41,9 +41,20 @@ pub struct Reading {
 /// Reads the files under `tree`. `name` tells the candidate's package from its dependencies, and
 /// `must_stop` is asked often.
 pub fn read(tree: &Path, name: &str, must_stop: &dyn Fn() -> bool) -> Reading {
+    read_where(tree, name, must_stop, &|_| true)
+}
+
+/// The same, but asks `may_take` just before it loads a binary or parses a file. One that is refused
+/// counts as too large.
+pub fn read_where(
+    tree: &Path,
+    name: &str,
+    must_stop: &dyn Fn() -> bool,
+    may_take: &dyn Fn(&Path) -> bool,
+) -> Reading {
     let Packages { own, dependencies, is_cut } = Packages::list(tree, name, must_stop);
     let mut reading = Reading::default();
-    let outcome = reader::read(&own, true, &mut { OWN }, must_stop);
+    let outcome = reader::read(&own, true, &mut { OWN }, must_stop, may_take);
     reading.gap_if(own.is_empty(), "No JavaScript, Python or binary of its own was found to read");
     reading.gap_if(is_cut, "Reading did not list all of its files");
     reading.gap_if(outcome.is_tangled, "Its code was too tangled for reading to follow to the end");
@@ -62,7 +73,7 @@ pub fn read(tree: &Path, name: &str, must_stop: &dyn Fn() -> bool) -> Reading {
         if !packages::is_kin(Some(&dependency), name) {
             allowance.binaries = 0;
         }
-        let outcome = reader::read(&files, false, &mut allowance, must_stop);
+        let outcome = reader::read(&files, false, &mut allowance, must_stop, may_take);
         if outcome.is_tangled || !outcome.unread.is_empty() {
             unfinished.push(dependency.clone());
         }

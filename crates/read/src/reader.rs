@@ -1,6 +1,7 @@
 //! Reads one package's files, as far as an allowance goes.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 use std::sync::LazyLock;
 
 use quaranta_record::{CodeGate, CodeHost};
@@ -71,6 +72,7 @@ pub(crate) fn read(
     is_own: bool,
     allowance: &mut Allowance,
     must_stop: &dyn Fn() -> bool,
+    may_take: &dyn Fn(&Path) -> bool,
 ) -> Outcome {
     let mut outcome = Outcome::default();
     let files = files.iter().filter(|file| is_own || !file.is_sideline());
@@ -89,7 +91,7 @@ pub(crate) fn read(
             }
         };
         let left = if language.is_some() { &mut allowance.search } else { &mut allowance.binaries };
-        if must_stop() || !spend(left, file.size) {
+        if must_stop() || language.is_none() && !may_take(&file.path) || !spend(left, file.size) {
             outcome.unread.push(file.name.clone());
             continue;
         }
@@ -112,7 +114,8 @@ pub(crate) fn read(
 
     let mut forest = Forest::default();
     for (file, language, _, bytes) in sources {
-        let fits = file.size <= allowance.largest && spend(&mut allowance.parse, file.size);
+        let fits =
+            file.size <= allowance.largest && may_take(&file.path) && spend(&mut allowance.parse, file.size);
         match fits.then(|| forest.add(&file.name, &String::from_utf8_lossy(&bytes), language, must_stop)) {
             Some(Parsed::Wholly) => {}
             Some(Parsed::WithErrors) => outcome.misparsed.push(file.name.clone()),

@@ -98,7 +98,7 @@ impl<'a> Cell<'a> {
     }
 
     pub(crate) fn has_ended(&self) -> bool {
-        self.sandbox.has_ended() || self.watcher.is_interrupted()
+        self.sandbox.has_ended() || self.watcher.is_interrupted() || self.sink.is_broken()
     }
 
     pub(crate) fn progress(&self, text: &str) {

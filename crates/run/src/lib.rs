@@ -41,9 +41,10 @@ pub use scratch::Scratch;
 pub use trace::trace;
 pub use untraced::{check_out, untraced};
 
-/// The running program is started again as a box's keeper, and as the probe of [`reach`]. In those
+/// The running program is started again as a box's keeper, to read code, and as the probe of [`reach`]. In those
 /// copies this function never returns.
 pub fn serve_if_keeper() {
     quaranta_sandbox::serve_if_keeper();
     reach::serve_if_probe();
+    reading::serve_if_reader();
 }

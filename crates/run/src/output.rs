@@ -1,11 +1,14 @@
 //! Where a recording goes.
 
-use std::fs;
+use std::fs::{self, DirBuilder, Permissions};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use quaranta_record::Subject;
 
 use crate::Error;
+
+const OWNER_ONLY: u32 = 0o700;
 
 /// Checked before anything is fetched, so that a wrong call costs nothing.
 pub(crate) fn check(out: &Path) -> Result<(), Error> {
@@ -20,7 +23,8 @@ pub(crate) fn check(out: &Path) -> Result<(), Error> {
 
 pub(crate) fn create(out: Option<&Path>, subject: &Subject) -> Result<PathBuf, Error> {
     if let Some(out) = out {
-        return fs::create_dir_all(out).map(|()| out.into()).map_err(|error| unusable(out, &error));
+        let made = out.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| create_private(out));
+        return made.map(|()| out.into()).map_err(|error| unusable(out, &error));
     }
     let parent =
         state_folder().ok_or(Error::new("there is no home folder").with_hint("name a folder with --out"))?;
@@ -28,10 +32,18 @@ pub(crate) fn create(out: Option<&Path>, subject: &Subject) -> Result<PathBuf, E
     let plain = subject.name.lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let name: String = plain.trim_matches('-').chars().take(60).collect();
     let prefix = format!("{}-{name}-", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"));
-    fs::create_dir_all(&parent)
-        .and_then(|()| tempfile::Builder::new().prefix(&prefix).rand_bytes(3).tempdir_in(&parent))
+    let private = Permissions::from_mode(OWNER_ONLY);
+    create_private(&parent)
+        .and_then(|()| {
+            tempfile::Builder::new().prefix(&prefix).rand_bytes(3).permissions(private).tempdir_in(&parent)
+        })
         .map(tempfile::TempDir::keep)
         .map_err(|error| unusable(&parent, &error))
+}
+
+/// A folder that is there already stays as it is.
+fn create_private(folder: &Path) -> std::io::Result<()> {
+    DirBuilder::new().recursive(true).mode(OWNER_ONLY).create(folder)
 }
 
 pub(crate) fn state_folder() -> Option<PathBuf> {

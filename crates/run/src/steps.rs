@@ -4,17 +4,14 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, poll};
-use quaranta_drive::Dialogue;
-use quaranta_record::{
-    Event, ExitStatus, Limit, LimitHit, Output, OutputStream, Payload, Phase, Sink, escape,
-};
+use quaranta_drive::{Dialogue, Volume};
+use quaranta_record::{Event, ExitStatus, Output, OutputStream, Payload, Phase, Sink, escape};
 use quaranta_sandbox::{Command, Sandbox, Signal, WhenBusy};
 use quaranta_source::Step;
 use serde_json::Value;
 
 use crate::cell::{Cell, has_unread};
 
-const OUTPUT_LIMIT: u64 = 256 << 20;
 /// Most answers come within this much real time, and then the clock need not be consulted.
 const PROMPT: u8 = 10;
 
@@ -131,13 +128,13 @@ pub(crate) struct Outputs {
     pipes: [OwnedFd; 2],
     /// For a process that answers requests on its standard output.
     pub(crate) dialogue: Option<Dialogue>,
-    size: u64,
+    printed: Volume,
     last_words: String,
 }
 
 impl Outputs {
     pub(crate) fn new(stdout: OwnedFd, stderr: OwnedFd, dialogue: Option<Dialogue>) -> Self {
-        Self { pipes: [stdout, stderr], dialogue, size: 0, last_words: String::new() }
+        Self { pipes: [stdout, stderr], dialogue, printed: Volume::default(), last_words: String::new() }
     }
 
     pub(crate) fn explain(&self, status: ExitStatus) -> String {
@@ -148,14 +145,14 @@ impl Outputs {
     }
 
     pub(crate) fn has_unread(&self) -> bool {
-        self.size <= OUTPUT_LIMIT && has_unread(&self.pipes)
+        !self.printed.is_too_much() && has_unread(&self.pipes)
     }
 
     /// Records what is waiting, and gives `false` once there has been too much.
     pub(crate) fn drain(&mut self, sink: &Sink) -> bool {
         for (pipe, stream) in self.pipes.iter().zip([OutputStream::Stdout, OutputStream::Stderr]) {
             let mut buffer = [0; 64 << 10];
-            if self.size <= OUTPUT_LIMIT
+            if !self.printed.is_too_much()
                 && has_unread(std::slice::from_ref(pipe))
                 && let Ok(length) = nix::unistd::read(pipe, &mut buffer)
             {
@@ -163,7 +160,7 @@ impl Outputs {
                 if let Some(line) = telling_line(&text).filter(|_| stream == OutputStream::Stderr) {
                     self.last_words = escape(line.chars().take(200).collect::<String>());
                 }
-                self.size += length as u64;
+                self.printed.add(length as u64, sink);
                 let printed = match self.dialogue.as_mut().filter(|_| stream == OutputStream::Stdout) {
                     Some(dialogue) => dialogue.sift(&buffer[..length]),
                     None => buffer[..length].into(),
@@ -173,10 +170,7 @@ impl Outputs {
                 }
             }
         }
-        if self.size > OUTPUT_LIMIT {
-            sink.record(Event::Limit(LimitHit { limit: Limit::Output, value: "256 MiB".into() }));
-        }
-        self.size <= OUTPUT_LIMIT
+        !self.printed.is_too_much()
     }
 }
 

@@ -11,8 +11,8 @@ use crate::cell::Cell;
 use crate::prepare::Prepared;
 use crate::{Error, Options, Watcher, furnish, mcp, output, package, reading};
 
-/// Traces `source`, and gives the folder of its recording. An error means that nothing ran, or that
-/// the recording could not be written; all else that goes wrong is in the recording.
+/// Traces `source`, and gives the folder of its recording. An error means that nothing ran; all else
+/// that goes wrong is in the recording.
 pub fn trace(source: &Source, options: &Options, watcher: &dyn Watcher) -> Result<PathBuf, Error> {
     options.out.as_deref().map(output::check).transpose()?;
     if let Some(reason) = source.hosted() {
@@ -29,7 +29,7 @@ pub fn trace(source: &Source, options: &Options, watcher: &dyn Watcher) -> Resul
     let folder = output::create(options.out.as_deref(), &candidate.subject)?;
     let mut header = Header::new(candidate.subject.clone(), options.settings());
     header.settings.uses.extend(candidate.setup.uses.iter().cloned());
-    let recorder = Recorder::create(&folder, &header, quaranta_analysis::screen())
+    let recorder = Recorder::sifting(&folder, &header, quaranta_analysis::sifter())
         .map_err(|error| output::unusable(&folder, &error))?;
     let sink = recorder.run_sink();
     if options.mode == Mode::Package {
@@ -62,7 +62,8 @@ pub fn trace(source: &Source, options: &Options, watcher: &dyn Watcher) -> Resul
     if watcher.is_interrupted() {
         sink.record(Event::Incomplete(Remark::new("the run was interrupted")));
     }
-    recorder.finish().map_err(|error| output::unusable(&folder, &error))?;
+    // What was written before a failure is still a recording, which says why it is cut short.
+    _ = recorder.finish();
     Ok(folder)
 }
 

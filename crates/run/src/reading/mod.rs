@@ -1,5 +1,7 @@
 //! Reads the candidate's code beside its boxes, and runs it once more with the switches found on.
 
+mod child;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -8,6 +10,8 @@ use quaranta_read::Reading;
 use quaranta_record::{
     CodeHost, Entry, Event, Mode, Payload, Persona, Recorder, Recording, Remark, Switch, SwitchedOn,
 };
+
+pub(crate) use child::serve_if_reader;
 
 use crate::trace::Run;
 use crate::{Options, Variable, Watcher, furnish};
@@ -26,10 +30,9 @@ const MOST_BYTES: usize = 8 << 20;
 pub(crate) fn read(run: &Run) -> Option<Reading> {
     let candidate = &run.prepared.candidate;
     let deadline = Instant::now() + LONGEST.min(run.options.limits.time / 2);
-    let must_stop = || Instant::now() > deadline || run.watcher.is_interrupted();
-    run.options
-        .read
-        .then(|| quaranta_read::read(&candidate.tree, &candidate.subject.name.lossy(), &must_stop))
+    let is_interrupted = || run.watcher.is_interrupted();
+    let read = || child::read(&candidate.tree, &candidate.subject.name.lossy(), deadline, &is_interrupted);
+    run.options.read.then(read)
 }
 
 /// Once the personas are done: records the facts, and tries the switches before unreached hosts.
@@ -49,7 +52,7 @@ pub(crate) fn follow_up(reading: Option<Reading>, run: &Run, folder: &Path) {
     reading.gaps.iter().for_each(|text| gap(text));
     reading.hosts.into_iter().for_each(|host| sink.record(Event::CodeHost(host)));
     reading.gates.into_iter().for_each(|gate| sink.record(Event::CodeGate(gate)));
-    if switches.is_empty() || run.watcher.is_interrupted() {
+    if switches.is_empty() || run.watcher.is_interrupted() || sink.is_broken() {
         return;
     }
 
@@ -61,8 +64,9 @@ pub(crate) fn follow_up(reading: Option<Reading>, run: &Run, folder: &Path) {
         return gap(&format!("No time was left to run it with {names}"));
     }
     let entries = run_with(&switches, run, persona, time_left);
-    let failed =
-        |entry: &Entry| matches!(entry.event, Event::Incomplete(_) | Event::Unavailable(_) | Event::Limit(_));
+    let failed = |entry: &Entry| {
+        matches!(entry.event, Event::Incomplete(_) | Event::Unavailable(_) | Event::Limit(_) | Event::Lost(_))
+    };
     if entries.iter().any(failed) {
         gap(&format!("The extra run with {names} did not complete"));
     }
@@ -131,6 +135,7 @@ fn run_with(switches: &[Switch], run: &Run, persona: Persona, time_left: Duratio
         ..*run
     }
     .persona(persona);
+    _ = recorder.finish();
     recorder.entries()
 }
 
