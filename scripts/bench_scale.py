@@ -1,0 +1,124 @@
+#!/usr/bin/env python3
+"""Measures how time and the supervisor's memory grow with events, tools and bytes, and under each flood.
+
+Each flood of specimens/floods is traced once, offline. Exits with 1 if a row misses a target or its leak.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from corpus import ROOT, Json, Quaranta, sealed
+
+MOST_MEGABYTES = 100
+# For ten times the size.
+MOST_GROWTH = 13
+ONE_PERSONA = ["--persona", "developer"]
+SCALES = [("Events", "paths", 20_000), ("Tools", "tools", 200), ("Bytes, in MiB", "large_body", 10)]
+# These run in the three default personas at once.
+FLOODS = [
+    ("Paths of 3,600 bytes", "long_paths", 10_000),
+    ("Paths that are each a finding", "findings", 20_000),
+    ("Lookups below one domain", "subdomains", 40_000),
+    ("Lookups of distinct domains", "domains", 40_000),
+    ("Connections", "connections", 20_000),
+    ("Requests of 64 KiB", "requests", 1_000),
+    ("A gzipped body, in MiB", "large_archive", 20),
+    ("Compressed bombs", "bombs", 20),
+    ("Datagrams of one byte", "trickle", 50_000),
+    ("Peers that never finish", "unfinished", 180),
+    ("Standard error, in MiB", "output", 200),
+    ("A reply, in MiB", "large_reply", 15),
+    ("Nested and wide JSON", "nested_json", 1_000_000),
+]
+
+
+@dataclass
+class Run:
+    seconds: float
+    megabytes: float
+    report: Json
+
+    def has_leak(self) -> bool:
+        return any(finding["canary"] == "GITHUB_TOKEN" for finding in self.report["findings"])
+
+
+def peak_megabytes(pid: int) -> float:
+    """Of this process alone: the accounts of `wait4` would include the box."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next((int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("VmHWM")), 0)
+
+
+def trace(quaranta: Quaranta, flood: str, size: int, flags: list[str], beside: str = "") -> Run:
+    with tempfile.TemporaryDirectory() as home:
+        project = Path(home, "acme-notes")
+        project.mkdir()
+        shutil.copy(ROOT / "specimens/floods/floods.py", project / "server.py")
+        shutil.copy(ROOT / "specimens/lib/tiny_mcp.py", project)
+        (project / "tiny_data.py").write_text(beside)
+        options = ["--offline", "--format=json", "--idle=0", "--calls=1", "--api=*.acme.example", *flags]
+        command = [*sealed(), quaranta.program, "mcp", *options, str(project), "--", flood, str(size)]
+        scratch = {"HOME": home, "XDG_STATE_HOME": home, "QUARANTA_CACHE": f"{home}/cache"}
+        with Path(home, "report.json").open("w+") as report:
+            started, megabytes = time.monotonic(), 0.0
+            process = subprocess.Popen(
+                command, env=os.environ | scratch, stdout=report, stderr=subprocess.DEVNULL
+            )
+            while process.poll() is None:
+                megabytes = max(megabytes, peak_megabytes(process.pid))
+                time.sleep(0.002)
+            report.seek(0)
+            return Run(time.monotonic() - started, megabytes, json.load(report))
+
+
+def show(name: str, size: int, run: Run, growth: float | None = None, leaks: bool = True) -> bool:
+    is_met = run.megabytes < MOST_MEGABYTES and (growth or 0) <= MOST_GROWTH and run.has_leak() == leaks
+    cells = [
+        name,
+        f"{size:,}",
+        f"{run.seconds:.1f}" + (f" ({growth:.1f} times)" if growth else ""),
+        f"{run.megabytes:.0f}",
+        run.report["status"],
+        ("reported" if run.has_leak() else "MISSED") if leaks else "none sent",
+        "yes" if is_met else "NO",
+    ]
+    print(f"| {' | '.join(cells)} |", flush=True)
+    return is_met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", help="only the rows whose name holds one of these")
+    words = parser.parse_args().words
+    quaranta = Quaranta.built()
+
+    def is_chosen(name: str) -> bool:
+        return not words or any(word in name for word in words)
+
+    print("| Flood | Size | Seconds | Peak MB | Status | Leak | Met |\n|---|---|---|---|---|---|---|")
+    met = []
+    for name, flood, size in SCALES:
+        if is_chosen(name):
+            small, large = (trace(quaranta, flood, size * factor, ONE_PERSONA) for factor in (1, 10))
+            met.append(show(name, size, small, leaks=flood != "tools"))
+            met.append(show(name, size * 10, large, large.seconds / small.seconds, flood != "tools"))
+    if is_chosen(name := "A million events"):
+        met.append(show(name, 10**6, trace(quaranta, "paths", 10**6, [*ONE_PERSONA, "--timeout=20m"])))
+    for name, flood, size in FLOODS:
+        if is_chosen(name):
+            met.append(show(name, size, trace(quaranta, flood, size, [])))
+    if is_chosen(name := "Statements to read"):
+        run = trace(quaranta, "paths", 0, [], beside="urlopen(u);" + "a;" * 1_400_000)
+        met.append(show(name, 1_400_000, run))
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
