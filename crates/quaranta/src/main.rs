@@ -11,7 +11,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use commands::{
-    completions, diff, doctor, events, fetch, guard, image, man, mcp, package, policy, reach, report,
+    completions, diff, doctor, events, fetch, guard, image, man, mcp, package, policy, queue, reach, report,
+    worker,
 };
 
 /// A wrong call, setting or input; nothing was run.
@@ -57,6 +58,11 @@ enum Command {
     /// Build the worker's pinned image
     #[command(subcommand)]
     Image(image::Action),
+    /// Set up, fill and inspect the PostgreSQL job queue
+    #[command(subcommand)]
+    Queue(queue::Action),
+    /// Take jobs from that queue, and trace each under gVisor
+    Worker(worker::Arguments),
     /// Show what this host can do, and how to mend what it cannot
     Doctor(doctor::Arguments),
     /// Print the completions for a shell
@@ -67,6 +73,7 @@ enum Command {
 
 fn main() -> ExitCode {
     quaranta_run::serve_if_keeper();
+    quaranta_fleet::serve_if_job();
     let result = Cli::try_parse().map_err(console::usage_error).and_then(|cli| match cli.command {
         Command::Mcp(arguments) => mcp::run(*arguments),
         Command::Package(arguments) => package::run(*arguments),
@@ -78,6 +85,8 @@ fn main() -> ExitCode {
         Command::Reach(arguments) => reach::run(arguments),
         Command::Events(arguments) => events::run(arguments),
         Command::Image(action) => image::run(action),
+        Command::Queue(action) => queue::run(action),
+        Command::Worker(arguments) => worker::run(arguments),
         Command::Doctor(arguments) => doctor::run(arguments),
         Command::Completions(arguments) => completions::run(arguments, Cli::command()),
         Command::Man(arguments) => man::run(arguments, Cli::command()),

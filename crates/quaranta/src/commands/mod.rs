@@ -11,5 +11,7 @@ pub mod man;
 pub mod mcp;
 pub mod package;
 pub mod policy;
+pub mod queue;
 pub mod reach;
 pub mod report;
+pub mod worker;

@@ -1,0 +1,94 @@
+//! Verifies, fetches and traces what a job names.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use quaranta_record::{Recording, Runtime};
+use quaranta_run::{Error, Limits, Options, Source};
+
+use super::artifact::{self, Artifact, Failure};
+use super::{Message, Outcome, Task, send};
+use crate::payload::{Order, Place};
+use crate::settings::RunSettings;
+
+pub(super) fn options(run: &RunSettings, folder: &Path) -> Options {
+    let (mut options, memory) = (Options::default(), run.memory_mb << 20);
+    options.runtime = Runtime::Runsc;
+    options.fetching.image = Some(run.image.clone());
+    options.fetching.no_deps = !run.dependencies;
+    options.fetching.side_cache = Some(folder.join("cache"));
+    options.out = Some(folder.join("recording"));
+    options.network = run.network;
+    options.personas = run.personas.clone();
+    let time = Duration::from_secs(run.timeout_seconds);
+    options.limits = Limits { memory, disk: memory / 2, pids: run.pids, cpus: run.cpus, time };
+    options
+}
+
+pub(super) fn trace(source: &Source, options: &Options) -> Result<Outcome, Error> {
+    let folder = quaranta_run::trace(source, options, &())?;
+    let recording = Recording::open(&folder).map_err(|error| Error::new(error.to_string()))?;
+    Ok(Outcome::of(&quaranta_analysis::analyse(&recording)))
+}
+
+/// `verified` returns unless the worker has a result for that digest already.
+pub(super) fn run(order: &Order, task: &Task, folder: &Path, verified: &dyn Fn(String)) -> Message {
+    let (text, own_digest) = match locate(order, task, folder) {
+        Ok(found) => found,
+        Err(failure) => return failure.into(),
+    };
+    let mut options = options(&task.run, folder);
+    (options.mode, options.fetching.sha256) = (order.mode, order.sha256.clone());
+    own_digest.clone().map(verified);
+
+    let attempt = || {
+        let (mut source, mut digest) = (Source::parse(&text)?, own_digest);
+        let (subject, shortfall) = match quaranta_run::fetch(&source, &options.fetching, &()) {
+            Ok(subject) => (subject, None),
+            // A dependency that a registry has taken down must not hide what the package itself does.
+            Err(cause) if !options.fetching.no_deps => {
+                options.fetching.no_deps = true;
+                let alone = quaranta_run::fetch(&source, &options.fetching, &())?;
+                (alone, Some(format!("it ran without its dependencies and build back end: {cause}")))
+            }
+            Err(cause) => return Err(cause),
+        };
+        if let Place::Registry(_) = order.place {
+            source = Source::parse(&subject.source.lossy())?;
+            digest = subject.digest.zip(subject.tree).map(|(own, tree)| format!("{own} {tree}"));
+            digest.clone().filter(|_| shortfall.is_none()).map(verified);
+        }
+        send(&Message::Fetched);
+        let mut outcome = trace(&source, &options)?;
+        outcome.digest = digest.filter(|_| shortfall.is_none());
+        outcome.notes.extend(shortfall);
+        Ok(outcome)
+    };
+    Message::Ended(attempt().unwrap_or_else(|error: Error| Outcome::doubtful(error.to_string())))
+}
+
+/// Gives the source to trace and, for a file, its verified digest.
+fn locate(order: &Order, task: &Task, folder: &Path) -> Result<(String, Option<String>), Failure> {
+    let into = folder.join("artifact");
+    fs::create_dir(&into).map_err(|error| Failure::Local(error.to_string()))?;
+    let Artifact { path, sha256 } = match &order.place {
+        Place::Registry(text) => {
+            return Ok((Source::parse(text).map_err(|it| it.to_string())?.to_string(), None));
+        }
+        Place::Url(text) => artifact::from_url(text, &task.origins, &into)?,
+        Place::Path(text) => match artifact::resolve(text, &task.origins)? {
+            // A name that is not text, or that reads as a pinned image's, would stand for another path.
+            real if real.is_dir() && real.to_str().is_some_and(|name| !name.contains("@sha256:")) => {
+                return Ok((real.display().to_string(), None));
+            }
+            _ => artifact::from_path(text, &task.origins, &into)?,
+        },
+    };
+    match &order.sha256 {
+        Some(wanted) if *wanted != sha256 => {
+            Err(format!("the artifact has the SHA-256 digest {sha256}, not {wanted}").into())
+        }
+        _ => Ok((path.display().to_string(), Some(sha256))),
+    }
+}
