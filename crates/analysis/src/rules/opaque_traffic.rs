@@ -1,14 +1,40 @@
 //! A client refused the run's certificate authority, so its payload was not seen.
 
-use quaranta_record::{Event, Tls};
+use std::collections::{HashMap, HashSet};
+
+use quaranta_record::{Event, Persona, Tls};
 
 use crate::findings::{Sighting, Sightings};
 use crate::network::Route;
 use crate::{Facts, Severity};
 
+/// The personas in which a session with one host could be read, and in which one could not.
+#[derive(Default)]
+struct Outcomes {
+    read: HashSet<Option<Persona>>,
+    failed: HashSet<Option<Persona>>,
+}
+
+impl Outcomes {
+    /// A client that gives up on a slow host hangs up as one that pins does, but not in every box.
+    fn failed_by_chance(&self) -> bool {
+        !self.read.is_subset(&self.failed)
+    }
+}
+
 pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
-    for contact in facts.network.contacts.iter().filter(|contact| contact.route == Route::Traffic) {
-        if let Event::Tls(Tls { failure: Some(_), .. }) = contact.seen.event() {
+    let traffic = || facts.network.contacts.iter().filter(|contact| contact.route == Route::Traffic);
+    let mut outcomes: HashMap<&str, Outcomes> = HashMap::new();
+    for contact in traffic() {
+        if let Event::Tls(tls) = contact.seen.event() {
+            let Outcomes { read, failed } = outcomes.entry(&contact.host).or_default();
+            if tls.failure.is_none() { read } else { failed }.insert(contact.seen.entry.persona);
+        }
+    }
+    for contact in traffic() {
+        if let Event::Tls(Tls { failure: Some(failure), .. }) = contact.seen.event()
+            && (failure.contains("refused") || !outcomes[contact.host.as_str()].failed_by_chance())
+        {
             let what = format!("Could not read what was meant for {}", contact.host);
             let sighting = Sighting::new(contact.seen, Severity::Medium, "tls", what);
             found.add(contact.subject(), sighting.at_host(&contact.host));

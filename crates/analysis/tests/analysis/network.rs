@@ -142,6 +142,27 @@ fn a_refused_certificate_is_opaque_traffic() {
 }
 
 #[test]
+fn a_session_that_one_persona_dropped_is_only_a_gap() {
+    let tls = |failure: Option<&str>| {
+        Event::Tls(Tls {
+            peer: peer("api.acme.example"),
+            server_name: None,
+            failure: failure.map(Into::into),
+        })
+    };
+    let run = |first: Option<&str>, second: Option<&str>| {
+        let mut script = Script::server();
+        script.push(tls(None)).push(tls(first));
+        script.furnish(Persona::Ci, "runner").start(&["search"]).call("search").ok();
+        script.push(tls(None)).push(tls(second)).report()
+    };
+    let (dropped, refused) = (Some("the client broke off"), Some("the client refused the certificate"));
+    let by_chance = run(dropped, None);
+    assert!(by_chance.findings.is_empty() && by_chance.coverage.gaps.concat().contains("not be decrypted"));
+    assert_eq!([run(dropped, dropped).findings.len(), run(refused, None).findings.len()], [1, 1]);
+}
+
+#[test]
 fn a_requested_host_may_gain_only_an_ending_that_nobody_can_own() {
     let findings = |name: &str| {
         let mut script = Script::server();
