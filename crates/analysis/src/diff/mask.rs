@@ -156,6 +156,13 @@ pub(super) fn without_chance(text: &str) -> String {
     SHARDS.replace_all(&WORD.replace_all(&text, word), "/*").into_owned()
 }
 
+/// Less the values of counters, such as `call_count=17`, which depend on how work was timed.
+pub(super) fn uncounted(line: &str) -> String {
+    static COUNTER: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"((?:(?-u:\b)|_)(?:count|calls|total|elapsed|uptime)=)[0-9]+(?-u:\b)"));
+    COUNTER.replace_all(line, "${1}*").into_owned()
+}
+
 fn looks_drawn(word: &str) -> bool {
     let bytes = word.as_bytes();
     let switches =
@@ -212,6 +219,10 @@ mod tests {
         {
             assert_eq!(without_chance(&undated(text, 2026)), text);
         }
+        assert_eq!(
+            uncounted("open ?call_count=17&account=12 --port=80"),
+            "open ?call_count=*&account=12 --port=80"
+        );
         assert_eq!(temporary_name("harvest.txt"), "harvest.txt");
         assert_eq!(replace_whole("mira admiral mira", "mira", "x"), "x admiral x");
     }

@@ -149,7 +149,7 @@ impl Profile {
             };
             let words = exec.argv.iter().skip(1).take(100).map(Untrusted::lossy);
             let line = [program].into_iter().chain(words).collect::<Vec<_>>().join(" ");
-            let general = mask.general(&line, seen, &mask::arguments_of(seen));
+            let general = mask::uncounted(&mask.general(&line, seen, &mask::arguments_of(seen)));
             self.add((ChangeKind::Process, general), mask.literal(&line, seen), seen);
         }
     }

@@ -18,8 +18,8 @@ const FRAMING: &str = "host content-length transfer-encoding connection keep-ali
 /// Words in the name of a field that may hold something drawn.
 const DRAWN: &str = "id uuid session nonce token key trace span signature hash checksum etag cookie authorization random salt cursor";
 /// And of one that holds something counted or measured, which can agree in two boxes by chance.
-const MEASURED: &str = "pid seq count time timestamp uptime date duration latency elapsed ms memory rss heap cpu \
-                        load port total";
+const MEASURED: &str = "pid seq count calls time timestamp uptime date duration latency elapsed ms memory rss heap \
+                        cpu load port total";
 const LONGEST_VALUE: usize = 300;
 const MOST_FIELDS: usize = 2_000;
 /// A field with more values than this holds data, and no choice of the code's.
