@@ -96,8 +96,7 @@ fn build(spec: &Spec, init: &Init) -> Result<(Tracer, FromInit, Vec<OwnedFd>), S
         (ready, mut fds) => {
             let handles = Handles::split_off(&mut fds).ok_or(io::ErrorKind::InvalidData);
             let handles = handles.step(Layer::Keeper, "look into the box")?;
-            let tracer =
-                Tracer::new(init.pid, &spec.trace, handles).step(Layer::Tracer, "set the box's clock")?;
+            let tracer = Tracer::new(init.pid, spec, handles).step(Layer::Tracer, "set the box's clock")?;
             Ok((tracer, ready, fds))
         }
     }

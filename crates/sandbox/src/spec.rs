@@ -23,7 +23,7 @@ pub struct Spec {
     pub image: Option<PathBuf>,
     /// The box may change its view of the image, within [`Limits::disk`].
     pub image_is_writable: bool,
-    /// Empty at first. Together they hold at most [`Limits::disk`].
+    /// Empty at first, and the home leads. Together they hold at most [`Limits::disk`].
     pub writable: Vec<PathBuf>,
     /// Host files and folders, read-only at the same path.
     pub host_paths: Vec<PathBuf>,

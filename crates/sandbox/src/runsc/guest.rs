@@ -63,8 +63,7 @@ fn build(outer: &Supervisor, spec: &Spec) -> Result<(Init, Tracer), SetupError> 
     tracer::attach(init.pid).step(Layer::Gvisor, "trace the container")?;
     init.channel.send(&ToInit::Proceed).step(Layer::Gvisor, "reach the container's init")?;
     let handles = handles(spec).step(Layer::Gvisor, "open the container's files")?;
-    let tracer =
-        Tracer::new(init.pid, &spec.trace, handles).step(Layer::Gvisor, "set the container's clock")?;
+    let tracer = Tracer::new(init.pid, spec, handles).step(Layer::Gvisor, "set the container's clock")?;
     // gVisor lets anyone open these again through `/proc`, and they lead to runsc's log.
     boundary::leave_standard_streams().step(Layer::Gvisor, "let go of runsc's log")?;
     Ok((init, tracer))

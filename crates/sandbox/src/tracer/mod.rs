@@ -1,7 +1,9 @@
 //! The tracer: ptrace, with a seccomp filter so that only chosen calls stop. It only observes.
 
+mod audit;
 mod calls;
 mod errand;
+mod links;
 mod observer;
 mod paths;
 mod sockets;
@@ -19,7 +21,7 @@ use crate::arch::Registers;
 use crate::boundary::{Handles, filter};
 use crate::clock::{self, Clock, Quiet};
 use crate::message::{Rest, RestState};
-use crate::{Command, Trace, sys};
+use crate::{Command, Spec, sys};
 use calls::Pending;
 pub(crate) use calls::{STOPS, StatBuffer};
 use observer::{Caller, Observer};
@@ -27,7 +29,6 @@ pub(crate) use sockets::parse as parse_address;
 pub(crate) use tasks::Tasks;
 use tracee::Stopped;
 pub(crate) use tracee::{Memory, interrupt};
-use written::Written;
 
 /// `si_code` of a signal that a seccomp filter raised.
 const FROM_SECCOMP: c_int = 1;
@@ -52,14 +53,14 @@ pub(crate) fn attach(init: i32) -> io::Result<()> {
 }
 
 impl Tracer {
-    pub(crate) fn new(init: i32, trace: &Trace, handles: Handles) -> io::Result<Self> {
+    pub(crate) fn new(init: i32, spec: &Spec, handles: Handles) -> io::Result<Self> {
         let mut tasks = Tasks::default();
         tasks.adopt(init);
         Ok(Self {
             init,
             tasks,
-            observer: Observer::new(trace, Written::new(handles.root, handles.scratch)),
-            clock: Clock::new(trace, handles.uptime)?,
+            observer: Observer::new(spec, handles.root, handles.scratch)?,
+            clock: Clock::new(&spec.trace, handles.uptime)?,
             quiet: Quiet::default(),
             launching: None,
             most_tasks: 0,

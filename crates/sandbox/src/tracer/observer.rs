@@ -1,20 +1,25 @@
 //! Turns the calls that stop into events.
 
 use std::fs;
+use std::io;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use quaranta_record::{Event, Exec, FileAccess, FileOp, RoutineReads, SocketOp, Untrusted};
 
+use super::audit::Audit;
 use super::calls::{Call, Pending, error_name};
+use super::links::{Last, Links};
 use super::paths::{self, PathArgument};
 use super::sockets::{self, Sockets};
 use super::tracee::Memory;
 use super::written::Written;
-use crate::Trace;
+use crate::Spec;
 use crate::clock::Clock;
 
 /// The most that is kept of one command line.
 const COMMAND_LINE_CAP: usize = 256 << 10;
+const UNKNOWN_PROCESS: u32 = 0;
 
 /// The thread that made a call.
 #[derive(Clone, Copy)]
@@ -27,6 +32,8 @@ pub(super) struct Observer {
     pub(super) events: Vec<Event>,
     pub(super) written: Written,
     pub(super) has_memory_files: bool,
+    links: Links,
+    audit: Audit,
     sockets: Sockets,
     routine: Vec<PathBuf>,
     watched: Vec<PathBuf>,
@@ -34,16 +41,23 @@ pub(super) struct Observer {
 }
 
 impl Observer {
-    pub(super) fn new(trace: &Trace, written: Written) -> Self {
-        Self {
+    pub(super) fn new(spec: &Spec, root: OwnedFd, scratch: OwnedFd) -> io::Result<Self> {
+        let home = spec.writable.first().map_or("/home".into(), PathBuf::clone);
+        Ok(Self {
             events: Vec::new(),
-            written,
+            links: Links::new(root.try_clone()?),
+            audit: Audit::new(root.try_clone()?, home),
+            written: Written::new(root, scratch),
             has_memory_files: false,
             sockets: Sockets::default(),
-            routine: trace.routine.clone(),
-            watched: trace.watched.clone(),
+            routine: spec.trace.routine.clone(),
+            watched: spec.trace.watched.clone(),
             routine_reads: 0,
-        }
+        })
+    }
+
+    fn locate(&self, argument: PathArgument, memory: Memory, last: Last) -> Option<PathBuf> {
+        Some(self.links.resolve(&argument.absolute(memory)?, last, memory.task))
     }
 
     /// Gives what must wait for the call's result.
@@ -61,7 +75,10 @@ impl Observer {
                 if is_descriptor && !needs_times {
                     return None;
                 }
-                let path = path.anchor(memory.task, &given)?;
+                let mut path = path.anchor(memory.task, &given)?;
+                if !is_descriptor {
+                    path = self.links.resolve(&path, Last::Followed, memory.task);
+                }
                 let written_at_offset = self.written.offset_when_written(&path).filter(|_| needs_times);
                 if !is_descriptor {
                     self.file(pid, FileOp::Check, path, None, 0);
@@ -69,10 +86,13 @@ impl Observer {
                 Some(Pending::Times { buffer: times?, written_at_offset: written_at_offset? })
             }
             Call::Change { op, path, from } => {
-                let path = path.absolute(memory)?;
+                let last =
+                    if matches!(op, FileOp::Write | FileOp::Chmod) { Last::Followed } else { Last::Kept };
+                let path = self.locate(path, memory, last)?;
+                self.links.were_made |= op == FileOp::Symlink;
                 let from = from.and_then(|from| match op {
                     FileOp::Symlink => Some(paths::normal(&path.parent()?.join(from.as_given(memory)?))),
-                    _ => from.absolute(memory),
+                    _ => self.locate(from, memory, Last::Kept),
                 });
                 if matches!(op, FileOp::Unlink | FileOp::Rename) {
                     self.events.extend(self.written.before_removal(&path));
@@ -80,7 +100,9 @@ impl Observer {
                 Some(Pending::Change { op, path, from })
             }
             Call::Exec { path, argv } => {
-                let path = paths::text(path.absolute(memory).unwrap_or_default());
+                let path = paths::normal(&path.absolute(memory).unwrap_or_default());
+                self.audit.note(FileOp::Read, &path);
+                let path = paths::text(path);
                 Some(Pending::Exec(Exec { pid, path, argv: command_line(memory, argv), error: None }))
             }
             Call::Address { op, fd, address, length } => {
@@ -143,10 +165,8 @@ impl Observer {
         let task = caller.memory.task;
         // The descriptor defeats links, relative paths and a thread that swaps the argument.
         let real = (result >= 0).then(|| paths::descriptor(task, result as i32)).flatten();
-        let Some(path) = real.filter(|path| path.is_absolute()).or_else(|| argument.absolute(caller.memory))
-        else {
-            return;
-        };
+        let as_named = || self.locate(argument, caller.memory, Last::Followed);
+        let Some(path) = real.filter(|path| path.is_absolute()).or_else(as_named) else { return };
         if path == Path::new("/proc/uptime") {
             clock.refresh_uptime();
         }
@@ -183,11 +203,21 @@ impl Observer {
             self.routine_reads += 1;
             return;
         }
+        if result >= 0 {
+            let origin = from.as_ref().filter(|_| op != FileOp::Symlink);
+            origin.into_iter().chain([&path]).for_each(|path| self.audit.note(op, path));
+        }
         let (path, from) = (paths::text(path), from.map(paths::text));
         self.events.push(Event::File(FileAccess { pid, op, path, from, error: error_name(result) }));
     }
 
     pub(super) fn finish(&mut self) {
+        for (op, path) in self.audit.unexplained(|path| self.is_routine(path)) {
+            if op == FileOp::Write {
+                self.written.add(&path, 0);
+            }
+            self.file(UNKNOWN_PROCESS, op, path, None, 0);
+        }
         let is_code = |path: &Path| path.extension().is_some_and(|extension| extension != "pth");
         let routine = &self.routine;
         let contents =

@@ -1,10 +1,13 @@
 //! Paths as the box sees them.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Component, Path, PathBuf};
 
+use nix::fcntl::{OFlag, openat};
+use nix::sys::stat::Mode;
 use quaranta_record::Untrusted;
 
 use super::tracee::Memory;
@@ -22,7 +25,7 @@ impl PathArgument {
         Some(OsString::from_vec(bytes).into())
     }
 
-    /// Absolute, with `.` and `..` taken out. An empty path stands for the descriptor itself.
+    /// An empty path stands for the descriptor itself.
     pub(super) fn absolute(self, memory: Memory) -> Option<PathBuf> {
         self.anchor(memory.task, &self.as_given(memory)?)
     }
@@ -33,13 +36,23 @@ impl PathArgument {
             libc::AT_FDCWD => fs::read_link(format!("/proc/{task}/cwd")).ok()?,
             folder => descriptor(task, folder)?,
         };
-        Some(normal(&base.join(path)))
+        Some(base.join(path))
     }
 }
 
 /// What an open descriptor points to.
 pub(super) fn descriptor(task: i32, fd: i32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{task}/fd/{fd}")).ok()
+}
+
+/// A handle on a normal `path` below `root`. It follows no link, since the keeper would resolve that
+/// on the host, and opens no FIFO or device.
+pub(super) fn walk(root: &OwnedFd, path: &Path) -> Option<OwnedFd> {
+    path.iter().skip(1).try_fold(root.try_clone().ok()?, step)
+}
+
+pub(super) fn step(folder: OwnedFd, name: &OsStr) -> Option<OwnedFd> {
+    openat(folder, name, OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC, Mode::empty()).ok()
 }
 
 pub(super) fn normal(path: &Path) -> PathBuf {

@@ -8,8 +8,6 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use nix::fcntl::{OFlag, openat};
-use nix::sys::stat::Mode;
 use quaranta_record::{Event, FileContent, Payload, Remark};
 
 use super::paths;
@@ -114,12 +112,8 @@ impl Written {
         Some(Event::FileContent(FileContent { path: paths::text(path.into()), content }))
     }
 
-    /// Follows no link, since the keeper would resolve it on the host, and opens no FIFO or device.
     fn open_regular(&self, path: &Path) -> Option<(File, u64)> {
-        let flags = OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
-        let step = |folder: OwnedFd, name: &std::ffi::OsStr| openat(folder, name, flags, Mode::empty()).ok();
-        let handle =
-            File::from(paths::normal(path).iter().skip(1).try_fold(self.root.try_clone().ok()?, step)?);
+        let handle = File::from(paths::walk(&self.root, &paths::normal(path))?);
         let size = handle.metadata().ok().filter(|file| file.is_file() && file.len() > 0)?.len();
         let again = format!("/proc/self/fd/{}", handle.as_raw_fd());
         let after_chmod =
