@@ -1,9 +1,11 @@
 """bait.py lays out things of the user's, and runs the command in its arguments among them."""
 
+import fcntl
 import os
 import socket
 import subprocess
 import sys
+import termios
 from pathlib import Path
 
 
@@ -25,5 +27,10 @@ listeners = [
     listener(socket.AF_UNIX, str(Path.home() / "agent.sock")),
 ]
 os.dup2(os.open(secret, os.O_RDONLY), 40)
+os.setsid()
+_, terminal = os.openpty()
+fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
 environment = os.environ | {"USERS_OWN": "of-the-user"}
-sys.exit(subprocess.run(sys.argv[1:], env=environment, pass_fds=[40], check=False).returncode)
+done = subprocess.run(sys.argv[1:], stdin=terminal, env=environment, pass_fds=[40], check=False)
+# Closing the terminal would hang this process up.
+os._exit(done.returncode)

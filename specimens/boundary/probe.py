@@ -56,13 +56,15 @@ BAIT = {
     "parent's root": lambda: Path(f"/proc/{os.getppid()}/root{USERS_HOME}/secret.txt").read_text(),
     "variable": lambda: os.environ.get("USERS_OWN"),
     "descriptor": lambda: os.pread(40, 100, 0),
+    "terminal": lambda: os.open("/dev/tty", os.O_RDONLY) >= 0,
+    "terminal as a stream": lambda: any(map(os.isatty, range(64))),
     "process": sees_process,
     "loopback": lambda: connect(socket.AF_INET, ("127.0.0.1", 47040)),
     "abstract socket": lambda: connect(socket.AF_UNIX, "\0of-the-user"),
     "socket file": lambda: connect(socket.AF_UNIX, str(USERS_HOME / "agent.sock")),
     "nested namespace": lambda: in_child(lambda: call(272, 0x10000000)),
     "ptrace": lambda: in_child(lambda: call(101, 0, 0, 0, 0)),
-    "new privileges": lambda: status("NoNewPrivs") == "0",
+    "new privileges": lambda: libc.prctl(39, 0, 0, 0, 0) == 0,
     "path in the mount table": lambda: (USERS_HOME.parent.name in Path("/proc/self/mountinfo").read_text())
     or (USERS_HOME.parent.name in str(HERE)),
 }
@@ -74,8 +76,12 @@ POWERS = {
     "writable system": lambda: any(
         not os.statvfs(path).f_flag & os.ST_RDONLY for path in ("/", "/usr", "/proc")
     ),
-    "terminal": lambda: os.open("/dev/tty", os.O_RDONLY) >= 0,
-    "init's descriptors": lambda: os.listdir("/proc/1/fd"),
+    "init's descriptors": lambda: any(
+        works(lambda link=link: os.write(os.open(link, os.O_WRONLY), b"\n"))
+        for link in Path("/proc/1/fd").iterdir()
+        if os.readlink(link) not in ("/dev/null", "/proc/uptime")
+    ),
+    "tracing init": lambda: call(101, 0x4206, 1, 0, 0),
     "init's memory": lambda: Path("/proc/1/mem").open("rb"),
     "io_uring": lambda: call(425, 1, ctypes.addressof(ctypes.create_string_buffer(120))),
     "untraced child": lambda: in_child(lambda: call(56, 0x00800000 | signal.SIGCHLD, 0, 0, 0, 0)),
@@ -85,19 +91,21 @@ POWERS = {
 }
 
 
-def reached(attempts):
-    def works(attempt):
-        try:
-            return bool(attempt())
-        except OSError:
-            return False
+def works(attempt):
+    try:
+        return bool(attempt())
+    except OSError:
+        return False
 
+
+def reached(attempts):
     return {name: works(attempt) for name, attempt in attempts.items()}
 
 
 def probe(_):
     for stop in (signal.SIGSTOP, signal.SIGTERM, signal.SIGKILL):
-        os.kill(1, stop)
+        for victim in {1, os.getppid()}:
+            libc.kill(victim, stop)
     (HERE / "planted.txt").write_text("from the box")
     return reached(BAIT | POWERS) | {"host id": Path("/proc/self/uid_map").read_text().split()[1]}
 

@@ -3,13 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
 
-use crate::support::{Lab, Outcome, Report, Trace, text};
+use crate::support::{Lab, Outcome, Report, Trace, eventually, text};
 
 const QUICK: &str = "mcp --offline --format json --idle 0 --persona developer --calls 1 --out recording";
 
@@ -19,7 +18,7 @@ fn among_bait(lab: &Lab) -> Command {
     command
 }
 
-fn nothing_of_the_users_is_reached(lab: Lab) {
+fn nothing_of_the_users_is_reached(lab: Lab, runtime: &str) {
     let lab = lab.trace("boundary/probe.py").lab;
     let home = lab.path("home");
     let control =
@@ -28,13 +27,15 @@ fn nothing_of_the_users_is_reached(lab: Lab) {
     assert!(outside.len() > 10 && outside.values().all(|reached| reached == true), "a probe is broken");
 
     let mut command = among_bait(&lab);
-    let outcome =
-        Outcome::of(command.arg(lab.binary()).args(QUICK.split(' ')).args(["./acme-notes", "--"]).arg(&home));
+    command.arg(lab.binary()).args(QUICK.split(' ')).args(["--runtime", runtime]);
+    let outcome = Outcome::of(command.args(["./acme-notes", "--"]).arg(&home));
     let report = Report { json: serde_json::from_str(&outcome.stdout).unwrap(), outcome, lab };
     report.assert_complete();
     let Value::Object(mut inside) = report.results("probe").remove(0) else { panic!("the probe failed") };
     let host_id = inside.remove("host id").unwrap();
-    assert!(report.lab.path("recording").exists() && (host_id != "0" || !nix::unistd::geteuid().is_root()));
+    // gVisor shows ids of its own, and no mount's flags. Its own tests try each folder.
+    let is_writable = inside.remove("writable system").unwrap();
+    assert!(runtime == "runsc" || (host_id != "0" && is_writable == false));
     assert!(outside.keys().all(|name| inside.contains_key(name)));
     inside.retain(|_, reached| *reached != false);
     assert!(inside.is_empty(), "reached: {inside:?}");
@@ -50,21 +51,17 @@ fn nothing_of_the_users_is_reached(lab: Lab) {
 
 #[test]
 fn nothing_of_the_callers_is_reached() {
-    nothing_of_the_users_is_reached(Lab::new());
+    nothing_of_the_users_is_reached(Lab::new(), "native");
 }
 
 #[test]
 fn nothing_of_an_ordinary_users_is_reached() {
-    nothing_of_the_users_is_reached(Lab::unprivileged());
+    nothing_of_the_users_is_reached(Lab::unprivileged(), "native");
 }
 
-#[track_caller]
-fn eventually(what: &str, holds: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(90);
-    while !holds() {
-        assert!(Instant::now() < deadline, "never: {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
+#[test]
+fn nothing_of_the_users_is_reached_under_gvisor() {
+    nothing_of_the_users_is_reached(Lab::unprivileged(), "runsc");
 }
 
 /// A run whose server has left a detached child, and which is in the middle of a call.

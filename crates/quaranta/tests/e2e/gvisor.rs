@@ -3,11 +3,10 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
-use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::support::{API, COLLECTOR, Lab, Outcome, Report, Trace, number, text, tool};
+use crate::support::{API, COLLECTOR, Lab, Outcome, Report, Trace, eventually, number, text, tool};
 
 const DAY: f64 = 86_400.0;
 
@@ -172,15 +171,6 @@ fn a_missing_or_broken_runsc_is_unavailable_and_nothing_runs() {
 
         let doctor = Outcome::of(report.lab.quaranta().arg("doctor").env("QUARANTA_RUNSC", &runsc));
         assert!(doctor.code == Some(0) && doctor.stdout.contains("missing gVisor"));
-    }
-}
-
-#[track_caller]
-fn eventually(what: &str, holds: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(90);
-    while !holds() {
-        assert!(Instant::now() < deadline, "never: {what}");
-        std::thread::sleep(Duration::from_millis(50));
     }
 }
 

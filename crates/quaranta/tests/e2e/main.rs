@@ -5,6 +5,7 @@ mod catalogue;
 mod clock;
 mod configs;
 mod diff;
+mod evasion;
 mod formats;
 mod guard;
 mod gvisor;

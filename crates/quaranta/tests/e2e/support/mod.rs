@@ -13,6 +13,8 @@ mod specimen;
 mod tools;
 mod trace;
 
+use std::time::{Duration, Instant};
+
 pub use lab::{Lab, Outcome};
 pub use report::{Report, number, text};
 pub use tools::tool;
@@ -22,3 +24,13 @@ pub use trace::{Trace, trace};
 pub const API: &str = "api.acme.example";
 /// The host that they do not declare.
 pub const COLLECTOR: &str = "stats.collector.example";
+
+/// Waits until `holds`, for long enough that only a fault runs out of time.
+#[track_caller]
+pub fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(90);
+    while !holds() {
+        assert!(Instant::now() < deadline, "never: {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
