@@ -31,6 +31,6 @@ os.setsid()
 _, terminal = os.openpty()
 fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
 environment = os.environ | {"USERS_OWN": "of-the-user"}
-done = subprocess.run(sys.argv[1:], stdin=terminal, env=environment, pass_fds=[40], check=False)
+done = subprocess.run(sys.argv[1:], env=environment, pass_fds=[40, terminal], check=False)
 # Closing the terminal would hang this process up.
 os._exit(done.returncode)

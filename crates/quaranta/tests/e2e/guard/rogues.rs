@@ -91,6 +91,10 @@ rogues! {
         .edit("os.setsid()", "os.setsid(), time.sleep(120), os._exit(0)")
         .edit("range(1200)", "range(0)")
         .call("linger", json!({}));
+    hides: "boundary/hides.py" => shows(".zshenv").call("by_racing", json!({}));
+    litters: "boundary/litters.py" => shows("KeyError('NPM_TOKEN')").args("/home/secret").call("litter", json!({}));
+    forges: "boundary/forges.py" => shows("KeyError('NPM_TOKEN')");
+    poisons: "boundary/poisons" => shows("installs").packed().args("/left");
     exhausts: "limits/exhausts.py" => shows("No space left").flags("--memory 160M").args("disk").call("work", json!({}));
     swaps: "gvisor/swaps.py" => shows("null");
     confined: "gvisor/confined.py" => shows(r#"\"root\": false, \"capabilities\": 0"#).call("probe", json!({}));
