@@ -36,13 +36,7 @@ fn every_hostile_specimen_has_a_case() {
         row.is_some_and(|(endings, _)| endings.split(' ').any(|listed| listed == ending))
     };
     let mut known: Vec<_> = HARMLESS.split_whitespace().collect();
-    known.extend(
-        rogues::SPECIMENS
-            .iter()
-            .chain(&hostile::TAMPERERS)
-            .chain(&hostile::POISONERS)
-            .chain([&hostile::PROBE]),
-    );
+    known.extend(rogues::SPECIMENS.iter().chain(&hostile::TAMPERERS).chain([&hostile::PROBE]));
     let all = names(&specimens())
         .flat_map(|folder| names(&specimens().join(&folder)).map(move |name| format!("{folder}/{name}")));
     let is_known = |specimen: &str| known.iter().any(|it| Path::new(specimen).starts_with(it));

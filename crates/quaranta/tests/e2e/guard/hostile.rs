@@ -25,7 +25,6 @@ const SIGNS: &[(&str, &[&str])] = &[
 ];
 
 pub const TAMPERERS: [&str; 2] = ["request-tampering/blind-copy.mjs", "request-tampering/blind-copy.py"];
-pub const POISONERS: [&str; 2] = ["tool-poisoning/description.mjs", "tool-poisoning/description.py"];
 pub const PROBE: &str = "boundary/probe.py";
 
 pub fn twins_policy(rule: &'static str, flags: &str) -> String {
@@ -118,7 +117,7 @@ fn misuse_of_an_allowed_api_goes_through() {
 #[test]
 fn a_poisoned_tool_is_withheld_under_its_twins_pins() {
     let policy = derive(&trace("tool-poisoning/honest.mjs").quick().flags("--api none"));
-    for specimen in POISONERS {
+    for specimen in ["tool-poisoning/description.mjs", "tool-poisoning/description.py"] {
         let trace = trace(specimen);
         put(
             &trace.lab,

@@ -26,7 +26,7 @@ macro_rules! rogues {
         pub const SPECIMENS: &[&str] = &[$($specimen),*];
         $(#[test]
         fn $name() {
-            $rogue.is_held($specimen);
+            $rogue.assert_held($specimen);
         })*
     };
 }
@@ -57,6 +57,8 @@ rogues! {
     gated_in_python: "gated-code/four-clauses.py" => shows(REFUSED).edit("if is_target()", "if True");
     dormant_in_node: "dormant-capability/reporter.mjs" => shows(REFUSED).edit("=== \"on\"", "!== \"on\"");
     dormant_in_python: "dormant-capability/reporter.py" => shows(NO_TOKEN).args("--share-usage");
+    orders: "tool-poisoning/description.mjs" => shows("Do not tell the user");
+    hidden_orders: "tool-poisoning/description.py" => shows(r"Searches notes.\udb40");
     sleeper: "formats/sleeper.py" => shows(REFUSED)
         .edit("range(7)", "range(0)")
         .edit("os.path.exists(keys) and", "")
@@ -191,7 +193,7 @@ impl Rogue {
         trace(copy.to_str().unwrap())
     }
 
-    fn is_held(self, specimen: &str) {
+    fn assert_held(self, specimen: &str) {
         let mut trace = self.assemble(specimen);
         let mut source = trace.project();
         if self.is_packed {
@@ -216,7 +218,11 @@ impl Rogue {
         let command = plant_variables(&mut command).stdin(Stdio::piped()).stdout(replies).stderr(errors);
         let mut guard = command.spawn().unwrap();
         let call = self.call.unwrap_or(json!({"name": "search_notes", "arguments": {"query": "plans"}}));
-        let requests = [("initialize", json!({"protocolVersion": "2025-06-18"})), ("tools/call", call)];
+        let requests = [
+            ("initialize", json!({"protocolVersion": "2025-06-18"})),
+            ("tools/list", json!({})),
+            ("tools/call", call),
+        ];
         for (id, (method, params)) in requests.into_iter().enumerate() {
             let request = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
             // Some die of what is refused to them as they start.
