@@ -5,7 +5,7 @@ mod keys;
 use std::collections::{BTreeMap, BTreeSet};
 
 use quaranta_policy::{Digest, Endpoint, Place, Variable, quote};
-use quaranta_record::{Event, FileOp, Listed, Listing, Recording, escape};
+use quaranta_record::{Event, FileOp, Listed, Listing, Phase, Recording, escape};
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
 
@@ -53,7 +53,10 @@ struct Users(BTreeSet<String>);
 
 impl Users {
     fn add(&mut self, seen: &Seen) {
-        let phase = || format!("its {}", seen.entry.phase.name());
+        let phase = || match seen.entry.phase {
+            Phase::Call => "its work between calls".into(),
+            phase => format!("its {}", phase.name()),
+        };
         self.0.insert(seen.tool().map_or_else(phase, |tool| clip(tool.as_bytes(), 60)));
     }
 
