@@ -8,6 +8,8 @@ mod diff;
 mod evidence;
 mod fields;
 mod findings;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod hosts;
 mod inference;
 mod listing;

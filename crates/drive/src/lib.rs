@@ -9,6 +9,8 @@ mod call;
 mod client;
 mod complaints;
 mod exerciser;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod handshake;
 mod http;
 mod link;

@@ -9,6 +9,8 @@ mod certificates;
 mod datagrams;
 mod dns;
 mod forward;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod hub;
 mod listener;
 mod live;

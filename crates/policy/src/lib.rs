@@ -1,5 +1,7 @@
 //! The policy file: what a guarded server may touch. All that it does not name is absent.
 
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod values;
 
 use std::collections::BTreeMap;

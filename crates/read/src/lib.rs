@@ -5,6 +5,8 @@
 mod binary;
 mod effects;
 mod flow;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod gates;
 mod guards;
 mod literals;

@@ -3,6 +3,8 @@
 mod advice;
 mod diff;
 mod events;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod har;
 mod html;
 mod json;

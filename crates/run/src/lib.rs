@@ -26,6 +26,8 @@ mod untraced;
 
 pub use doctor::{Check, Health, check_host};
 pub use error::Error;
+#[cfg(any(test, fuzzing))]
+pub use guard::fuzzing;
 pub use guard::{GuardOptions, PolicyFile, guard, lock_path};
 pub use image::build_image;
 pub use inputs::Inputs;

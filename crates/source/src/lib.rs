@@ -14,6 +14,8 @@ mod documents;
 mod error;
 mod files;
 mod folder;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod host;
 mod launcher;
 mod npm;

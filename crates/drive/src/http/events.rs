@@ -1,13 +1,13 @@
 //! Server-sent events.
 
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Event {
+pub(crate) struct Event {
     pub name: String,
     pub data: Vec<u8>,
 }
 
 #[derive(Default)]
-pub(super) struct Events {
+pub(crate) struct Events {
     partial: Event,
     /// So much of the stream's start is known to hold no line end.
     searched: usize,

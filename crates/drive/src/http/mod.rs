@@ -1,7 +1,7 @@
 //! MCP over HTTP, to a server that listens inside the box: streamable HTTP, and the older SSE.
 
 mod connection;
-mod events;
+pub(crate) mod events;
 mod exchange;
 mod headers;
 mod routes;

@@ -1,6 +1,8 @@
 //! Runs a server for real, inside a policy.
 
 pub(crate) mod confined;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 pub(crate) mod grants;
 pub(crate) mod log;
 mod pins;

@@ -5,6 +5,8 @@
 //! The outer keeper passes messages between it and the supervisor.
 
 mod bundle;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 pub(crate) mod guest;
 mod relay;
 mod sleep;

@@ -9,7 +9,7 @@ mod manifest;
 mod pull;
 mod reference;
 mod registry;
-mod rootfs;
+pub(crate) mod rootfs;
 mod server;
 
 use std::path::{Path, PathBuf};
