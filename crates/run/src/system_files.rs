@@ -1,6 +1,7 @@
 //! What the box gets of the host's configuration, and what is hidden under the system's folders.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use quaranta_sandbox::{Content, File, Spec};
@@ -18,6 +19,8 @@ const COPIED: &[&str] = &[
     "shells",
 ];
 const MOUNTED: &[&str] = &["alternatives", "crypto-policies", "fonts", "terminfo"];
+/// Unless `/etc/localtime` is a link to a zone, Node reads every zone's file in search of the local one.
+const TIME_ZONE: &str = "/usr/share/zoneinfo/Etc/UTC";
 /// Each installed Java keeps a part of itself in a folder of `/etc` whose name starts so.
 const JAVA: &str = "java";
 /// In that folder: proxy settings, and passwords for remote management.
@@ -59,9 +62,13 @@ pub(crate) fn add_to(spec: &mut Spec) {
         if spec.files.iter().all(|file| file.path != path)
             && let (Ok(bytes), Ok(about)) = (fs::read(&path), fs::metadata(&path))
         {
-            let modified = std::os::unix::fs::MetadataExt::mtime(&about).max(0) as u64;
+            let modified = about.mtime().max(0) as u64;
             spec.files.push(File { path, content: Content::Bytes(bytes.into()), mode: 0o644, modified });
         }
+    }
+    if let Ok(about) = fs::metadata(TIME_ZONE) {
+        let (path, content) = (etc.join("localtime"), Content::Link(TIME_ZONE.into()));
+        spec.files.push(File { path, content, mode: 0o777, modified: about.mtime().max(0) as u64 });
     }
     spec.host_paths.extend(MOUNTED.iter().map(|name| etc.join(name)).filter(|path| path.is_dir()));
     for entry in fs::read_dir(etc).into_iter().flatten().flatten() {
