@@ -72,25 +72,13 @@ fn a_folder_and_an_image_with_no_shell_or_libc_give_the_same_findings() {
     }
 }
 
-/// Building fetches wheels and runs no candidate, so it is the one step with a network.
-fn build_worker_image(lab: &Lab) -> String {
-    let mut command = Command::new(lab.binary());
-    command
-        .args(["image", "build", "--out"])
-        .arg(lab.path("worker"))
-        .env("QUARANTA_CACHE", lab.path("cache"));
-    let built = Outcome::of(&mut command);
-    assert_eq!(built.code, Some(0));
-    built.stdout.lines().last().unwrap().into()
-}
-
-/// One test, because building the image takes most of its time.
+/// One test, because unpacking the image takes most of its time.
 #[test]
 fn the_workers_image_runs_python_and_nothing_else() {
     let lab = trace("image/sdist").packed("acme_notes-1.0.0.tar.gz").lab;
-    let pinned = build_worker_image(&lab);
+    let pinned = crate::fleet::worker_image();
     let (path, digest) = pinned.split_once("@sha256:").unwrap();
-    assert_eq!(Path::new(path), lab.path("worker"));
+    assert!(Path::new(path).is_absolute() && Path::new(path).join("oci-layout").exists());
 
     let package = "package acme_notes-1.0.0.tar.gz --no-deps --image";
     let report = run(lab, &format!("{package} {pinned}"));
@@ -108,7 +96,7 @@ fn the_workers_image_runs_python_and_nothing_else() {
     assert_eq!((text(&report["status"]), report.outcome.code), ("unavailable", Some(3)));
     assert!(text(&report["reason"]).contains("no `node`"));
 
-    a_server_on_top_of_it_gets_its_settings_and_trusts_the_gateway(&report.lab.path("worker/blobs/sha256"));
+    a_server_on_top_of_it_gets_its_settings_and_trusts_the_gateway(&Path::new(path).join("blobs/sha256"));
 }
 
 fn a_server_on_top_of_it_gets_its_settings_and_trusts_the_gateway(blobs: &Path) {

@@ -6,6 +6,7 @@ mod clock;
 mod configs;
 mod diff;
 mod evasion;
+mod fleet;
 mod formats;
 mod guard;
 mod gvisor;
