@@ -41,11 +41,15 @@ INSERT INTO sandbox_results (job_id, result, reuse_key)
 SELECT id, '{"layer": "ok", "findings": []}', uuid_send(id) || uuid_send(id) FROM scan_jobs
 WHERE status = 'done' ON CONFLICT DO NOTHING
 """
-# A client claims and finishes by turns, so that pgbench times each by itself.
+# A client claims and finishes by turns, so that pgbench times each by itself. A claim that finds nothing,
+# as while another refills the leases, counts as a slow one.
 CLIENT = r"""
 \set turn :turn + 1
 \if :turn % 2 = 1
 SELECT max(job::text) AS job, max(lease::text) AS lease, count(*) AS found FROM quaranta.claim('b', 600) \gset
+\if :found = 0
+\sleep 50 ms
+\endif
 \elif :found = 1
 SELECT quaranta.finish(:job, :lease, 'done', '{"layer": "ok", "findings": []}', NULL, NULL, 'key');
 \endif

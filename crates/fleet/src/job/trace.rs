@@ -46,6 +46,9 @@ pub(super) fn run(order: &Order, task: &Task, folder: &Path, verified: &dyn Fn(S
         let (mut source, mut digest) = (Source::parse(&text)?, own_digest);
         let (subject, shortfall) = match quaranta_run::fetch(&source, &options.fetching, &()) {
             Ok(subject) => (subject, None),
+            Err(cause) if is_outage(&cause) && matches!(order.place, Place::Registry(_)) => {
+                return Err(cause);
+            }
             // A dependency that a registry has taken down must not hide what the package itself does.
             Err(cause) if !options.fetching.no_deps => {
                 options.fetching.no_deps = true;
@@ -65,7 +68,16 @@ pub(super) fn run(order: &Order, task: &Task, folder: &Path, verified: &dyn Fn(S
         outcome.notes.extend(shortfall);
         Ok(outcome)
     };
-    Message::Ended(attempt().unwrap_or_else(|error: Error| Outcome::doubtful(error.to_string())))
+    match attempt() {
+        Ok(outcome) => Message::Ended(outcome),
+        Err(error) if is_outage(&error) => Message::TryLater(error.to_string()),
+        Err(error) => Message::Ended(Outcome::doubtful(error.to_string())),
+    }
+}
+
+/// Fetching offers the cache as a way out only where the registry gave no answer.
+fn is_outage(error: &Error) -> bool {
+    error.hint().is_some_and(|hint| hint.ends_with("or use --offline"))
 }
 
 /// Gives the source to trace and, for a file, its verified digest.

@@ -177,7 +177,9 @@ impl Worker<'_> {
             let _ = self.broken.set(error.with_hint("`quaranta doctor` shows what runsc lacks on this host"));
             false
         });
-        self.monitor.set_runtime(works);
+        if works {
+            self.monitor.set_runtime_works();
+        }
         works
     }
 }

@@ -62,8 +62,8 @@ impl Monitor {
         let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
     }
 
-    pub(super) fn set_runtime(&self, works: bool) {
-        self.state().runtime_works = works;
+    pub(super) fn set_runtime_works(&self) {
+        self.state().runtime_works = true;
     }
 
     pub(super) fn set_stopping(&self) {

@@ -27,12 +27,7 @@ fn a_job_outlasts_its_workers_and_a_restart_of_the_database() {
         let lease = || rig.sql("SELECT free_at FROM quaranta.leases");
         let first = lease();
         until("a heartbeat", || lease() != first);
-        // Between two heartbeats, so that it holds no lock.
-        until("it to freeze", || {
-            frozen.signal(Signal::SIGCONT);
-            frozen.signal(Signal::SIGSTOP);
-            rig.postgres.try_as("warden", "SELECT FROM quaranta.leases FOR UPDATE NOWAIT").is_ok()
-        });
+        frozen.signal(Signal::SIGSTOP);
         let mut heir = rig.worker("--grace 1h", &[("SANDBOX_LEASE_SECONDS", "3600")]);
         assert_eq!(heir.awaits("job_claimed", &job)["attempt"], 2);
         frozen.signal(Signal::SIGCONT);

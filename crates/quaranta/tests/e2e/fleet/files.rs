@@ -42,7 +42,6 @@ pub fn serve(folder: PathBuf) -> Arc<RwLock<()>> {
                 let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
                 let path = head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or("/");
                 let (how, name) = path.rsplit_once('/').unwrap();
-                drop(gate.read());
                 let (status, body) = match (how, fs::read(folder.join(name))) {
                     ("/moved", _) => (format!("302 Found\r\nLocation: /{name}"), Vec::new()),
                     ("/away", _) => {
@@ -52,11 +51,14 @@ pub fn serve(folder: PathBuf) -> Arc<RwLock<()>> {
                     (_, Ok(body)) => ("200 OK".into(), body),
                     (_, Err(_)) => ("404 Not Found".into(), Vec::new()),
                 };
-                let head = format!(
-                    "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
-                    body.len()
-                );
-                let _ = client.write_all(&[head.into_bytes(), body].concat());
+                let mut sent = write!(client, "HTTP/1.1 {status}\r\nX-Wait: .");
+                // A header that keeps growing stops the client from timing out.
+                while sent.is_ok() && gate.try_read().is_err() {
+                    std::thread::sleep(std::time::Duration::from_millis(200));
+                    sent = write!(client, ".");
+                }
+                let rest = format!("\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len());
+                let _ = client.write_all(&[rest.into_bytes(), body].concat());
             });
         }
     });

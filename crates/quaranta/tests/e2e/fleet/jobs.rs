@@ -99,10 +99,12 @@ fn a_time_out_or_a_crash_ends_one_job_and_shows_in_the_metrics() {
         rig.queue("init");
         let gate = serve(rig.artifacts());
         let _closed = gate.write().unwrap();
-        let (path, sha256) = wheel(&rig.artifacts(), "spinner", "while True: pass", "");
+        let (_, sha256) = wheel(&rig.artifacts(), "spinner", "while True: pass", "");
         let crashed = rig.insert(json!({"artifact": format!("{FILES}/a.whl"), "sha256": sha256}));
-        let late = rig.queue(&format!("submit {}", path.display()));
-        let mut worker = rig.worker("--jobs 2", &[("SANDBOX_TIMEOUT_SECONDS", "1")]);
+        let late = rig.queue("submit pypi:spinner==1.0");
+        let index = rig.artifacts().display().to_string();
+        let mut worker =
+            rig.worker("--jobs 2", &[("SANDBOX_TIMEOUT_SECONDS", "1"), ("PIP_FIND_LINKS", &index)]);
 
         // The first is still held up, so the two ran at once.
         worker.awaits("job_ended", &late);
