@@ -123,16 +123,19 @@ impl<'de> Visitor<'de> for Builder<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut input: A) -> Result<Value, A::Error> {
-        let (mut fields, is_outer) = (Map::new(), self.depth < 2);
+        let (mut fields, is_outer) = (Vec::new(), self.depth < 2);
         while let Some(name) = input.next_key::<String>()? {
             if let Some(mut child) = self.child(is_outer) {
-                fields.insert(child.text(&name), input.next_value_seed(child)?);
+                fields.push((child.text(&name), input.next_value_seed(child)?));
             } else {
                 input.next_value::<IgnoredAny>()?;
                 self.state.is_cut = true;
             }
         }
-        Ok(fields.into())
+        // A map that grows by itself starts with room for several fields.
+        let mut object = Map::with_capacity(fields.len());
+        fields.into_iter().for_each(|(name, value)| _ = object.insert(name, value));
+        Ok(object.into())
     }
 }
 

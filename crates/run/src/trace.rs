@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use quaranta_record::{BoxClock, Event, Header, Mode, Persona, Recorder, Remark};
-use quaranta_sandbox::Limits;
+use quaranta_sandbox::{Limits, release_free_memory};
 use quaranta_source::Source;
 
 use crate::cell::Cell;
@@ -51,6 +51,7 @@ pub fn trace(source: &Source, options: &Options, watcher: &dyn Watcher) -> Resul
         ));
     }
 
+    release_free_memory();
     let run = Run { prepared: &prepared, options, recorder: &recorder, watcher, started: Instant::now() };
     let read = std::thread::scope(|scope| {
         for persona in &options.personas {
@@ -58,6 +59,7 @@ pub fn trace(source: &Source, options: &Options, watcher: &dyn Watcher) -> Resul
         }
         reading::read(&run)
     });
+    release_free_memory();
     reading::follow_up(read, &run, &folder);
     if watcher.is_interrupted() {
         sink.record(Event::Incomplete(Remark::new("the run was interrupted")));
