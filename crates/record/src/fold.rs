@@ -26,7 +26,7 @@ const SHORTEST: usize = 128;
 const UNWEIGHED: u64 = 256;
 /// What analysis builds for an event that a rule sees, and for a new subject.
 const SIGHTING: u64 = 768;
-const FINDING: u64 = 5 << 10;
+const FINDING: u64 = 10 << 10;
 
 #[derive(Default)]
 struct Account {
@@ -70,24 +70,27 @@ impl Folder {
         };
         let admitted = if is_exact_repeat { None } else { self.fit(entry, sifter, folds) };
 
-        let key = likeness.map(|(key, _)| key);
-        if admitted.is_some() {
-            let repeated = Repeated { of: entry.seq, times: 0, bytes: 0, last_at: entry.at };
-            key.into_iter().for_each(|key| {
-                self.groups.entry(key).or_insert(Group { stored: 0, repeated: repeated.clone() }).stored += 1;
-            });
-        } else if let Some(Group { repeated, .. }) = key.and_then(|key| self.groups.get_mut(&key))
-            // The count becomes an entry too.
-            && (repeated.times > 0 || self.spent < self.allowance)
-        {
-            self.spent += if repeated.times == 0 { ENTRY } else { 0 };
-            repeated.times += 1;
-            repeated.bytes += sent;
-            repeated.last_at = entry.at;
-        } else {
-            self.account(&entry.event).lost += 1;
+        match (likeness, &admitted) {
+            (Some((key, _)), Some(_)) => {
+                let repeated = Repeated { of: entry.seq, times: 0, bytes: 0, last_at: entry.at };
+                self.groups.entry(key).or_insert(Group { stored: 0, repeated }).stored += 1;
+            }
+            (None, Some(_)) => {}
+            (Some((key, _)), None) if self.count_as_repeat(key, entry, sent).is_some() => {}
+            _ => self.account(&entry.event).lost += 1,
         }
         admitted
+    }
+
+    fn count_as_repeat(&mut self, key: u64, entry: &Entry, sent: u64) -> Option<()> {
+        // The count becomes an entry too.
+        let has_room =
+            self.groups.get(&key)?.repeated.times > 0 || self.spend(&entry.event, ENTRY, self.allowance);
+        let repeated = &mut self.groups.get_mut(&key).filter(|_| has_room)?.repeated;
+        repeated.times += 1;
+        repeated.bytes += sent;
+        repeated.last_at = entry.at;
+        Some(())
     }
 
     fn fit(&mut self, entry: &mut Entry, sifter: &mut dyn Sifter, folds: bool) -> Option<Vec<Found>> {
@@ -124,12 +127,12 @@ impl Folder {
             let has_room = self.spend(&entry.event, weight + analysis, self.allowance);
             (has_room || is_evidence || has_clue(self, entry)).then_some(())?;
         }
-        self.subjects.extend(clues.iter().map(|clue| self.hasher.hash_one(clue)));
+        self.subjects.extend(clues.iter().map(|clue| self.hasher.hash_one(clue.place())));
         Some(found.into_iter().map(|(_, found)| Found { of: entry.seq, ..found }).collect())
     }
 
     fn analysis_weight(&self, clues: &[Clue]) -> u64 {
-        let is_known = |clue| self.subjects.contains(&self.hasher.hash_one(clue));
+        let is_known = |clue: &Clue| self.subjects.contains(&self.hasher.hash_one(clue.place()));
         clues.iter().map(|clue| if is_known(clue) { SIGHTING } else { FINDING }).sum()
     }
 
@@ -247,7 +250,8 @@ mod tests {
 
     fn record(events: impl Iterator<Item = Event>) -> Vec<Event> {
         let folder = tempfile::tempdir().unwrap();
-        let screen = |entry: &Entry| (entry.event == lookup("leak.example".into())).then(|| "leak".into());
+        let leak = lookup("leak.example".into());
+        let screen = move |entry: &Entry| (entry.event == leak).then(|| "leak".into());
         let header = Header::new(Subject::default(), Settings::default());
         let recorder = Recorder::create(folder.path(), &header, Box::new(screen)).unwrap();
         let sink = recorder.sink(Persona::Ci, BoxClock::starting(Duration::ZERO));
@@ -266,13 +270,12 @@ mod tests {
     }
 
     #[test]
-    fn a_flood_is_counted_as_lost_and_does_not_push_out_evidence() {
-        let names = (0..super::MOST_EVENTS + 7).map(|number| format!("{number}.example"));
+    fn a_million_events_are_counted_and_do_not_push_out_evidence() {
+        let names = (0..1_000_000).map(|number: u32| number.to_string());
         let stored = record(names.chain(["leak.example".into()]).map(lookup));
         assert!(stored.contains(&lookup("leak.example".into())));
         let kept = stored.iter().filter(|event| matches!(event, Event::Lookup(_))).count() as u64;
-        assert!(
-            stored.contains(&Event::Lost(Lost { of: "lookup".into(), count: super::MOST_EVENTS + 8 - kept }))
-        );
+        assert!(kept <= super::MOST_EVENTS);
+        assert!(stored.contains(&Event::Lost(Lost { of: "lookup".into(), count: 1_000_001 - kept })));
     }
 }

@@ -21,6 +21,13 @@ pub struct Clue {
     pub subject: String,
 }
 
+impl Clue {
+    /// What a finding would be about, whichever sort of event points to it.
+    pub(crate) fn place(&self) -> (&str, &str) {
+        (&self.group, &self.subject)
+    }
+}
+
 pub trait Sifter: Send {
     /// Is shown every entry but exact repeats, in order and uncut. Gives the canaries that a search of
     /// the recording could miss; `is_whole` says that the recording will hold all of this entry.
@@ -48,7 +55,7 @@ const GROUPS: u32 = 16;
 const SURE_GROUPS: u32 = 4;
 const SUBJECTS: u32 = 4;
 const TIMES: u32 = 2;
-const RESERVE: u64 = 2 << 20;
+const RESERVE: u64 = 3 << 20;
 /// Far more topics than a sifter has, in case its names are not bounded.
 const MOST_COUNTS: usize = 8192;
 
@@ -78,5 +85,34 @@ impl Reserve {
             *self.counts.entry(key).or_default() += u32::from(is_new);
         }
         true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Event, Mark, Phase};
+
+    #[test]
+    fn many_subjects_groups_or_topics_do_not_crowd_out_another() {
+        let entry = Entry {
+            seq: 1,
+            persona: None,
+            phase: Phase::Call,
+            call: None,
+            at: 0.0,
+            event: Event::Phase(Mark {}),
+        };
+        let mut reserve = Reserve::default();
+        let mut takes = |[topic, group, subject]: [u32; 3]| {
+            let clue =
+                Clue { topic: topic.to_string(), group: group.to_string(), subject: subject.to_string() };
+            reserve.takes(&clue, &entry, RESERVE / 100)
+        };
+        assert_eq!((0..1000).filter(|subject| takes([0, 0, *subject])).count(), SUBJECTS as usize);
+        assert_eq!((1..1000).filter(|group| takes([0, *group, 0])).count(), GROUPS as usize - 1);
+        let others = (1..20).flat_map(|topic| (0..GROUPS).map(move |group| [topic, group, 0]));
+        assert!(others.filter(|clue| takes(*clue)).count() < 19 * GROUPS as usize);
+        assert!(takes([20, 0, 0]) && !takes([20, 0, 1]));
     }
 }

@@ -64,10 +64,11 @@ fn destination(event: &Event, world: &WorldFacts) -> Option<Clue> {
         }
         _ => ([Some(address.ip().to_string()), None], event.kind()),
     };
-    let each =
-        |part: &dyn Fn(&str) -> &str| names.iter().flatten().map(|it| part(it)).collect::<Vec<_>>().join(" ");
+    let mut names: Vec<_> = names.into_iter().flatten().collect();
+    names.dedup();
+    let each = |part: &dyn Fn(&str) -> &str| names.iter().map(|it| part(it)).collect::<Vec<_>>().join(" ");
     let subject = each(&|name| if hosts::carries_data(name, world) { hosts::domain(name) } else { name });
-    Some(Clue { subject: format!("{subject} {}", address.port()), ..clue(topic, each(&hosts::domain)) })
+    Some(Clue { subject, ..clue(topic, each(&hosts::domain)) })
 }
 
 fn of_file(file: &FileAccess, world: &WorldFacts) -> Option<Clue> {
