@@ -26,16 +26,16 @@ SCALES = [("Events", "paths", 20_000), ("Tools", "tools", 200), ("Bytes, in MiB"
 FLOODS = [
     ("Paths of 3,600 bytes", "long_paths", 10_000),
     ("Paths that are each a finding", "findings", 20_000),
-    ("Lookups below one domain", "subdomains", 40_000),
-    ("Lookups of distinct domains", "domains", 40_000),
-    ("Connections", "connections", 20_000),
-    ("Requests of 64 KiB", "requests", 1_000),
+    ("Lookups below one domain", "subdomains", 20_000),
+    ("Lookups of distinct domains", "domains", 20_000),
+    ("Connections", "connections", 10_000),
+    ("Requests of 256 KiB", "requests", 200),
     ("A gzipped body, in MiB", "large_archive", 20),
-    ("Compressed bombs", "bombs", 20),
-    ("Datagrams of one byte", "trickle", 50_000),
+    ("Compressed bombs", "bombs", 10),
+    ("Hundreds of one-byte datagrams", "trickle", 200),
     ("Peers that never finish", "unfinished", 180),
     ("Standard error, in MiB", "output", 200),
-    ("A reply, in MiB", "large_reply", 15),
+    ("A reply, in MiB", "large_reply", 14),
     ("Nested and wide JSON", "nested_json", 1_000_000),
 ]
 
@@ -63,7 +63,8 @@ def trace(quaranta: Quaranta, flood: str, size: int, flags: list[str], beside: s
         shutil.copy(ROOT / "specimens/floods/floods.py", project / "server.py")
         shutil.copy(ROOT / "specimens/lib/tiny_mcp.py", project)
         (project / "tiny_data.py").write_text(beside)
-        options = ["--offline", "--format=json", "--idle=0", "--calls=1", "--api=*.acme.example", *flags]
+        calls = "--calls=1" if flood == "tools" else "--calls=10"
+        options = ["--offline", "--format=json", "--idle=0", calls, "--api=*.acme.example", *flags]
         command = [*sealed(), quaranta.program, "mcp", *options, str(project), "--", flood, str(size)]
         scratch = {"HOME": home, "XDG_STATE_HOME": home, "QUARANTA_CACHE": f"{home}/cache"}
         with Path(home, "report.json").open("w+") as report:

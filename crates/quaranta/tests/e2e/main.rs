@@ -7,6 +7,7 @@ mod configs;
 mod diff;
 mod evasion;
 mod fleet;
+mod floods;
 mod formats;
 mod guard;
 mod gvisor;
