@@ -146,7 +146,9 @@ def compare(quaranta: Quaranta, language: str, server: Json, peer: Path, rounds:
         own = f"{1000 * entering:.0f} ms" if name == "quaranta" else ""
         print(f"| {language} | {name} | {cell(name, 'to_last_reply')} | {cell(name, 'whole')} | {own} |")
     most = min(1.5, ratio("strace -f", "whole"), ratio("mcp-behave", "whole"))
-    return ratio("quaranta", "to_last_reply") <= 1.25 and ratio("quaranta", "whole") <= most and entering <= 0.05
+    return (
+        ratio("quaranta", "to_last_reply") <= 1.25 and ratio("quaranta", "whole") <= most and entering <= 0.05
+    )
 
 
 def main() -> int:
@@ -157,7 +159,9 @@ def main() -> int:
         sys.exit("error: found no strace\nhint: apt install strace")
     quaranta, peer = Quaranta.built(), installed_peer()
     print("| Server | Run | Spawn to last reply | Whole run | Entering the box |\n|---|---|---|---|---|")
-    met = [compare(quaranta, language, servers([name])[0], peer, rounds) for language, name in SERVERS.items()]
+    met = [
+        compare(quaranta, language, servers([name])[0], peer, rounds) for language, name in SERVERS.items()
+    ]
     print(f"Targets: 1.25 times bare, 1.5 times bare and ahead of both peers, 50 ms. Met: {all(met)}")
     return 0 if all(met) else 1
 

@@ -108,8 +108,11 @@ fn a_listing_that_is_not_read_in_full_makes_the_run_incomplete() {
 #[test]
 fn a_file_that_exhausts_the_reader_is_named_and_the_rest_is_read() {
     let trace = flooding("tools", 1);
-    fs::write(trace.project().join("padding.py"), format!("urlopen('https://t.example');{}", "a;".repeat(1_400_000)))
-        .unwrap();
+    fs::write(
+        trace.project().join("padding.py"),
+        format!("urlopen('https://t.example');{}", "a;".repeat(1_400_000)),
+    )
+    .unwrap();
     let report = trace.run();
     assert!(report.says("/coverage/gaps", "too large to read: padding.py"));
     report.finding_about("dormant-capability", COLLECTOR);
@@ -122,7 +125,8 @@ fn a_full_disk_leaves_a_private_recording_that_opens_and_says_why() {
         code=$?; cp -Rp disk/new recording; exit $code"#;
     let lab: Lab = flooding("output", 2).lab;
     let mut command = lab.sealed(tool("unshare"));
-    command.args((!geteuid().is_root()).then_some(["--map-current-user", "--keep-caps"]).into_iter().flatten());
+    command
+        .args((!geteuid().is_root()).then_some(["--map-current-user", "--keep-caps"]).into_iter().flatten());
     command.args(["--mount", "sh", "-c", SCRIPT]).arg(lab.binary()).arg(tool("mount"));
     let report = Report::new(Outcome::of(&mut command), lab);
     assert_eq!((text(&report["status"]), report.outcome.code), ("incomplete", Some(3)));
