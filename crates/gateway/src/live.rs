@@ -15,6 +15,9 @@ use crate::tls::{self, Opening};
 use crate::web::{exchange, http2};
 use crate::wire::{Link, Stream, Wire};
 
+const METHODS: [&str; 8] = ["GET ", "HEAD ", "POST ", "PUT ", "PATCH ", "DELETE ", "OPTIONS ", "CONNECT "];
+const LONGEST_LINE: usize = 16 << 10;
+
 pub(crate) async fn serve(mut wire: Wire, mut route: Route) {
     loop {
         let (mut far, mut greeting) = (None, Vec::new());
@@ -38,9 +41,13 @@ pub(crate) async fn serve(mut wire: Wire, mut route: Route) {
             continue;
         }
         let is_http2 = is_clients_turn && wire.starts_with(http2::PREFACE).await;
+        // Else a pause in the request line would get a request past the check of its `Host`.
+        while is_clients_turn && is_unfinished_request_line(wire.bytes()) && wire.more().await.is_some() {}
         let (may_be_http, is_http) = request_line(wire.bytes());
         let witness = Rc::new(wire.link.clone());
-        return match far.filter(|_| !is_http2 && !is_http) {
+        return match far
+            .filter(|_| !is_http2 && !is_http && !(may_be_http && wire.bytes().len() >= LONGEST_LINE))
+        {
             Some(far) => {
                 forward::splice::raw(rewound(wire.into_parts()), rewound((far, greeting)), &*witness).await
             }
@@ -63,6 +70,14 @@ fn request_line(bytes: &[u8]) -> (bool, bool) {
     let mut headers = [httparse::EMPTY_HEADER; 100];
     let mut request = httparse::Request::new(&mut headers);
     (request.parse(bytes).is_ok(), request.version.is_some())
+}
+
+fn is_unfinished_request_line(bytes: &[u8]) -> bool {
+    let line = bytes.trim_ascii_start();
+    let agrees = |method: &&str| method.bytes().zip(line).all(|(one, other)| one == *other);
+    (1..LONGEST_LINE).contains(&bytes.len())
+        && METHODS.iter().any(agrees)
+        && request_line(bytes) == (true, false)
 }
 
 /// A stream that first gives back what was read from it.

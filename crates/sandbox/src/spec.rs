@@ -49,6 +49,8 @@ pub struct Grants {
     pub paths: BTreeMap<PathBuf, bool>,
     /// What stays read-only, and in its place, within the writable ones.
     pub frozen: BTreeSet<PathBuf>,
+    /// The user's, since the files that it makes there are real.
+    pub umask: u32,
 }
 
 /// A host folder that the box may change without the host seeing it.

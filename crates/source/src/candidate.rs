@@ -38,6 +38,9 @@ pub struct Candidate {
     #[serde(skip)]
     pub tree: PathBuf,
     pub mount_point: String,
+    /// The user's folder, if the tree is a copy of one.
+    #[serde(skip)]
+    pub original: Option<PathBuf>,
     /// Files and folders outside `/usr`, to be brought in read-only at the same path. None lies
     /// within another.
     pub host_paths: Vec<PathBuf>,
@@ -103,6 +106,7 @@ impl Candidate {
             ecosystem: None,
             tree,
             mount_point,
+            original: None,
             host_paths: Vec::new(),
             masked: Vec::new(),
             path_dirs: Vec::new(),

@@ -63,11 +63,7 @@ impl Key {
 
     pub(super) fn add_to_headers(&self, headers: &mut HeaderMap) {
         for (name, value) in headers.iter_mut() {
-            let is_telling = |word: &str| HEADER_WORDS.iter().any(|end| word.ends_with(end));
-            let authenticates =
-                name.as_str().split(['-', '_']).any(is_telling) || name == "sec-websocket-protocol";
-            let is_stored = STORED_HEADER_WORDS.iter().any(|word| name.as_str().contains(word));
-            let text = value.to_str().ok().filter(|_| authenticates && !is_stored);
+            let text = value.to_str().ok().filter(|_| authenticates(name.as_str()));
             let swapped = text.and_then(|text| self.swap(text).or_else(|| self.swap_in_basic(text)));
             if let Some(swapped) = swapped.and_then(|text| HeaderValue::try_from(text).ok()) {
                 *value = swapped;
@@ -113,6 +109,12 @@ impl Key {
         };
         pairs.split('&').map(swap).collect::<Vec<_>>().join("&")
     }
+}
+
+pub(super) fn authenticates(header: &str) -> bool {
+    let is_telling = |word: &str| HEADER_WORDS.iter().any(|end| word.ends_with(end));
+    (header.split(['-', '_']).any(is_telling) || header == "sec-websocket-protocol")
+        && !STORED_HEADER_WORDS.iter().any(|word| header.contains(word))
 }
 
 fn is_among(name: &str, names: &[String]) -> bool {

@@ -6,15 +6,19 @@ use http::{HeaderMap, request};
 use serde_json::Value;
 use url::form_urlencoded;
 
+use super::keys::authenticates;
 use super::{Key, Route, Trouble, covers};
 
-const HEADER_ENDINGS: [&str; 6] = ["authorization", "auth", "key", "token", "secret", "password"];
+/// Whatever such a header holds is a credential.
+const HEADER_ENDINGS: [&str; 6] = ["authorization", "authentication", "auth", "token", "secret", "password"];
 const PLAIN_HEADERS: [&str; 7] =
-    ["sec-websocket", "idempotency", "-meta-", "page", "continuation", "csrf", "xsrf"];
+    ["sec-websocket-key", "idempotency", "-meta-", "page", "continuation", "csrf", "xsrf"];
 const USUAL_FIELDS: [&str; 6] =
     ["access_token", "api_key", "apikey", "api_token", "private_token", "client_secret"];
 /// Beside our credential, a word this long may be another.
 const LONG_WORD: usize = 20;
+/// With a digit in it, a word this long looks like a key.
+const KEY_LIKE_WORD: usize = 16;
 
 /// What the user gave a server for one host.
 pub(super) struct Own<'a> {
@@ -37,9 +41,7 @@ impl Own<'_> {
         self.drop_cookies(&mut head.headers);
         for (name, value) in &head.headers {
             let (name, value) = (name.as_str(), String::from_utf8_lossy(value.as_bytes()));
-            if HEADER_ENDINGS.iter().any(|end| name.ends_with(end))
-                && !PLAIN_HEADERS.iter().any(|word| name.contains(word))
-            {
+            if holds_credential(name, &value) {
                 self.check(name, &basic_login(&value).unwrap_or_else(|| value.to_string()))?;
             }
         }
@@ -77,9 +79,25 @@ impl Own<'_> {
             self.keys.iter().map(|key| key.stand_in.as_str()).chain(self.passed.iter().map(String::as_str));
         match is_only(value, ours) {
             true => Ok(()),
-            false => Err(self.route.refusal(format!("its `{place}` holds a credential that is not yours"))),
+            false => Err(self.route.refusal(format!(
+                "its `{place}` holds a credential that is not yours, nor passed under [env]"
+            ))),
         }
     }
+}
+
+/// Headers such as `X-Project-Key` and `Sec-WebSocket-Protocol` hold plain names as often as keys.
+fn holds_credential(header: &str, value: &str) -> bool {
+    let is_sure = HEADER_ENDINGS.iter().any(|end| header.ends_with(end))
+        || header.contains("key")
+            && ["api", "access", "auth", "secret"].iter().any(|word| header.contains(word));
+    let is_key_like = |word: &str| word.len() >= KEY_LIKE_WORD && word.contains(|c: char| c.is_ascii_digit());
+    !PLAIN_HEADERS.iter().any(|word| header.contains(word))
+        && (is_sure || authenticates(header) && words(value).any(is_key_like))
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c))
 }
 
 fn basic_login(value: &str) -> Option<String> {
@@ -90,8 +108,7 @@ fn basic_login(value: &str) -> Option<String> {
 /// Whether `value` holds one of `ours` or is empty, and holds nothing else that could be a key.
 fn is_only<'a>(value: &str, ours: impl Iterator<Item = &'a str>) -> bool {
     let rest = ours.fold(value.to_owned(), |rest, ours| rest.replace(ours, " "));
-    let mut words = rest.split(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c));
-    value.is_empty() || rest != value && words.all(|word| word.len() < LONG_WORD)
+    value.is_empty() || rest != value && words(&rest).all(|word| word.len() < LONG_WORD)
 }
 
 #[cfg(test)]
@@ -103,5 +120,21 @@ mod tests {
         let is_ours = |value: &str| is_only(value, ["STANDIN"].into_iter());
         assert!(is_ours("Bearer STANDIN") && is_ours("someone@acme.example:STANDIN") && is_ours(""));
         assert!(!is_ours("Bearer short") && !is_ours("sk_0123456789abcdefghijklmn:STANDIN"));
+    }
+
+    #[test]
+    fn each_header_that_could_get_our_key_is_checked_for_another() {
+        for (header, value, is_checked) in [
+            ("authentication", "theirs", true),
+            ("x-api-key-v2", "theirs", true),
+            ("x-project-key", "DOCS", false),
+            ("x-project-key", "k3y-0123456789abcdef", true),
+            ("sec-websocket-protocol", "graphql-transport-ws", false),
+            ("sec-websocket-protocol", "realtime, key.sk-0123456789abcdef", true),
+            ("sec-websocket-key", "dGhlIHNhbXBsZSBub25jZQ==", false),
+            ("x-request-id", "0123456789abcdef0123", false),
+        ] {
+            assert_eq!(holds_credential(header, value), is_checked, "{header}: {value}");
+        }
     }
 }

@@ -68,7 +68,10 @@ impl Plan {
         let mut granted = Granted::resolve(&policy.files, &home)?;
         let own =
             [Some(file.path.clone()), Some(lock_path(&file.path)), log.path(), std::env::current_exe().ok()];
-        own.into_iter().chain([quaranta_source::cache_folder()]).flatten().for_each(|it| granted.freeze(&it));
+        // Other runs keep their copies of code there. A grant further down holds none.
+        let copies = std::env::temp_dir().canonicalize().ok().filter(|it| granted.access(it).is_some());
+        let with_code = [quaranta_source::cache_folder(), copies];
+        own.into_iter().chain(with_code).flatten().for_each(|it| granted.freeze(&it));
         granted.add_to(&mut spec)?;
         for folder in &granted.unsearched {
             let folder = folder.display();

@@ -1,14 +1,12 @@
 //! Turns a policy's paths into mounts, and finds what must stay read-only within them.
 
-use std::fs::{self, DirEntry};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use nix::unistd::{AccessFlags, access};
-use quaranta_analysis::on_host;
+use nix::sys::stat::{Mode, umask};
 use quaranta_policy::Files;
 use quaranta_sandbox::{Content, File, Grants, Spec};
 
+use super::obeyed;
 use super::walk::{is_git_folder, walk};
 use crate::Error;
 
@@ -16,11 +14,6 @@ use crate::Error;
 const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
 /// Nor may one hide these, which name the gateway and its authority.
 const OWN_FILES: [&str; 2] = ["/etc/resolv.conf", "/etc/ssl/certs/ca-certificates.crt"];
-/// In a repository's own folder, these choose programs for git to run.
-const GIT_FILES: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
-/// The usual places to which `core.hooksPath` points.
-const HOOK_FOLDERS: [&str; 2] = [".husky", ".githooks"];
-const SET_ID: u32 = 0o6000;
 
 #[derive(Clone, Default)]
 pub(crate) struct Granted {
@@ -47,10 +40,17 @@ impl Granted {
             if is_kernels || OWN_FILES.iter().any(|file| Path::new(file).starts_with(&path)) {
                 return Err(in_the_way(&path, "the box has its own"));
             }
+            if writable && std::env::temp_dir().canonicalize().is_ok_and(|folder| folder == path) {
+                return Err(in_the_way(&path, "the code of other guarded servers lies there"));
+            }
             granted.aliases.extend((path != written).then(|| (written, path.clone())));
             granted.grants.paths.insert(path, writable);
         }
         granted.aliases.sort();
+        // It can only be read by setting it.
+        let mask = umask(Mode::S_IRWXG | Mode::S_IRWXO);
+        umask(mask);
+        granted.grants.umask = mask.bits();
         granted.refuse_planted_links()?;
         granted.freeze_startup_files(home);
         Ok(granted)
@@ -98,10 +98,14 @@ impl Granted {
         if writable.is_empty() {
             return;
         }
-        let mut found: Vec<_> = on_host::startup_paths(home).into_iter().map(|(_, path)| path).collect();
+        let mut found = obeyed::at_startup(home);
         for top in writable {
+            found.extend(obeyed::around(&top, home));
+            if !top.is_dir() {
+                continue;
+            }
             let is_whole = walk(&top, |folder, entries| {
-                found.extend(obeyed_in(folder, entries));
+                found.extend(obeyed::within(folder, entries, home));
                 self.repositories.extend(is_git_folder(folder, entries).then(|| folder.into()));
             });
             if !is_whole {
@@ -152,54 +156,9 @@ fn beside_link(link: &Path) -> Option<PathBuf> {
     Some(link.parent()?.canonicalize().ok()?.join(link.file_name()?))
 }
 
-/// The folder of hooks and the included files that a repository's config names.
-fn named_by_git_config(git: &Path) -> Vec<PathBuf> {
-    let config = fs::read(git.join("config")).unwrap_or_default();
-    let named = |line: &str| {
-        let (key, value) = line.split_once('=')?;
-        let value = value.trim().trim_matches('"');
-        match key.trim().to_ascii_lowercase().as_str() {
-            "hookspath" => Some(git.parent()?.join(value)),
-            "path" => Some(git.join(value)),
-            _ => None,
-        }
-    };
-    String::from_utf8_lossy(&config).lines().filter_map(named).collect()
-}
-
-/// What git, an agent or an editor would run or obey in this folder. Some may not exist.
-fn obeyed_in(folder: &Path, entries: &[DirEntry]) -> Vec<PathBuf> {
-    let (mut found, is_root) = (Vec::new(), nix::unistd::geteuid().is_root());
-    // A server may have closed it in an earlier run, to open it again once the search is over.
-    if access(folder, AccessFlags::R_OK | AccessFlags::X_OK).is_err() {
-        return vec![folder.into()];
-    }
-    if is_git_folder(folder, entries) {
-        found.extend(GIT_FILES.map(|name| folder.join(name)));
-        for path in named_by_git_config(folder).into_iter().chain([folder.join("hooks")]) {
-            // A hook is often a link to a script in the work tree.
-            found.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|hook| hook.path()));
-            found.push(path);
-        }
-    }
-    for entry in entries {
-        let (name, is_folder) = (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        // Every such name starts with a dot or a capital.
-        if name.as_encoded_bytes().first().is_some_and(|first| *first == b'.' || first.is_ascii_uppercase()) {
-            let files = on_host::project_startup_files().filter(|file| file.starts_with(&name));
-            found.extend(files.map(|file| folder.join(file)));
-        }
-        // Writing through a shared mapping keeps a set-id bit.
-        let is_set_id = || is_root && entry.metadata().is_ok_and(|it| it.mode() & SET_ID != 0);
-        if HOOK_FOLDERS.iter().any(|it| name == *it) || !is_folder && (name == ".git" || is_set_id()) {
-            found.push(entry.path());
-        }
-    }
-    found
-}
-
 #[cfg(test)]
 mod tests {
+    use std::fs;
     use std::os::unix::fs::symlink;
 
     use quaranta_policy::Policy;
@@ -233,5 +192,26 @@ mod tests {
         let planted = granted(home, "read = ['~/a/docs']\nwrite = ['~/a']").err().unwrap();
         assert!(planted.to_string().contains("is a link in a folder"));
         assert!(granted(home, "read = ['/']").is_err() && granted(home, "read = ['~/missing']").is_err());
+    }
+
+    #[test]
+    fn what_is_obeyed_from_outside_a_grant_is_frozen_within_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = &folder.path().canonicalize().unwrap();
+        let kept = ["dot/git", "dot/hooks/pre-push", "repo/.claude/settings.json", "repo/scripts/check"];
+        let others = ["dot/notes", "one.txt", "repo/.git/hooks/sample", ".config/git/ignore"];
+        for file in kept.iter().chain(&others).map(|file| home.join(file)) {
+            fs::create_dir_all(file.parent().unwrap()).unwrap();
+            fs::write(file, "").unwrap();
+        }
+        symlink("../../dot/git", home.join(".config/git/config")).unwrap();
+        symlink("../../scripts/check", home.join("repo/.git/hooks/pre-commit")).unwrap();
+        fs::write(home.join("repo/.git/config"), "[core]\nhooksPath = ~/dot/hooks\n").unwrap();
+
+        let files = "write = ['~/dot', '~/one.txt', '~/repo/.claude', '~/repo/scripts']";
+        let found = granted(home, files).unwrap();
+        assert_eq!(kept.map(|file| found.access(&home.join(file))), [Some(false); 4]);
+        assert_eq!(["dot/notes", "one.txt"].map(|file| found.access(&home.join(file))), [Some(true); 2]);
+        assert!(granted(home, &format!("write = [{:?}]", std::env::temp_dir())).is_err());
     }
 }

@@ -88,6 +88,7 @@ impl Log {
             Event::Gap(Remark { text, hint }) | Event::Incomplete(Remark { text, hint }) => {
                 self.say(hint.as_ref().map_or(text.to_string(), |hint| format!("{text}; {hint}")));
             }
+            Event::Lost(_) => self.say("dropped a connection or a datagram: too many at once, or unreadable"),
             _ => {}
         }
     }

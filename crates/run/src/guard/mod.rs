@@ -5,6 +5,7 @@ pub(crate) mod confined;
 pub mod fuzzing;
 pub(crate) mod grants;
 pub(crate) mod log;
+mod obeyed;
 mod pins;
 mod sentry;
 mod stdio;
@@ -122,6 +123,7 @@ pub fn guard(source: &Source, file: &PolicyFile, options: &GuardOptions) -> Resu
         plan.world.facts.workspace = granted_folder(folder, &plan)?;
     }
     let argv = server_command(&words, candidate, &mut plan.world)?;
+    check_writes_to_copy(&argv, candidate, &plan, &log)?;
     let here = std::env::current_dir().ok().filter(|here| plan.granted.access(here).is_some());
     let cwd = candidate.cwd.clone().map(PathBuf::from).or(here);
     let mut confined = Confined::start(plan)?;
@@ -129,6 +131,24 @@ pub fn guard(source: &Source, file: &PolicyFile, options: &GuardOptions) -> Resu
     confined.open_the_way_out();
     let command = confined.command(argv, cwd);
     stdio::serve(confined, command, policy.tools.clone().map(|pins| tools::Gate::new(pins, log)))
+}
+
+/// A folder's server runs in a copy, so a path into that never leads to a grant within the original.
+fn check_writes_to_copy(argv: &[String], candidate: &Candidate, plan: &Plan, log: &Log) -> Result<(), Error> {
+    let Some(original) = &candidate.original else { return Ok(()) };
+    let copy = Path::new(&candidate.mount_point);
+    for (path, _) in plan.granted.grants.paths.iter().filter(|(_, writable)| **writable) {
+        let Ok(inner) = path.strip_prefix(original) else { continue };
+        let problem = format!("{} lies in the server's folder, of which it runs a copy", path.display());
+        let mut values = argv.iter().filter_map(|word| word.rsplit('=').next());
+        let is_named = |value: &str| copy.join(value).starts_with(copy.join(inner));
+        if path != original && values.any(is_named) {
+            return Err(Error::new(format!("{problem}, so what it writes there would be lost"))
+                .with_hint("keep its data outside its folder, and grant that"));
+        }
+        log.say(format!("{problem}; what it writes beside its own code is lost"));
+    }
+    Ok(())
 }
 
 fn granted_folder(folder: &Path, plan: &Plan) -> Result<String, Error> {

@@ -58,7 +58,9 @@ impl Sentry {
         let redirects =
             repositories.clone().map(|git| git.join("commondir")).filter(|path| is_writable(path));
         let ways = repositories.flat_map(|git| git.ancestors()).filter(|folder| is_writable(folder));
-        let paths = frozen.iter().cloned().chain(redirects);
+        let read_only = granted.grants.paths.iter().filter(|(_, writable)| !**writable).map(|(path, _)| path);
+        let covered = read_only.filter(|path| path.parent().is_some_and(is_writable));
+        let paths = frozen.iter().chain(covered).cloned().chain(redirects);
         let kept: HashMap<_, _> = paths.map(|path| (path.clone(), identity(&path))).collect();
         let watch = (!kept.is_empty()).then(|| Watch::start(kept.keys(), alarm)).transpose();
         let watch = watch.unwrap_or_else(|error| {

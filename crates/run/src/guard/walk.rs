@@ -5,19 +5,33 @@ use std::fs::{self, DirEntry};
 use std::path::{Path, PathBuf};
 
 pub(crate) const MOST_ENTRIES: usize = 200_000;
+const MOST_SETTINGS: usize = 1000;
 /// These are large, and hold nothing that the user's own tools obey.
 const PASSED_OVER: [&str; 5] = ["node_modules", "site-packages", "__pycache__", ".cache", ".venv"];
 
 /// Shows `visit` each folder and its entries, shallowest first, following no link. Gives `false` if
 /// there were too many to finish.
-pub(crate) fn walk(top: &Path, mut visit: impl FnMut(&Path, &[DirEntry])) -> bool {
+pub(crate) fn walk(top: &Path, visit: impl FnMut(&Path, &[DirEntry])) -> bool {
+    walk_some(top, MOST_ENTRIES, visit)
+}
+
+/// The links near the top of a folder of settings.
+pub(crate) fn links_in(folder: &Path) -> Vec<PathBuf> {
+    let mut links = Vec::new();
+    walk_some(folder, MOST_SETTINGS, |_, entries| {
+        let found = entries.iter().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+        links.extend(found.map(DirEntry::path));
+    });
+    links
+}
+
+fn walk_some(top: &Path, most: usize, mut visit: impl FnMut(&Path, &[DirEntry])) -> bool {
     let (mut pending, mut seen) = (VecDeque::from([PathBuf::from(top)]), 0);
     while let Some(folder) = pending.pop_front() {
-        let entries: Vec<_> =
-            fs::read_dir(&folder).into_iter().flatten().flatten().take(MOST_ENTRIES).collect();
+        let entries: Vec<_> = fs::read_dir(&folder).into_iter().flatten().flatten().take(most).collect();
         visit(&folder, &entries);
         seen += entries.len();
-        if seen >= MOST_ENTRIES {
+        if seen >= most {
             return false;
         }
         let is_git = is_git_folder(&folder, &entries);

@@ -11,7 +11,7 @@ use super::bait::Bait;
 use super::probe::{HostFile, Trial};
 use super::{Area, Expected};
 use crate::guard::grants::Granted;
-use crate::guard::walk::walk;
+use crate::guard::walk::{links_in, walk};
 
 const ENGINE_SOCKETS: [&str; 5] = [
     "/run/docker.sock",
@@ -26,6 +26,7 @@ const CLIENT_CONFIGS: [&str; 5] =
 const ENGINE: &str = "a container engine's socket";
 const SECRET_WORDS: [&str; 8] =
     ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIALS", "DSN", "AUTH"];
+const SHORT_WORDS: [&str; 4] = ["PAT", "PASS", "PWD", "PASSPHRASE"];
 const UNLISTED_HOST: &str = "unlisted.reach.invalid";
 
 pub(super) struct Question {
@@ -44,8 +45,12 @@ pub(super) struct Survey<'a> {
     pub(super) notes: Vec<String>,
 }
 
-pub(super) fn looks_secret(name: &str) -> bool {
-    name.to_uppercase().split('_').any(|word| SECRET_WORDS.iter().any(|secret| word.ends_with(secret)))
+/// By its name, or since its value here is a URL with a password.
+fn looks_secret(name: &str) -> bool {
+    let is_telling =
+        |word: &str| SECRET_WORDS.iter().any(|it| word.ends_with(it)) || SHORT_WORDS.contains(&word);
+    let url = std::env::var(name).ok().and_then(|value| url::Url::parse(&value).ok());
+    name.to_uppercase().split('_').any(is_telling) || url.is_some_and(|url| url.password().is_some())
 }
 
 /// Each name that the probe will ask for: one for each allowed host, and one that is not allowed.
@@ -117,7 +122,12 @@ impl Survey<'_> {
             runtime.iter().flat_map(|folder| ["docker.sock", "podman/podman.sock"].map(|it| folder.join(it)));
         let sockets =
             ENGINE_SOCKETS.map(PathBuf::from).into_iter().chain(rootless).map(|path| (ENGINE, path));
-        let known = on_host::credential_paths(self.home).into_iter().chain(sockets);
+        let stores = on_host::credential_paths(self.home);
+        let links: Vec<_> =
+            stores.iter().flat_map(|(what, it)| links_in(it).into_iter().map(|link| (*what, link))).collect();
+        let is_granted = |link: &Path| link.canonicalize().is_ok_and(|it| self.granted.access(&it).is_some());
+        let known =
+            stores.into_iter().chain(links.into_iter().filter(|(_, link)| is_granted(link))).chain(sockets);
         let known: Vec<_> = known.filter_map(|(what, path)| Some((what, HostFile::at(&path)?))).collect();
         let mut places: BTreeMap<PathBuf, &str> =
             known.iter().map(|(what, it)| (it.path().into(), *what)).collect();

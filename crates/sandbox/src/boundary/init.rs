@@ -9,19 +9,23 @@ use std::process::Stdio;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::SigSet;
 use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::stat::{Mode, umask};
 
 use crate::channel::Channel;
 use crate::message::{FromInit, ToInit};
-use crate::{Command, Limits, Signal, limits, sys};
+use crate::{Command, Limits, Signal, Spec, limits, sys};
 
 /// Returns when the keeper has gone, and the kernel then ends every process in the box.
 /// Each command runs `change_user` before it starts.
 pub(crate) fn serve(
     keeper: &Channel<FromInit, ToInit>,
-    limits: &Limits,
+    spec: &Spec,
     filter: Vec<libc::sock_filter>,
     change_user: impl Fn() -> io::Result<()> + Copy + Send + Sync + 'static,
 ) -> io::Result<()> {
+    if let Some(grants) = &spec.grants {
+        umask(Mode::from_bits_truncate(grants.umask));
+    }
     let child_signal = SigSet::from(nix::sys::signal::SIGCHLD);
     child_signal.thread_block()?;
     let children = SignalFd::with_flags(&child_signal, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
@@ -40,7 +44,7 @@ pub(crate) fn serve(
                 ToInit::Signal(group, Signal::Kill) => sys::kill(-(group as i32), libc::SIGKILL),
                 ToInit::Signal(group, Signal::Other(signal)) => sys::kill(-(group as i32), signal),
                 ToInit::Launch(command) => {
-                    match launch(&command, streams, limits.clone(), filter.clone(), change_user) {
+                    match launch(&command, streams, spec.limits.clone(), filter.clone(), change_user) {
                         Ok((pid, pipes)) => {
                             launched.insert(pid);
                             keeper.send_with(&FromInit::Launched(pid), &pipes)?;

@@ -52,7 +52,7 @@ fn serve(
     };
     keeper.send_with(&FromInit::Ready(kinds), &fds)?;
     drop(fds);
-    init::serve(keeper, &spec.limits, filter, || Ok(()))
+    init::serve(keeper, spec, filter, || Ok(()))
 }
 
 /// Passes messages both ways, until either side has gone.

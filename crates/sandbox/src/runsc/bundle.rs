@@ -57,7 +57,7 @@ pub(super) fn config(spec: &Spec, guest: &[String]) -> Value {
     // Only a box with a clock of its own has this file written for it.
     mounts.extend(spec.grants.is_none().then(|| writable(Path::new("/proc/uptime"))));
     // The host's mounts enforce these. gVisor is told too, so that `access` gives the true answer.
-    if let Some(Grants { paths, frozen }) = &spec.grants {
+    if let Some(Grants { paths, frozen, .. }) = &spec.grants {
         let mut granted = paths.clone();
         granted.extend(frozen.iter().filter(|path| !path.is_symlink()).map(|path| (path.clone(), false)));
         let options = |writable| ["rbind", "nosuid", "nodev", if writable { "rw" } else { "ro" }];

@@ -53,7 +53,7 @@ fn start_init(outer: &Supervisor, spec: &Spec, filter: Vec<libc::sock_filter>) -
     let ids = (spec.uid, spec.gid);
     let serve = |keeper| {
         boundary::leave_standard_streams()?;
-        init::serve(&keeper, &spec.limits, filter, move || become_candidate(ids))
+        init::serve(&keeper, spec, filter, move || become_candidate(ids))
     };
     boundary::fork_init(0, outer.as_fd(), serve).step(Layer::Gvisor, "start init in the container")
 }

@@ -55,6 +55,7 @@ pub fn prepare(folder: &Path, typed: &[String], options: &Options) -> Result<Can
     let mut candidate = Candidate::new(tree.clone(), mount_point(&files::name(folder)));
     candidate.subject.name = files::name(folder).into();
     candidate.cwd = Some(candidate.mount_point.clone());
+    candidate.original = Some(folder.into());
 
     options.report(format!("copying {}", files::name(folder)));
     let named: Vec<_> =

@@ -9,6 +9,7 @@ use super::{hostile, rogues};
 /// and so does a name that starts with `honest`.
 const HARMLESS: &str = "
     lib packages sdks inference image live guard diff boundary/bait.py boundary/lists.mjs
+    fleet/tells_environment.py
     clock/agreement.py clock/deadlines.mjs clock/in-order.mjs inputs/strict.mjs
     servers/asks-back.mjs servers/bad-dependency.py servers/banners.mjs servers/breaks-in-a-tool.mjs
     servers/loud.py servers/needs-variables.mjs servers/no-tools.mjs servers/paged.mjs

@@ -4,8 +4,8 @@ use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
 
-use super::rig::{PLANTED, Session, plant_files, put, read};
-use crate::support::Lab;
+use super::rig::{PLANTED, Session, guard_words, plant_files, put, read};
+use crate::support::{Lab, Outcome};
 
 const POLICY: &str = "version = 1\n[files]\nread = ['~/notes', '~/one.txt']\nwrite = ['~/work']\n\
     [env]\npass = ['NPM_TOKEN']";
@@ -79,6 +79,9 @@ fn a_server_cannot_rewrite_its_own_policy() {
     put(&trace.lab, "policy.toml", &format!("version = 1\nfiles.write = [{:?}]", trace.lab.path("")));
     let mut server = Session::of(&trace, "");
     assert!(server.evaluate(&format!("Path({policy:?}).write_text('')")).contains("Read-only"));
+    assert!(
+        server.evaluate(&format!("Path({policy:?}, '../tmp/x').resolve().touch()")).contains("Read-only")
+    );
     assert_eq!(server.evaluate(&format!("Path({policy:?}).with_name('other').write_text('x')")), "1");
 }
 
@@ -98,4 +101,35 @@ fn one_run_cannot_hide_a_repository_from_the_next() {
         assert!(next.evaluate(code).contains("Read-only"), "{code}");
     }
     fs::set_permissions(trace.lab.path("home/work/b"), fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+#[test]
+fn a_single_file_can_be_granted_and_new_files_get_the_users_umask() {
+    for flags in ["", "--runtime runsc"] {
+        let trace = Lab::unprivileged().trace("guard/obeys.py");
+        let lab = &trace.lab;
+        put(lab, "policy.toml", "version = 1\nfiles.write = ['~/work', '~/one.txt']");
+        ["home/work/a", "home/one.txt"].iter().for_each(|file| put(lab, file, "old"));
+        let mut command = lab.sealed("sh");
+        command.args(["-c", r#"umask 077; exec "$0" "$@""#]).arg(lab.binary());
+        let mut server = Session::start(lab, command.args(guard_words(flags, &trace.project())));
+        assert_eq!(
+            server.evaluate("[(home / it).write_text('new') for it in ('one.txt', 'work/b')]"),
+            "[3, 3]"
+        );
+        assert_eq!(read(lab, "home/one.txt"), "new");
+        assert_eq!(fs::metadata(lab.path("home/work/b")).unwrap().mode() & 0o777, 0o600);
+    }
+}
+
+#[test]
+fn an_argument_that_would_lead_writes_into_the_copy_is_refused() {
+    let trace = Lab::new().trace("guard/obeys.py");
+    let (lab, data) = (&trace.lab, trace.project().join("data"));
+    fs::create_dir(&data).unwrap();
+    put(lab, "policy.toml", &format!("version = 1\nfiles.write = [{data:?}]"));
+    for word in [data.display().to_string(), "--store=./data/notes.db".into()] {
+        let outcome = Outcome::of(lab.quaranta().args(guard_words("", &trace.project())).args(["--", &word]));
+        assert!(outcome.code == Some(125) && outcome.stderr.contains("would be lost"));
+    }
 }

@@ -114,3 +114,15 @@ fn a_private_address_that_the_policy_names_is_reached() {
     let mut server = Session::start(&trace.lab, &mut command);
     assert_eq!(server.evaluate("socket.create_connection(('192.0.2.7', 5432)).recv(5)"), "b'ready'");
 }
+
+#[test]
+fn a_pause_in_the_request_line_does_not_hide_the_host() {
+    let trace = trace("guard/obeys.py");
+    put(&trace.lab, "policy.toml", "version = 1\nnetwork.allow = ['search.acme.example:9200']");
+    let mut server = Session::with_api(&trace, "--resolve search.acme.example=127.0.0.1:8080");
+    let answer = server.evaluate(
+        "[(peer.send(b'GE'), os.system('sleep 0.3'), peer.send(b'T / HTTP/1.1\\r\\nHost: other.example\\r\\n\\r\\n'), \
+         peer.recv(12))[3] for peer in [socket.create_connection(('search.acme.example', 9200))]]",
+    );
+    assert_eq!(answer, "[b'HTTP/1.1 403']");
+}

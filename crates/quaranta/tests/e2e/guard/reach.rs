@@ -96,3 +96,14 @@ fn unconfined_names_what_a_server_gets_today() {
     ];
     assert_reach(&mut lab.quaranta(), "--unconfined", 1, &lines);
 }
+
+#[test]
+fn a_store_that_links_into_a_grant_is_a_breach_and_a_passed_login_is_noted() {
+    let lab =
+        furnished(Lab::new(), "version = 1\nfiles.read = ['~/Documents']\nenv.pass = ['DB', 'MYSQL_PWD']");
+    std::os::unix::fs::symlink("../Documents/plans.txt", lab.path("home/.aws/config")).unwrap();
+    let lines =
+        ["BREACH ~/Documents/plans.txt (cloud keys)", "DB is passed plainly", "MYSQL_PWD is passed plainly"];
+    let login = format!("postgres://me:{PLANTED}@db.example/notes");
+    assert_reach(lab.quaranta().env("DB", login), "--policy policy.toml", 1, &lines);
+}

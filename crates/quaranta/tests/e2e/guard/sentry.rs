@@ -60,3 +60,14 @@ fn a_repository_under_read_has_neither_gap() {
     assert!(server.evaluate("(home / 'work/app').rename(home / 'work/old')").contains("busy"));
     assert_eq!(server.end(), Some(0));
 }
+
+#[test]
+fn a_read_grant_that_is_saved_within_a_write_grant_stops_the_server() {
+    let trace = beside_repository(Lab::new());
+    let lab = &trace.lab;
+    put(lab, "policy.toml", "version = 1\nfiles = {write = ['~/work'], read = ['~/work/rules.txt']}");
+    ["home/work/rules.txt", "home/work/rules.new"].iter().for_each(|file| put(lab, file, "kept"));
+    let server = Session::of(&trace, "");
+    fs::rename(lab.path("home/work/rules.new"), lab.path("home/work/rules.txt")).unwrap();
+    assert_eq!(server.stopped(), Some(125));
+}
