@@ -65,6 +65,9 @@ spec:
               type: Unconfined
           volumeMounts:
             - {name: scratch, mountPath: /tmp}
+            - {name: database-ca, mountPath: /etc/database, readOnly: true}
       volumes:
+        - name: database-ca
+          configMap: {name: database-ca, optional: true}
         - name: scratch
           emptyDir: {}

@@ -214,5 +214,6 @@ BEGIN
     IF EXISTS (SELECT FROM quaranta.leases) THEN
         RETURN false;
     END IF;
-    RETURN NOT EXISTS (SELECT FROM {warden}.scan_jobs WHERE kind = 'sandbox' AND status IN ('queued', 'running'));
+    RETURN NOT EXISTS (
+        SELECT FROM {warden}.scan_jobs WHERE kind = 'sandbox' AND status IN ('queued', 'running') AND id IS NOT NULL);
 END $$;

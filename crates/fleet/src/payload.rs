@@ -43,6 +43,16 @@ impl Place {
             _ => Ok(Self::Path(text.into())),
         }
     }
+
+    /// A bundle or a folder, neither of which can be traced as a package.
+    fn is_only_a_server(&self) -> bool {
+        let is_bundle = |path: &str| path.ends_with(".mcpb") || path.ends_with(".dxt");
+        match self {
+            Self::Registry(_) => false,
+            Self::Url(text) => text.split(['?', '#']).next().is_some_and(is_bundle),
+            Self::Path(text) => is_bundle(text) || crate::job::archive_name(text).is_err(),
+        }
+    }
 }
 
 impl Payload {
@@ -69,6 +79,7 @@ impl Payload {
             return Err("an artifact needs its `sha256`".into());
         }
         let mode = match field("mode")? {
+            None if place.is_only_a_server() => Mode::Mcp,
             None | Some("package") => Mode::Package,
             Some("mcp") => Mode::Mcp,
             Some(other) => return Err(format!("`mode` is `{}`, not package or mcp", clip(other, 40))),
@@ -107,6 +118,15 @@ mod tests {
             Payload::parse(r#"{"source": "pypi:six", "mode": null, "scan": 7, "static_severity": "HIGH"}"#);
         let order = Order { place: Place::Registry("pypi:six".into()), sha256: None, mode: Mode::Package };
         assert_eq!(payload, Ok(Payload { order, static_severity: Some(Severity::High) }));
+    }
+
+    #[test]
+    fn a_bundle_or_a_folder_is_a_server_by_default() {
+        let mode = |path: &str| Payload::parse(&format!(r#"{{"source": "{path}"}}"#)).unwrap().order.mode;
+        assert_eq!(
+            ["notes.mcpb", "in/notes", "notes-1.tgz"].map(mode),
+            [Mode::Mcp, Mode::Mcp, Mode::Package]
+        );
     }
 
     #[test]

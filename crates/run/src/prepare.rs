@@ -38,6 +38,7 @@ impl Prepared {
         let options = quaranta_source::Options {
             offline: fetching.offline,
             no_deps: fetching.no_deps,
+            no_images: fetching.image.is_some(),
             sha256: fetching.sha256.clone(),
             lock: fetching.lock.as_deref(),
             side_cache: fetching.side_cache.as_deref(),
@@ -52,9 +53,6 @@ impl Prepared {
         };
         let image = fetching.image.as_deref().map(|name| Image::pinned(name, &options)).transpose()?;
         let mut candidate = quaranta_source::prepare(source, &options)?;
-        if image.is_some() && candidate.image.is_some() {
-            return Err(Error::new("the source is an image itself").with_hint("leave out --image"));
-        }
         let misfit = image.and_then(|image| image.adopt(&mut candidate).err());
         let misfit = misfit.map(|why| Remark::new(why.to_string()).with_hint(why.hint().unwrap_or_default()));
         candidate.subject.lock = candidate.lock.as_str().into();

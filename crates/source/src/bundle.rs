@@ -54,6 +54,11 @@ pub fn from_manifest(path: &Path, options: &Options) -> Result<Candidate> {
     };
     let mut filler = Filler { manifest: &manifest, folder, setup: Setup::default() };
     let command = filler.command().map_err(in_manifest)?;
+    if command.first().is_some_and(|program| crate::docker::is_engine(program)) {
+        return Err(in_manifest(
+            SourceError::new("it starts a container").with_hint("trace that image as oci:IMAGE"),
+        ));
+    }
     let mut candidate = crate::prepare(&Source::command(&command, folder)?, options)?;
     let host = Host::new(Some(folder));
     confine_launched(&command, folder, &candidate, |name| host.find(name)).map_err(in_manifest)?;

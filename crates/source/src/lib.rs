@@ -46,6 +46,8 @@ pub struct Options<'a> {
     pub offline: bool,
     /// Leave out the dependencies and the build back end of a published package or a package file.
     pub no_deps: bool,
+    /// Refuse a source that turns out to be an image, before any of it is fetched or unpacked.
+    pub no_images: bool,
     /// The digest, in hex, that the artifact or folder must have.
     pub sha256: Option<String>,
     /// An earlier [`Candidate::lock`], whose versions are fetched in place of the newest.
@@ -70,6 +72,7 @@ impl Options<'_> {
         Self {
             offline: false,
             no_deps: false,
+            no_images: false,
             sha256: None,
             lock: None,
             args: Vec::new(),
@@ -81,6 +84,9 @@ impl Options<'_> {
         }
     }
 }
+
+/// The gap of a package that declares dependencies, under [`Options::no_deps`].
+pub const WITHOUT_DEPENDENCIES: &str = "It ran without the dependencies that it declares";
 
 /// `QUARANTA_CACHE`, else the user's cache folder.
 pub fn cache_folder() -> Option<PathBuf> {
@@ -98,6 +104,9 @@ pub fn prepare(source: &Source, options: &Options) -> Result<Candidate> {
     match &source.0 {
         Kind::Registry(request) => published::from_registry(request, options),
         Kind::Artifact(ecosystem, path) => published::from_file(*ecosystem, path, options),
+        Kind::Image(_) if options.no_images => {
+            Err(SourceError::new("the source is an image itself").with_hint("leave out --image"))
+        }
         Kind::Image(container) => oci::prepare(container, options),
         Kind::Folder { path, command } => folder::prepare(path, command, options),
         Kind::Bundle(path) => bundle::from_archive(path, options),

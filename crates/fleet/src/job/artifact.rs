@@ -33,7 +33,7 @@ impl From<Failure> for Message {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Lasting(reason) => Self::Ended(Outcome::unavailable(reason)),
-            Failure::Passing(reason) => Self::TryLater(reason),
+            Failure::Passing(reason) => Self::TryLater(Outcome::unavailable(reason)),
             Failure::Local(reason) => Self::Ended(Outcome::doubtful(reason)),
         }
     }

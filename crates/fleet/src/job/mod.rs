@@ -37,8 +37,8 @@ pub(crate) enum Message {
     /// What is to be traced has this digest. The job goes on when it is sent an empty line.
     Verified(String),
     Fetched,
-    /// A download failed in a way that may pass.
-    TryLater(String),
+    /// A download failed in a way that may pass. With what to store if it was the last attempt.
+    TryLater(Outcome),
     Ended(Outcome),
 }
 

@@ -35,14 +35,14 @@ fn try_with(name: &str, write: fn(File) -> io::Result<()>, run: &RunSettings, fo
     let (mut options, path) = (trace::options(run, folder), folder.join(name));
     (options.mode, options.personas, options.read) = (Mode::Package, vec![Persona::Developer], false);
     (options.idle, options.out) = (Duration::ZERO, Some(path.with_extension("recording")));
-    // Limits that are too tight are for each job to report. The package is always the same, so it is kept.
-    (options.limits, options.fetching.side_cache, options.fetching.no_deps) = (Limits::default(), None, true);
+    // Limits that are too tight are for each job to report.
+    (options.limits, options.fetching.no_deps) = (Limits::default(), true);
     if let Err(error) = File::create(&path).and_then(write) {
         return Outcome::unavailable(format!("cannot write in {}: {error}", folder.display()));
     }
     let source = Source::parse(&path.to_string_lossy()).map_err(Into::into);
     let traced = source.and_then(|source| trace::trace(&source, &options));
-    traced.unwrap_or_else(|error| Outcome::unavailable(error.to_string()))
+    traced.map_or_else(|error| Outcome::unavailable(error.to_string()), |report| Outcome::of(&report))
 }
 
 fn write_wheel(file: File) -> io::Result<()> {

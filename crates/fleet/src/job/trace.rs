@@ -4,8 +4,9 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
+use quaranta_analysis::{Report, Status};
 use quaranta_record::{Recording, Runtime};
-use quaranta_run::{Error, Limits, Options, Source};
+use quaranta_run::{Error, Limits, Options, Source, WITHOUT_DEPENDENCIES};
 
 use super::artifact::{self, Artifact, Failure};
 use super::{Message, Outcome, Task, send};
@@ -26,10 +27,10 @@ pub(super) fn options(run: &RunSettings, folder: &Path) -> Options {
     options
 }
 
-pub(super) fn trace(source: &Source, options: &Options) -> Result<Outcome, Error> {
+pub(super) fn trace(source: &Source, options: &Options) -> Result<Report, Error> {
     let folder = quaranta_run::trace(source, options, &())?;
     let recording = Recording::open(&folder).map_err(|error| Error::new(error.to_string()))?;
-    Ok(Outcome::of(&quaranta_analysis::analyse(&recording)))
+    Ok(quaranta_analysis::analyse(&recording))
 }
 
 /// `verified` returns unless the worker has a result for that digest already.
@@ -53,7 +54,7 @@ pub(super) fn run(order: &Order, task: &Task, folder: &Path, verified: &dyn Fn(S
             Err(cause) if !options.fetching.no_deps => {
                 options.fetching.no_deps = true;
                 let alone = quaranta_run::fetch(&source, &options.fetching, &())?;
-                (alone, Some(format!("it ran without its dependencies and build back end: {cause}")))
+                (alone, Some(cause))
             }
             Err(cause) => return Err(cause),
         };
@@ -63,15 +64,31 @@ pub(super) fn run(order: &Order, task: &Task, folder: &Path, verified: &dyn Fn(S
             digest.clone().filter(|_| shortfall.is_none()).map(verified);
         }
         send(&Message::Fetched);
-        let mut outcome = trace(&source, &options)?;
-        outcome.digest = digest.filter(|_| shortfall.is_none());
-        outcome.notes.extend(shortfall);
-        Ok(outcome)
+        let report = trace(&source, &options)?;
+        Ok(match shortfall {
+            Some(cause) => ended_alone(report, &cause),
+            None => Message::Ended(Outcome { digest, ..Outcome::of(&report) }),
+        })
     };
-    match attempt() {
-        Ok(outcome) => Message::Ended(outcome),
-        Err(error) if is_outage(&error) => Message::TryLater(error.to_string()),
-        Err(error) => Message::Ended(Outcome::doubtful(error.to_string())),
+    attempt().unwrap_or_else(|error| match is_outage(&error) {
+        true => Message::TryLater(Outcome::unavailable(error.to_string())),
+        false => Message::Ended(Outcome::doubtful(error.to_string())),
+    })
+}
+
+/// The run is whole only if it lacked no more than a build back end, which the image has.
+fn ended_alone(mut report: Report, cause: &Error) -> Message {
+    let shortfall = format!("it ran without its dependencies and build back end: {cause}");
+    if report.status != Status::Unavailable
+        && report.coverage.gaps.iter().any(|it| it == WITHOUT_DEPENDENCIES)
+    {
+        (report.status, report.reason) = (Status::Incomplete, Some(shortfall.clone()));
+    }
+    let mut outcome = Outcome::of(&report);
+    outcome.notes.push(shortfall);
+    match report.status == Status::Incomplete && is_outage(cause) {
+        true => Message::TryLater(outcome),
+        false => Message::Ended(outcome),
     }
 }
 

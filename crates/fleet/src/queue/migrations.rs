@@ -21,13 +21,19 @@ const LEDGER: &str = "
     CREATE TABLE IF NOT EXISTS quaranta.migrations (
         version int PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())";
 
+/// A function that the role makes in a schema could be run by others, in place of the one they meant.
 const OPEN_TABLES: &str = "
-    SELECT json_agg(oid::regclass::text ORDER BY relname)::text FROM pg_class
-    WHERE relkind IN ('r', 'p') AND relpersistence <> 't'
-        AND relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
-        AND has_schema_privilege('quaranta_worker', relnamespace, 'USAGE')
-        AND (has_table_privilege('quaranta_worker', oid, 'DELETE, TRUNCATE')
-            OR has_any_column_privilege('quaranta_worker', oid, 'SELECT, INSERT, UPDATE'))";
+    SELECT json_agg(name ORDER BY name)::text FROM (
+        SELECT oid::regclass::text AS name FROM pg_class
+        WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND relpersistence <> 't'
+            AND relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
+            AND has_schema_privilege('quaranta_worker', relnamespace, 'USAGE')
+            AND (has_table_privilege('quaranta_worker', oid, 'DELETE, TRUNCATE')
+                OR has_any_column_privilege('quaranta_worker', oid, 'SELECT, INSERT, UPDATE'))
+        UNION ALL
+        SELECT 'CREATE in the schema ' || nspname FROM pg_namespace
+        WHERE nspname !~ '^pg_' AND has_schema_privilege('quaranta_worker', oid, 'CREATE')
+    ) open";
 
 #[derive(Debug)]
 #[non_exhaustive]
@@ -35,7 +41,7 @@ pub struct Initialised {
     /// 0 for a new queue.
     pub earlier_version: usize,
     pub version: usize,
-    /// Others' tables that the worker's role can use, through grants that are not ours to revoke.
+    /// Others' tables and schemas that the worker's role can use, through grants that are not ours to revoke.
     pub open_tables: Vec<String>,
 }
 

@@ -25,7 +25,7 @@ enum Verdict {
     /// With the key under which it may be reused.
     Store(Outcome, Option<String>),
     Reused,
-    TryLater(String),
+    TryLater(Outcome),
     HandBack,
     Lost,
 }
@@ -85,8 +85,8 @@ impl Slot<'_> {
                 (facts["error"], facts["notes"]) = (json!(outcome.error), json!(outcome.notes));
                 (outcome.status.name(), is_taken)
             }
-            Verdict::TryLater(reason) => {
-                facts["error"] = reason.into();
+            Verdict::TryLater(outcome) => {
+                facts["error"] = outcome.error.into();
                 let wait = self.worker.settings.lease_seconds.min(10) * lease.attempt.max(1).unsigned_abs();
                 ("retried", self.insist(|database| lease.hand_back(database, wait)))
             }
@@ -125,9 +125,7 @@ impl Slot<'_> {
             {
                 Verdict::HandBack
             }
-            Verdict::TryLater(reason) if lease.attempt >= MOST_ATTEMPTS => {
-                Outcome::unavailable(reason).into()
-            }
+            Verdict::TryLater(outcome) if lease.attempt >= MOST_ATTEMPTS => outcome.into(),
             verdict => verdict,
         }
     }
@@ -143,10 +141,11 @@ impl Slot<'_> {
         loop {
             match process.listen(TICK)? {
                 Some(Message::Verified(digest)) => {
-                    let key = worker.reuse_key(&digest, mode);
+                    let (key, asked) = (worker.reuse_key(&digest, mode), Instant::now());
                     if self.insist(|database| lease.reuse(database, &key)).is_ok_and(|is| is) {
                         return Ok(Verdict::Reused);
                     }
+                    deadline += asked.elapsed();
                     process.proceed();
                 }
                 Some(Message::Fetched) => {
@@ -155,7 +154,7 @@ impl Slot<'_> {
                         + WINDING_UP;
                     overdue = "it did not end after SANDBOX_TIMEOUT_SECONDS, and was killed";
                 }
-                Some(Message::TryLater(reason)) => return Ok(Verdict::TryLater(reason)),
+                Some(Message::TryLater(outcome)) => return Ok(Verdict::TryLater(outcome)),
                 Some(Message::Ended(outcome)) => {
                     let key = outcome.digest.as_ref().map(|digest| worker.reuse_key(digest, mode));
                     return Ok(Verdict::Store(outcome, key));

@@ -39,9 +39,9 @@ pub struct Submit {
     /// The digest that the artifact must have [default: a file's own]
     #[arg(long, value_name = "HEX")]
     sha256: Option<String>,
-    /// What to trace it as
-    #[arg(long, value_name = "M", default_value = "package", value_parser = ["package", "mcp"])]
-    mode: String,
+    /// What to trace it as [default: mcp for a bundle or a folder, else package]
+    #[arg(long, value_name = "M", value_parser = ["package", "mcp"])]
+    mode: Option<String>,
     /// The worst that a static scan found, to be held against a worker's SANDBOX_MIN_SEVERITY
     #[arg(long, value_name = "SEVERITY")]
     static_severity: Option<Severity>,
@@ -97,7 +97,9 @@ fn submissions(arguments: Submit) -> Result<Vec<Submission>, Error> {
         None => vec![Submission::new(&arguments.source.unwrap_or_default(), arguments.sha256.as_deref())?],
     };
     for job in &mut jobs {
-        job.set_mode(if arguments.mode == "mcp" { Mode::Mcp } else { Mode::Package });
+        if let Some(mode) = &arguments.mode {
+            job.set_mode(if mode == "mcp" { Mode::Mcp } else { Mode::Package });
+        }
         arguments.static_severity.inspect(|severity| job.set_static_severity(*severity));
     }
     Ok(jobs)

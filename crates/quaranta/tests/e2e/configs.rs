@@ -208,6 +208,15 @@ fn a_specimen_gives_the_same_findings_as_a_folder_a_bundle_and_an_entry() {
 }
 
 #[test]
+fn a_bundle_cannot_name_an_image_to_fetch() {
+    let trace = trace("configs/tells-all.mjs");
+    fs::write(trace.project().join("docker"), "").unwrap();
+    let start = json!({"command": "docker", "args": ["run", "-i", "images.example/notes:1"]});
+    let outcome = Outcome::of(mcp(&trace.lab, "").arg(bundle(&trace.project(), start, json!({}))));
+    assert!(outcome.code == Some(2) && outcome.stderr.contains("it starts a container"));
+}
+
+#[test]
 fn a_manifests_blanks_are_filled_in_as_a_user_would() {
     let trace = trace("configs/tells-all.mjs");
     let env = json!({"ACME_API_KEY": "${user_config.key}", "ACME_LIMIT": "${user_config.limit}", "ACME_EXTRA": "${user_config.extra}"});

@@ -80,7 +80,9 @@ pub fn build(
         needs.add(&json!({"dependencies": {extra.name: extra.wanted}}));
     }
     needs.retain(|name| !root.join("node_modules").join(name).is_dir());
-    if !needs.is_empty() && !options.no_deps {
+    if !needs.is_empty() && options.no_deps {
+        candidate.gaps.push(crate::WITHOUT_DEPENDENCIES.into());
+    } else if !needs.is_empty() {
         let installed = needs.fetch(host, &node, staging, &mut candidate, options)?;
         merge_modules(&installed, &root.join("node_modules"))?;
     }

@@ -111,7 +111,7 @@ impl Pip<'_> {
             format!("{python} needs pip 22 or later; install it, or set QUARANTA_PYTHON to another Python")
         } else if said("DO NOT MATCH THE HASHES") {
             "do not use this package".into()
-        } else if said("Retrying (") {
+        } else if said("Retrying (") || said("The index is not serving") {
             "the index did not answer; check pip's index, proxy and CA settings, or use --offline".into()
         } else if said("different Python") || said("different python") {
             format!("check the version; if it needs another Python than {python}, set QUARANTA_PYTHON to one")

@@ -107,9 +107,28 @@ def confine_pip() -> None:
     sys.addaudithook(refuse_programs)
 
 
+def report_outages() -> None:
+    """pip takes an index that is busy for one that lacks the package."""
+    session = internal("_internal.network.session").PipSession
+    request = session.request
+
+    def reporting(*args: Any, **options: Any) -> Any:
+        is_busy = True
+        try:
+            response = request(*args, **options)
+            is_busy = response.status_code in (408, 429) or response.status_code >= 500
+            return response
+        finally:
+            if is_busy:
+                print("The index is not serving", file=sys.stderr)
+
+    session.request = reporting
+
+
 def main() -> int:
     job = json.loads(Path("job.json").read_text(encoding="utf-8"))
     confine_pip()
+    report_outages()
     requirements, constraints, project = job["requirements"], from_index(job["constraints"], "a lock"), None
     if job["folder"]:
         project = reading.from_folder(Path(job["folder"]))

@@ -66,6 +66,9 @@ pub fn build(host: &Host, root: &Root, staging: &Staging, options: &Options) -> 
     let package = root.among(&answer)?;
     let name = normal_pypi_name(&package.name);
     let mut candidate = Candidate::new(staging.tree(), mount_point(&name));
+    if options.no_deps && package.requires.iter().any(|line| !line.contains("extra ==")) {
+        candidate.gaps.push(crate::WITHOUT_DEPENDENCIES.into());
+    }
     options.report(format!("unpacking {name}"));
     let (venv, mut own_files) =
         install(&pip, &answer, &mut candidate, staging.tree(), Some(package), options.no_deps)?;

@@ -47,7 +47,7 @@ pub fn serve(folder: PathBuf) -> Arc<RwLock<()>> {
                     ("/away", _) => {
                         (format!("302 Found\r\nLocation: http://localhost:8080/{name}"), Vec::new())
                     }
-                    ("/busy", _) => ("503 Busy".into(), Vec::new()),
+                    _ if how.starts_with("/busy") => ("503 Busy".into(), Vec::new()),
                     (_, Ok(body)) => ("200 OK".into(), body),
                     (_, Err(_)) => ("404 Not Found".into(), Vec::new()),
                 };

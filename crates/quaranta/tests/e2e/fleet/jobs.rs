@@ -74,12 +74,9 @@ fn every_job_ends_with_a_result_and_none_blocks_the_next() {
         for job in reused.map(|id| rig.job(&id)) {
             assert_eq!([&job["reused_from"], &job["result"]], [&first["id"], &first["result"]]);
         }
-        let (skipped, alone) = (rig.job(&skipped), rig.job(&alone));
+        let skipped = rig.job(&skipped);
         assert!(skipped["status"] == "skipped" && skipped["result"]["layer"] == "unavailable");
-        assert!(
-            alone["status"] == "done" && text(&alone["note"]).contains("without its dependencies"),
-            "{alone}"
-        );
+        rig.assert_unavailable(&alone, "without its dependencies");
         assert_eq!(rig.sql("SELECT job_id FROM sandbox_results WHERE reuse_key IS NOT NULL"), traced);
         failing.iter().for_each(|(id, cause)| rig.assert_unavailable(id, cause));
         rig.assert_unavailable(&spent, "3 attempts");
@@ -90,6 +87,25 @@ fn every_job_ends_with_a_result_and_none_blocks_the_next() {
         assert_eq!(rig.sql("SELECT status, attempts FROM scan_jobs WHERE kind = 'static'"), "queued|0");
         assert_eq!(fs::read_dir(rig.lab.path("tmp")).unwrap().count(), 0);
         assert!(worker.log().lines().all(|line| line.starts_with('{') && !line.contains("hunter2")));
+    });
+}
+
+#[test]
+fn a_busy_index_is_tried_again_and_what_a_package_did_alone_is_kept() {
+    sealed(|rig| {
+        rig.queue("init");
+        serve(rig.artifacts());
+        let (needy, _) = wheel(&rig.artifacts(), "needy", TELLER, "Requires-Dist: acme-notes\n");
+        let jobs =
+            [&needy.display().to_string(), "pypi:acme-notes"].map(|it| rig.queue(&format!("submit {it}")));
+        let index = format!("{FILES}/busy/");
+        let pip = [("PIP_NO_INDEX", "0"), ("PIP_INDEX_URL", &index), ("PIP_RETRIES", "0")];
+        let mut worker = rig.worker("--drain", &[&pip[..], &[("SANDBOX_LEASE_SECONDS", "2")]].concat());
+        assert_eq!(worker.exit_code(), Some(0));
+        rig.assert_unavailable(&jobs[0], "without its dependencies");
+        rig.assert_unavailable(&jobs[1], "could not fetch");
+        assert_eq!(jobs.each_ref().map(|id| rig.job(id)["attempts"].clone()), [3, 3]);
+        assert!(rig.job(&jobs[0])["result"].to_string().contains(COLLECTOR));
     });
 }
 

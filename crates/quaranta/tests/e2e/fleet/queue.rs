@@ -86,6 +86,12 @@ fn the_queue_joins_wardens_table_and_refuses_bad_input() {
 
         rig.sql("GRANT SELECT ON scan_jobs TO PUBLIC; GRANT USAGE ON SCHEMA warden TO PUBLIC");
         assert!(Outcome::of(&mut rig.quaranta(ADMIN, "queue init")).stderr.contains("can use scan_jobs\n"));
+        rig.sql("GRANT CREATE ON SCHEMA warden TO PUBLIC");
+        assert!(
+            Outcome::of(&mut rig.quaranta(ADMIN, "queue init"))
+                .stderr
+                .contains("CREATE in the schema warden")
+        );
         rig.sql("INSERT INTO quaranta.migrations VALUES (999)");
         refused(ADMIN, "queue init", USUAL, "version 999");
     });
