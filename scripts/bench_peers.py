@@ -119,7 +119,9 @@ def audited(subject: Subject, peer: Path) -> Times:
         flags = ["--json", "--no-dns", "--fail-on=never", f"--out-dir={home}/out"]
         command = [*sealed(), str(peer), *flags, *copied(subject, home)]
         started = time.monotonic()
-        subprocess.run(command, env=plain_env(home), cwd=home, capture_output=True, check=True)
+        # Its probe reads this variable before the flag has set it.
+        env = plain_env(home) | {"OUT_DIR": f"{home}/out"}
+        subprocess.run(command, env=env, cwd=home, capture_output=True, check=True)
         return Times(time.monotonic() - started)
 
 
