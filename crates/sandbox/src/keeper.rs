@@ -19,6 +19,7 @@ use crate::error::{Layer, Step};
 use crate::limits::{Cgroups, Watch};
 use crate::message::{FromInit, Report, Request, RestState, ToInit};
 use crate::tracer::{self, Tracer};
+use crate::vigil::Vigil;
 use crate::{SetupError, Spec, runsc, sys};
 
 pub(crate) type Supervisor = Channel<Report, Request>;
@@ -110,7 +111,7 @@ pub(crate) fn serve(
     tracer: Tracer,
     watch: Watch,
 ) -> io::Result<()> {
-    Keeper { supervisor, init, cgroups, tracer, watch, awaited: None }.serve()
+    Keeper { supervisor, init, cgroups, tracer, watch, vigil: Vigil::new(), awaited: None }.serve()
 }
 
 /// The supervisor is waiting to hear that the box sleeps.
@@ -126,6 +127,7 @@ struct Keeper<'a> {
     cgroups: &'a Cgroups,
     tracer: Tracer,
     watch: Watch,
+    vigil: Vigil,
     awaited: Option<Awaited>,
 }
 
@@ -149,7 +151,7 @@ impl Keeper<'_> {
         }
         let next_look = self.answer_if_resting()?;
 
-        let waits = [has_more.then_some(Duration::ZERO), next_timer, next_look];
+        let waits = [(has_more || self.vigil.is_on()).then_some(Duration::ZERO), next_timer, next_look];
         let timeout = waits.into_iter().flatten().fold(self.watch.until_next_look(), Duration::min);
         let sources = [stops.as_fd(), self.init.channel.as_fd(), self.supervisor.as_fd()];
         let mut ready = sources.map(|fd| PollFd::new(fd, PollFlags::POLLIN));
@@ -157,6 +159,7 @@ impl Keeper<'_> {
         let [stopped, init_spoke, supervisor_spoke] = ready.map(|fd| fd.any() == Some(true));
         if stopped {
             stops.read_signal()?;
+            self.vigil.renew();
         }
         Ok((!init_spoke || self.relay_from_init()?) && (!supervisor_spoke || self.obey()?))
     }

@@ -23,6 +23,7 @@ mod spec;
 mod support;
 mod sys;
 mod tracer;
+mod vigil;
 
 pub use boundary::identity::hand_over;
 pub use error::SetupError;
