@@ -123,6 +123,8 @@ BEGIN
             CONTINUE;
         END IF;
 
+        -- A claim need not wait for the disk. If a crash undoes it, its token can write nothing.
+        SET LOCAL synchronous_commit = off;
         is_spent := attempt >= 3;
         attempt := attempt + (NOT is_spent)::int;
         lease := gen_random_uuid();
