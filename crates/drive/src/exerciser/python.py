@@ -1,16 +1,23 @@
 """Answers requests to look at, import and call a package. It runs in the package's own process."""
 
+from __future__ import annotations
+
 import json
 import os
 import queue
 import sys
 import threading
 from io import BufferedReader
-from types import ModuleType
-from typing import Any
 
+# Each module that is imported here costs every run under gVisor some 20 ms.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Json = dict[str, Any]
+
+ModuleType = type(sys)
 MOST_LISTED = 2000
-Json = dict[str, Any]
 owners: dict[str, Any] = {}
 instances: dict[str, Any] = {}
 
@@ -32,10 +39,18 @@ def module_of(site: str, file: str) -> str:
     return ".".join(parts) if all(part and "." not in part for part in parts) else ""
 
 
+def parts_in(folder: str) -> list[str]:
+    """The modules and packages directly within a package."""
+    found = set()
+    for entry in os.listdir(folder) if os.path.isdir(folder) else []:
+        if entry.endswith((".py", ".so", ".pyc")) or os.path.isfile(f"{folder}/{entry}/__init__.py"):
+            found.add(entry.partition(".")[0])
+    return sorted(found - {"__init__", ""})
+
+
 def survey(request: Json) -> Json:
     """What is installed, and by whom. This interpreter has started without `site`."""
     import csv
-    import pkgutil
 
     site = "{}/lib/python{}.{}/site-packages".format(request["root"], *sys.version_info[:2])
     name, present = plain(request["name"]), sorted(os.listdir(site))
@@ -65,7 +80,7 @@ def survey(request: Json) -> Json:
             hooks.append({"path": f"{site}/{entry}", "code": code[0], "package": claimed.get(entry, name)})
     others = {module: owner for owner, listed in modules.items() if owner != name for module in listed}
     folders = [(module, os.path.join(site, *module.split("."))) for module in modules[name]]
-    parts = [f"{module}.{part.name}" for module, folder in folders for part in pkgutil.iter_modules([folder])]
+    parts = [f"{module}.{part}" for module, folder in folders for part in parts_in(folder)]
     return {"modules": modules[name], "parts": parts, "hooks": hooks, "others": others}
 
 
