@@ -45,9 +45,8 @@ pub(crate) async fn serve(mut wire: Wire, mut route: Route) {
         while is_clients_turn && is_unfinished_request_line(wire.bytes()) && wire.more().await.is_some() {}
         let (may_be_http, is_http) = request_line(wire.bytes());
         let witness = Rc::new(wire.link.clone());
-        return match far
-            .filter(|_| !is_http2 && !is_http && !(may_be_http && wire.bytes().len() >= LONGEST_LINE))
-        {
+        let is_surely_http = is_http2 || is_http || (may_be_http && wire.bytes().len() >= LONGEST_LINE);
+        return match far.filter(|_| !is_surely_http) {
             Some(far) => {
                 forward::splice::raw(rewound(wire.into_parts()), rewound((far, greeting)), &*witness).await
             }
