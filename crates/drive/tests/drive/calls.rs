@@ -47,9 +47,13 @@ fn a_flood_is_capped_and_ends_the_run() {
         [Limit::Output]
     );
     assert!(run.output(OutputStream::Stderr).len() < 70 << 20);
-    assert!(
-        run.entries.iter().any(|entry| matches!(&entry.event, Event::Repeated(it) if it.bytes > 100 << 20))
-    );
+    // How much is stored and how much is only counted depends on the size of each read.
+    let accounted = run.find(|event| match event {
+        Event::Output(output) => Some(output.data.size),
+        Event::Repeated(repeated) => Some(repeated.bytes),
+        _ => None,
+    });
+    assert!(accounted.iter().sum::<u64>() > 255 << 20);
     assert_eq!(run.outcomes("beta"), []);
 }
 
