@@ -1,6 +1,8 @@
 //! Each canary as it looks after one encoding, at every alignment. These need no decoding, so they
 //! are found in any surroundings, and even after a resolver has folded their case.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
@@ -9,33 +11,50 @@ use data_encoding::{BASE32_NOPAD, BASE64_NOPAD, BASE64URL_NOPAD, Encoding, HEXLO
 /// Anything shorter could occur by chance.
 const SHORTEST: usize = 12;
 
+struct Needle {
+    text: String,
+    value: usize,
+    encoding: Option<&'static str>,
+}
+
 pub(super) struct Needles {
-    automaton: AhoCorasick,
-    meanings: Vec<(usize, Option<&'static str>)>,
+    /// Of each needle's last bytes only, since one of whole needles takes far longer to build.
+    endings: AhoCorasick,
+    /// For each ending, the longest first.
+    needles: Vec<Vec<Needle>>,
 }
 
 impl Needles {
     pub fn new<S: AsRef<str>>(values: &[S]) -> Self {
-        let (mut patterns, mut meanings) = (Vec::new(), Vec::new());
-        for (index, value) in values.iter().enumerate() {
-            let mut forms = forms(value.as_ref());
-            forms.retain(|(_, form)| form.len() >= SHORTEST);
-            for (at, (encoding, form)) in forms.iter().enumerate() {
-                if forms[..at].iter().all(|(_, earlier)| earlier != form) {
-                    patterns.push(form.clone());
-                    meanings.push((index, *encoding));
+        let mut by_ending: BTreeMap<Vec<u8>, Vec<Needle>> = BTreeMap::new();
+        for (value, text) in values.iter().enumerate() {
+            for (encoding, text) in forms(text.as_ref()) {
+                let Some(ending) = text.as_bytes().last_chunk::<SHORTEST>() else { continue };
+                let alike = by_ending.entry(ending.to_ascii_lowercase()).or_default();
+                if alike.iter().all(|earlier| earlier.text != text) {
+                    alike.push(Needle { text, value, encoding });
                 }
             }
         }
+        by_ending.values_mut().for_each(|alike| alike.sort_by_key(|needle| Reverse(needle.text.len())));
         let kind = Some(AhoCorasickKind::ContiguousNFA);
-        let automaton = AhoCorasick::builder().kind(kind).ascii_case_insensitive(true).build(patterns);
-        Self { automaton: automaton.expect("canaries are far below the automaton's 2^31 states"), meanings }
+        let endings = AhoCorasick::builder().kind(kind).ascii_case_insensitive(true).build(by_ending.keys());
+        let endings = endings.expect("canaries are far below the automaton's 2^31 states");
+        Self { endings, needles: by_ending.into_values().collect() }
     }
 
+    /// No two of the ranges overlap.
     pub fn find(&self, bytes: &[u8]) -> impl Iterator<Item = (usize, Option<&'static str>, Range<usize>)> {
-        self.automaton.find_iter(bytes).map(|found| {
-            let (value, encoding) = self.meanings[found.pattern()];
-            (value, encoding, found.range())
+        let mut free_from = 0;
+        self.endings.find_overlapping_iter(bytes).filter_map(move |ending| {
+            let end = ending.end();
+            let found = self.needles[ending.pattern()].iter().find_map(|needle| {
+                let start = end.checked_sub(needle.text.len()).filter(|start| *start >= free_from)?;
+                let is_whole = bytes[start..end].eq_ignore_ascii_case(needle.text.as_bytes());
+                is_whole.then_some((needle.value, needle.encoding, start..end))
+            })?;
+            free_from = end;
+            Some(found)
         })
     }
 }
@@ -64,4 +83,16 @@ fn shifted(value: &str, encoding: &Encoding, shift: usize) -> String {
     let encoded = encoding.encode(&[&vec![0; shift], value.as_bytes()].concat());
     let bits = encoding.bit_width();
     encoded.get((8 * shift).div_ceil(bits)..8 * (shift + value.len()) / bits).unwrap_or_default().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_that_end_alike_are_told_apart_and_an_ending_alone_is_nothing() {
+        let needles = Needles::new(&["first7:k3@db.acme.example", "other9:q8@db.acme.example"]);
+        let text = b"@db.acme.example OTHER9:q8@db.acme.examplefirst7:k3@db.acme.example";
+        assert_eq!(needles.find(text).collect::<Vec<_>>(), [(1, None, 17..42), (0, None, 42..67)]);
+    }
 }
