@@ -155,6 +155,10 @@ impl Keeper<'_> {
         let timeout = waits.into_iter().flatten().fold(self.watch.until_next_look(), Duration::min);
         let sources = [stops.as_fd(), self.init.channel.as_fd(), self.supervisor.as_fd()];
         let mut ready = sources.map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        if self.vigil.is_on() {
+            // A thread of the box may have been woken onto this processor.
+            std::thread::yield_now();
+        }
         let _ = ppoll(&mut ready, Some(timeout.into()), None);
         let [stopped, init_spoke, supervisor_spoke] = ready.map(|fd| fd.any() == Some(true));
         if stopped {

@@ -75,6 +75,8 @@ pub(crate) struct Rest {
     pub(crate) state: RestState,
     /// The nearest first.
     pub(crate) timers: Vec<Timer>,
+    /// No process is left but init.
+    pub(crate) is_empty: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use quaranta_record::Idled;
 
 use crate::Sandbox;
 use crate::message::{Rest, RestState, Timer};
-use crate::procfs;
+use crate::procfs::{self, StatusFile};
 
 /// How long one call of [`Pacer::pass_time`] may last.
 const SLICE: Duration = Duration::from_millis(20);
@@ -42,7 +42,7 @@ pub enum WhenBusy {
 }
 
 pub struct Pacer {
-    gateway_thread: Option<i32>,
+    gateway_status: Option<StatusFile>,
     real_time: bool,
     passage: Passage,
     exact_skips: u32,
@@ -70,7 +70,7 @@ impl Pacer {
     /// `gateway_thread` is the kernel's id of the one thread that serves the box's network.
     pub fn new(gateway_thread: Option<i32>, real_time: bool) -> Self {
         Self {
-            gateway_thread,
+            gateway_status: gateway_thread.map(StatusFile::of_own_thread),
             real_time,
             passage: Passage::new(Duration::ZERO, Duration::ZERO),
             exact_skips: 0,
@@ -167,7 +167,7 @@ impl Pacer {
         let long = if when_busy == WhenBusy::Wait { Duration::from_secs(1) } else { 4 * SLOW_TICK };
         let is_long =
             rest.state == RestState::Asleep && rest.timers.iter().all(|timer| timer.remaining > long);
-        self.is_doubting = is_long && !self.is_doubting;
+        self.is_doubting = is_long && !rest.is_empty && !self.is_doubting;
         self.is_doubting
     }
 
@@ -209,8 +209,7 @@ impl Pacer {
 
     /// Nothing while the gateway runs; else a number that changes whenever it has run.
     fn gateway_mark(&self) -> Option<u64> {
-        let Some(thread) = self.gateway_thread else { return Some(0) };
-        let status = procfs::read(std::process::id() as i32, &format!("task/{thread}/status"));
+        let Some(status) = self.gateway_status.as_ref().map(StatusFile::read) else { return Some(0) };
         let is_awake = status.contains("\nState:\tR") || status.contains("\nState:\tD");
         (!is_awake).then(|| procfs::field(&status, "voluntary_ctxt_switches").unwrap_or(0))
     }
@@ -257,7 +256,7 @@ mod tests {
         let (mut passage, mut now, mut stops) =
             (Passage::new(Duration::ZERO, 40 * DAY), Duration::ZERO, vec![]);
         while now < passage.until {
-            let rest = Rest { state: RestState::Asleep, timers: timers_at(now) };
+            let rest = Rest { state: RestState::Asleep, timers: timers_at(now), is_empty: false };
             now += passage.skip_length(&rest, now, stride(now, spent, rest.state), spent);
             stops.push(now);
         }

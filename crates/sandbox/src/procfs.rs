@@ -15,6 +15,21 @@ pub(crate) fn read(task: i32, name: &str) -> String {
     String::from_utf8_lossy(&fs::read(format!("/proc/{task}/{name}")).unwrap_or_default()).into_owned()
 }
 
+/// The `status` file of a thread of this process, held open because it is read after each call.
+pub(crate) struct StatusFile(Option<File>);
+
+impl StatusFile {
+    pub(crate) fn of_own_thread(thread: i32) -> Self {
+        Self(File::open(format!("/proc/self/task/{thread}/status")).ok())
+    }
+
+    pub(crate) fn read(&self) -> String {
+        let mut buffer = [0; 16 << 10];
+        let length = self.0.as_ref().and_then(|file| file.read_at(&mut buffer, 0).ok()).unwrap_or(0);
+        String::from_utf8_lossy(&buffer[..length]).into_owned()
+    }
+}
+
 /// One thread's `stat` file, held open because it is read thousands of times a second.
 pub(crate) struct StatFile(Option<File>);
 

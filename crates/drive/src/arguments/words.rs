@@ -53,7 +53,8 @@ impl Words {
 }
 
 pub(super) fn is_among(word: &str, choices: &str) -> bool {
-    choices.split_ascii_whitespace().any(|choice| choice == word)
+    // The first test is much the quicker, and nearly always fails.
+    choices.contains(word) && choices.split_ascii_whitespace().any(|choice| choice == word)
 }
 
 fn singular(word: &str) -> String {

@@ -117,7 +117,7 @@ impl Tracer {
             state = RestState::Busy;
         }
         let timers = if state == RestState::Busy { Vec::new() } else { self.clock.timers() };
-        Rest { state, timers }
+        Rest { state, timers, is_empty: self.tasks.threads.len() == 1 }
     }
 
     /// Handles up to `most` stops, and says whether there may be more.
