@@ -56,7 +56,8 @@ pub struct Dialogue {
 
 impl Default for Dialogue {
     fn default() -> Self {
-        let mark = format!("{:016x}", RandomState::new().hash_one(()));
+        // What may become the mark is held back, so it begins as no text does.
+        let mark = format!("\x1e{:016x}", RandomState::new().hash_one(()));
         Self { mark, asked: 0, held: Vec::new(), answer: None }
     }
 }
@@ -107,11 +108,19 @@ mod tests {
         dialogue.ask(json!({}));
         let mark = dialogue.mark.clone();
         let stream = format!("{{\"id\":2}}\n{mark}{{\"id\":1}}\nhello\n{mark}{{\"id\":2,\"total\":7}}\nbye");
-        for size in [7, 11, stream.len()] {
+        for size in 1..=stream.len() {
             let printed: Vec<u8> = stream.as_bytes().chunks(size).flat_map(|it| dialogue.sift(it)).collect();
             let printed = String::from_utf8(printed).unwrap();
             assert_eq!(printed.replace('\n', ""), "{\"id\":2}hellobye");
             assert_eq!(dialogue.answer().unwrap()["total"], 7);
+        }
+    }
+
+    #[test]
+    fn the_last_letter_printed_is_not_held_back() {
+        let mut dialogue = Dialogue::default();
+        for letter in b'!'..=b'~' {
+            assert_eq!(dialogue.sift(&[letter]), [letter]);
         }
     }
 
