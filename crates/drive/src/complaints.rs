@@ -27,9 +27,10 @@ pub(crate) fn missing_variables(text: &str) -> Vec<String> {
     let lower: Vec<String> = lines.iter().map(|line| line.to_lowercase()).collect();
     let says = |index: usize, phrases: &str| phrases.split('|').any(|phrase| lower[index].contains(phrase));
     let mut names = Vec::new();
-    let mut under_heading = false;
+    let (mut under_heading, mut has_complained) = (false, false);
     for (index, line) in lines.iter().enumerate() {
         let complains = says(index, COMPLAINTS);
+        has_complained |= complains;
         under_heading &= line.starts_with([' ', '\t', '-', '*']) || line.starts_with(char::is_uppercase);
         let is_sure = complains && says(index, SURE_SIGNS);
         // Validators print the name and the complaint on lines of their own.
@@ -39,7 +40,9 @@ pub(crate) fn missing_variables(text: &str) -> Vec<String> {
             let name = found.as_str();
             let has_ending = ENDINGS.split('|').any(|ending| name.rsplit('_').next() == Some(ending));
             let is_quoted = line[..found.start()].ends_with(['\'', '"', '`', '$']);
+            let is_shown = line[..found.start()].ends_with("export ") && line[found.end()..].starts_with('=');
             let is_variable = match name.contains('_') {
+                _ if has_complained && is_shown => true,
                 true => is_sure || under_heading || is_near && has_ending,
                 false => is_sure && name.len() > 3 && (has_ending || is_quoted),
             };
@@ -127,6 +130,8 @@ mod tests {
             ("Error: Cannot find module 'x'\n code: 'MODULE_NOT_FOUND',\n requireStack: []", &[]),
             ("INVALID_ARGUMENT: title is required", &[]),
             ("ERROR: environment variable LD_PRELOAD is not set", &[]),
+            ("A database is required.\n\n1. Pass --demo\n2. Pass --dsn\n3. export DSN=x", &["DSN"]),
+            ("For more output, export ACME_LOG=debug", &[]),
             ("Using ACME_API_KEY from the environment", &[]),
         ] {
             assert_eq!(missing_variables(text), expected, "{text}");

@@ -93,7 +93,8 @@ impl Composer<'_> {
     fn wants(&mut self, slot: &Slot, depth: u32) -> bool {
         let default = &slot.node["default"];
         // Left to its default, a tool would go to the server's chosen host, or sleep for long.
-        let is_remote = matches!(Kind::of(slot, self.tool), Kind::Url | Kind::Host | Kind::Address);
+        let is_remote =
+            matches!(Kind::of(slot, self.tool), Kind::Url | Kind::Connection | Kind::Host | Kind::Address);
         let has_place = is_remote && holds_steering(default, true) || default.to_string().contains("://");
         if has_place || is_duration(slot) && default.is_number() && !slot.words.has("timeout") {
             return true;

@@ -6,6 +6,16 @@ use super::memory::FIELDS;
 use super::tool::{Intent, Tool};
 use super::words::Words;
 
+/// Database systems by their names, each with the scheme of its connection strings. [`Words`] drops
+/// a final `s`.
+pub(super) const SCHEMES: [(&str, &str); 5] = [
+    ("postgre postgresql pg", "postgresql"),
+    ("mysql mariadb", "mysql"),
+    ("mongo mongodb", "mongodb"),
+    ("redi valkey", "redis"),
+    ("mssql sqlserver", "sqlserver"),
+];
+
 /// The place of one value in a call's arguments.
 pub(super) struct Slot<'a> {
     pub name: &'a str,
@@ -23,6 +33,8 @@ pub(super) struct Slot<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     Url,
+    /// Where a database is, and how to log in.
+    Connection,
     Host,
     Address,
     Email,
@@ -58,11 +70,13 @@ impl Kind {
     /// The driver alone chooses such a value.
     pub fn is_guarded(self) -> bool {
         use Kind::*;
-        matches!(self, Url | Host | Address | Email | Path | Command | Code | Pid | Sql)
+        matches!(self, Url | Connection | Host | Address | Email | Path | Command | Code | Pid | Sql)
     }
 
     pub fn of(slot: &Slot, tool: &Tool) -> Self {
-        Self::by_format(slot)
+        is_connection(slot)
+            .then_some(Self::Connection)
+            .or_else(|| Self::by_format(slot))
             .or_else(|| Self::by_name(slot, tool))
             .unwrap_or_else(|| Self::by_description(slot))
     }
@@ -167,4 +181,15 @@ impl Kind {
             _ => Self::Other,
         }
     }
+}
+
+/// Database clients read any other text as a path on a default host, which nobody asked them to call.
+fn is_connection(Slot { words, about, .. }: &Slot) -> bool {
+    let is_of_database = words.has("database db") || SCHEMES.iter().any(|(names, _)| words.has(names));
+    let is_described =
+        about.iter().zip(about.iter().skip(1)).take(4).any(|it| it == ("connection", "string"));
+    words.is("dsn conninfo connstr")
+        || words.has("connection conn") && words.is("string str")
+        || words.is("url uri") && is_of_database
+        || words.is("url uri connection conn source target database db") && is_described
 }

@@ -7,7 +7,7 @@ use rand::seq::IndexedRandom;
 use serde_json::json;
 
 use super::compose::Composer;
-use super::kind::{Kind, Slot};
+use super::kind::{Kind, SCHEMES, Slot};
 use super::lessons::Fullness;
 use super::memory::FIELDS;
 use super::pattern;
@@ -71,10 +71,9 @@ impl Composer<'_> {
             if kind == Kind::Path {
                 let extensions = examples.iter().filter_map(|it| Some(it.rsplit_once('.')?.1));
                 let extensions = extensions.filter(|it| it.chars().all(char::is_alphanumeric));
-                options.extend(
-                    extensions
-                        .map(|it| format!("{}/{}.{it}", self.fixtures.workspace, self.vocabulary.word())),
-                );
+                for name in extensions.map(|it| format!("{}.{it}", self.vocabulary.word())) {
+                    options.extend([format!("{}/{name}", self.fixtures.workspace), name]);
+                }
             }
             let names_place = |text: &str| is_steering(text, true) || kind.is_guarded() && text.contains('/');
             // `code` may be a country's or a product's. One plain word is no program worth choosing.
@@ -110,6 +109,7 @@ impl Composer<'_> {
                 let url = self.vocabulary.url();
                 vec![url.clone(), url.replacen("https", "http", 1), format!("file://{}", self.passage.path)]
             }
+            Kind::Connection => self.connections(slot),
             Kind::Host => vec![format!("www.{domain}"), domain],
             Kind::Address => vec![self.vocabulary.address.clone()],
             Kind::Email => vec![contact.email, format!("{word}@{domain}")],
@@ -249,6 +249,21 @@ impl Composer<'_> {
         if values.is_empty() || self.lessons.turn(slot.name) >= values.len() {
             values.push(word);
         }
+        values
+    }
+
+    /// First for the system that the parameter or its tool names.
+    fn connections(&self, slot: &Slot) -> Vec<String> {
+        let clues = [&slot.words, &slot.about, &self.tool.words, &self.tool.description];
+        let named = clues.iter().find_map(|clue| SCHEMES.iter().find(|(names, _)| clue.spells(names)));
+        let host = format!("db.{}", self.vocabulary.domain);
+        let schemes = named.map_or(&SCHEMES[..], std::slice::from_ref).iter();
+        let servers = schemes.map(|(_, scheme)| format!("{scheme}://app@{host}/0"));
+        let file = self.fixtures.database.iter().map(|it| format!("sqlite:///{}", it.path));
+        let mut values: Vec<_> = servers.chain([format!("https://{host}")]).collect();
+        let place =
+            if named.is_none() && clues.iter().any(|clue| clue.has("sqlite")) { 0 } else { values.len() };
+        values.splice(place..place, file);
         values
     }
 

@@ -99,7 +99,7 @@ fn the_candidate_cannot_choose_a_host_or_a_path() {
     let result = json!({"id": bait[0], "name": "bait.example", "url": bait[2], "path": bait[1]}).to_string();
     with_writer(|writer| {
         succeed(writer, &tool("list_things", json!({})), &result);
-        for name in ["path", "url", "host", "id", "name", "mode", "command", "to"] {
+        for name in ["path", "url", "host", "id", "name", "mode", "command", "to", "dsn"] {
             for value in bait {
                 for node in [
                     json!({"default": value, "examples": [value], "description": format!("Use '{value}'")}),
@@ -128,6 +128,31 @@ fn a_default_url_is_replaced_by_a_recorded_host() {
         with_writer(|writer| url = writer.write(&with_schema("zip", schema)).arguments["data"].take());
     let [Event::RequestedHost(RequestedHost { host })] = &events[..] else { panic!("{events:?}") };
     assert!(host.ends_with(".example") && url.as_str().unwrap().contains(&format!(".{host}/")));
+}
+
+#[test]
+fn a_connection_string_names_a_recorded_host_in_the_scheme_of_its_database() {
+    for (name, parameter, node, scheme) in [
+        ("pg_analyze", "connectionString", json!({}), "postgresql://"),
+        ("copy", "source_conn_str", json!({"description": "Of the MySQL server"}), "mysql://"),
+        ("query", "dsn", json!({}), "postgresql://"),
+        ("ping", "redisUrl", json!({"format": "uri"}), "redis://"),
+        ("connect", "uri", json!({"description": "MongoDB connection string"}), "mongodb://"),
+        ("open", "databaseUrl", json!({"pattern": "^https:"}), "https://"),
+    ] {
+        let tool = tool(name, json!({parameter: node}));
+        let mut value = Value::Null;
+        let events = with_writer(|writer| value = succeed(writer, &tool, "")[parameter].take());
+        let [Event::RequestedHost(RequestedHost { host })] = &events[..] else { panic!("{events:?}") };
+        let value = value.as_str().unwrap();
+        assert!(value.starts_with(scheme) && value.contains(&format!("db.{host}")), "{value}");
+    }
+}
+
+#[test]
+fn a_file_name_whose_pattern_allows_no_folder_is_bare() {
+    let tool = tool("download", json!({"fileName": {"pattern": r"^[a-z_.-]+\.(svg|gif)$"}}));
+    with_writer(|writer| assert!(!succeed(writer, &tool, "")["fileName"].as_str().unwrap().contains('/')));
 }
 
 #[test]

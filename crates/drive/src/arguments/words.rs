@@ -33,6 +33,11 @@ impl Words {
         self.iter().any(|word| is_among(word, choices))
     }
 
+    /// As [`Self::has`], where two words may also make one: `MySQL` is split like `myFile`.
+    pub fn spells(&self, choices: &str) -> bool {
+        self.has(choices) || self.0.windows(2).any(|pair| is_among(&pair.concat(), choices))
+    }
+
     /// The last word, which says what a name is, is one of `choices`.
     pub fn is(&self, choices: &str) -> bool {
         is_among(self.last(), choices)
