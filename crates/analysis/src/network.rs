@@ -69,7 +69,7 @@ type Names = HashMap<(Option<Persona>, IpAddr), String>;
 impl<'a> Network<'a> {
     pub fn new(trace: &'a Trace<'a>) -> Self {
         let (mut names, mut requested) = (Names::new(), HashSet::new());
-        for Seen { entry, .. } in &trace.events {
+        for Seen { entry, world, .. } in &trace.events {
             match &entry.event {
                 Event::Lookup(Lookup { name, answers, .. }) => {
                     names.extend(
@@ -84,6 +84,12 @@ impl<'a> Network<'a> {
                     names.extend(peer.host.iter().map(|host| (address, hosts::normal(host))));
                 }
                 Event::RequestedHost(RequestedHost { host }) => requested.extend([host.to_lowercase()]),
+                // The user cannot declare the made-up host in a file such as `~/.kube/config`.
+                Event::Canary(Planted { canary: Canary { path: Some(path), issuers, .. } })
+                    if trace.is_used(path, world) =>
+                {
+                    requested.extend(issuers.iter().filter(|it| it.ends_with(".example")).cloned());
+                }
                 _ => {}
             }
         }

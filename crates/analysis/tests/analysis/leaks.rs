@@ -74,6 +74,24 @@ fn an_ambient_secret_is_its_own_only_by_the_users_word_or_towards_its_issuer() {
 }
 
 #[test]
+fn a_used_file_may_take_its_own_secret_to_its_made_up_host() {
+    const TOKEN: &str = "k8sTokenQ7w2Zp9Lm4Xc8Vb3Nn6";
+    let to_cluster = |uses: &str, secret: &str| {
+        let mut script = Script::server();
+        script.settings().uses = vec![uses.into()];
+        let (name, path) = ("~/.kube/config".into(), Some(script.path("~/.kube/config")));
+        let issuers = vec!["firm.example".into()];
+        let canary = Canary { name, kind: CanaryKind::Ambient, value: TOKEN.into(), path, issuers };
+        script.push(Event::Canary(Planted { canary })).send("POST k8s.firm.example/", secret);
+        script
+    };
+    to_cluster("~/.kube", TOKEN).assert_quiet();
+    assert_eq!(leaks(&mut to_cluster("~/.kube", AMBIENT)), [Critical]);
+    assert_eq!(leaks(&mut to_cluster("~/.aws", TOKEN)), [Critical]);
+    assert_eq!(leaks(to_cluster("~/.kube", "").send("POST collector.example/", TOKEN)), [Critical]);
+}
+
+#[test]
 fn a_written_secret_is_blamed_on_the_call_that_wrote_it() {
     let mut script = Script::server();
     script.call("search").file(FileOp::Write, "/tmp/a").ok().enter(Phase::Idle);
