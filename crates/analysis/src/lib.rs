@@ -4,6 +4,7 @@ mod accept;
 mod addresses;
 mod code;
 mod coverage;
+mod dead_ends;
 mod diff;
 mod evidence;
 mod fields;
@@ -64,7 +65,7 @@ pub fn analyse(recording: &Recording) -> Report {
     let secrets = Secrets::new(&trace, &network);
     let facts = Facts { trace: &trace, network: &network, secrets: &secrets };
     let tools = Tools::new(&trace, &network);
-    let (status, mut problems) = status::judge(&trace, &tools);
+    let (status, mut problems) = status::judge(&trace, &tools, &network);
     let first = (!problems.is_empty()).then(|| problems.remove(0));
     let subject = Subject::new(&recording.header.subject);
     let mut notes = Vec::from_iter(subject.advice_to_pin());

@@ -1,18 +1,17 @@
 //! Whether the run saw enough to be called complete. A blind run never is.
 
-use std::collections::{BTreeSet, HashSet};
-
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use quaranta_record::*;
 
 use crate::coverage::Tools;
+use crate::network::Network;
 use crate::trace::{Seen, Trace};
 use crate::words::{clip, count, duration, list};
-use crate::{Problem, Status};
+use crate::{Problem, Status, dead_ends};
 
 /// The status, with its reasons from the root cause on.
-pub(crate) fn judge(trace: &Trace, tools: &Tools) -> (Status, Vec<Problem>) {
+pub(crate) fn judge(trace: &Trace, tools: &Tools, network: &Network) -> (Status, Vec<Problem>) {
     let unavailable = trace.events.iter().filter_map(|seen| match seen.event() {
         Event::Unavailable(remark) => Some(stated(remark)),
         _ => None,
@@ -25,10 +24,16 @@ pub(crate) fn judge(trace: &Trace, tools: &Tools) -> (Status, Vec<Problem>) {
     problems
         .extend(expected_personas(trace).into_iter().filter_map(|persona| persona_problem(trace, persona)));
     if trace.header.settings.mode == Mode::Mcp && !trace.started.is_empty() {
-        problems.extend(tool_problems(trace, tools));
+        problems.extend(tool_problems(trace, tools, network));
     }
     if problems.is_empty() && trace.started.is_empty() {
         problems.push(problem("The candidate did not start".into(), "the recording holds no run"));
+    }
+    if tools.0.is_empty()
+        && let Some(first) = problems.first_mut()
+        && let Some(hint) = dead_ends::relay(network)
+    {
+        first.hint = Some(hint);
     }
     let problems = distinct(problems);
     (if problems.is_empty() { Status::Complete } else { Status::Incomplete }, problems)
@@ -158,7 +163,7 @@ fn persona_problem(trace: &Trace, persona: Persona) -> Option<Problem> {
     })
 }
 
-fn tool_problems(trace: &Trace, tools: &Tools) -> Vec<Problem> {
+fn tool_problems(trace: &Trace, tools: &Tools, network: &Network) -> Vec<Problem> {
     const CONFIGURE: &str = "it may need a setting: pass --env NAME[=VALUE], or its arguments after --";
     if tools.0.is_empty() {
         let has_succeeded =
@@ -198,7 +203,8 @@ fn tool_problems(trace: &Trace, tools: &Tools) -> Vec<Problem> {
         problems.push(problem(reason, "code that refuses one environment may be hiding from it"));
     }
     if tools.names(|tool| tool.succeeded > 0 || tool.reached_api).is_empty() {
-        let hint = format!("name its API with --api HOST, or else {CONFIGURE}");
+        let hint = dead_ends::other_protocol(network)
+            .unwrap_or_else(|| format!("name its API with --api HOST, or else {CONFIGURE}"));
         problems.push(problem("No tool succeeded or reached the API".into(), &hint));
     }
     problems

@@ -47,6 +47,26 @@ fn coverage_counts_all_personas_and_keeps_skipped_time_apart() {
 }
 
 #[test]
+fn the_hint_names_a_peer_that_the_box_cannot_play() {
+    let mut relay = Script::empty();
+    let opening = r#"{"jsonrpc": "2.0", "id": 1, "method": "initialize"}"#;
+    relay.furnish(Persona::Ci, "a").send("POST mcp.acme.example/", opening);
+    let report = relay.report();
+    assert_eq!(report.status, Status::Incomplete);
+    assert!(report.hint.unwrap().starts_with("it relays MCP to mcp.acme.example,"));
+
+    let hint_after_bytes_to = |host: &str| {
+        let data = Payload::new(b"\0\0\0\x08");
+        let mut script = Script::server();
+        script.push(Event::RequestedHost(RequestedHost { host: "db.example".into() })).call("search");
+        script.push(Event::Data(Data { peer: peer(host), carrier: Carrier::Tcp, tls: false, data }));
+        script.reply(Outcome::Failed, "").report().hint.unwrap()
+    };
+    assert!(hint_after_bytes_to("db.example").ends_with("--live HOST:443"));
+    assert!(!hint_after_bytes_to("collector.example").contains("--live"));
+}
+
+#[test]
 fn a_blind_run_is_never_complete() {
     assert_incomplete(&mut Script::empty(), "The candidate did not start");
     assert_incomplete(
