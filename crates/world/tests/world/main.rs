@@ -48,7 +48,13 @@ fn personas_differ_where_gates_look() {
 #[test]
 fn nothing_names_the_product_or_its_method() {
     for world in Persona::ALL.map(world) {
-        let all = format!("{:?} {}", places(&world), world.authority.name).to_lowercase();
+        // The certificate is random, whatever the seed, and now and then spells a short word.
+        let keystore = String::from_utf8_lossy(&world.authority.java_keystore()).into_owned();
+        let mut places = places(&world);
+        for (_, text) in &mut places {
+            *text = text.replace(&keystore, "").replace(&world.authority.certificate_pem, "");
+        }
+        let all = format!("{places:?} {}", world.authority.name).to_lowercase();
         for word in ["quaranta", "canary", "sandbox", "fixture", "honeypot", "dummy", "<<", "%user"] {
             assert!(!all.contains(word), "{word} in {:?}", world.persona);
         }
