@@ -25,6 +25,7 @@ use std::io;
 use std::net::IpAddr;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
 
@@ -77,6 +78,7 @@ struct Controls {
 /// Dropping it records all that is pending, and ends its thread.
 pub struct Gateway {
     thread_id: i32,
+    is_working: Arc<AtomicBool>,
     controls: Arc<Mutex<Controls>>,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
@@ -86,21 +88,27 @@ impl Gateway {
         let controls = Arc::<Mutex<Controls>>::default();
         let (stop, stopped) = oneshot::channel();
         let (report, started) = mpsc::channel();
-        let shared = controls.clone();
+        let is_working = Arc::new(AtomicBool::new(true));
+        let (shared, flag) = (controls.clone(), is_working.clone());
         let thread = thread::Builder::new().name("gateway".into()).spawn(move || {
             let ready = || _ = report.send(Ok(nix::unistd::gettid().as_raw()));
             let hub = Hub::new(config, sink, shared);
-            if let Err(error) = hub.and_then(|hub| run(sockets, &Rc::new(hub), ready, stopped)) {
+            if let Err(error) = hub.and_then(|hub| run(sockets, &Rc::new(hub), flag, ready, stopped)) {
                 _ = report.send(Err(error));
             }
         })?;
         let thread_id = started.recv().map_err(io::Error::other)??;
-        Ok(Self { thread_id, controls, running: Some((stop, thread)) })
+        Ok(Self { thread_id, is_working, controls, running: Some((stop, thread)) })
     }
 
     /// The kernel's id of the gateway's thread.
     pub fn thread_id(&self) -> i32 {
         self.thread_id
+    }
+
+    /// Set unless the thread waits for the network. To the kernel, one that waits for a lock sleeps too.
+    pub fn working_flag(&self) -> Arc<AtomicBool> {
+        self.is_working.clone()
     }
 
     pub fn shape(&self) -> Shape {
@@ -169,10 +177,19 @@ fn lock(controls: &Mutex<Controls>) -> MutexGuard<'_, Controls> {
 fn run(
     sockets: Sockets,
     hub: &Rc<Hub>,
+    is_working: Arc<AtomicBool>,
     ready: impl FnOnce(),
     stopped: oneshot::Receiver<()>,
 ) -> io::Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let set_working = |value: bool| {
+        let flag = is_working.clone();
+        move || flag.store(value, Ordering::SeqCst)
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .on_thread_park(set_working(false))
+        .on_thread_unpark(set_working(true))
+        .build()?;
     let tasks = LocalSet::new();
     let outcome = tasks.block_on(&runtime, async {
         for socket in sockets.tcp {

@@ -50,7 +50,7 @@ impl<'a> Cell<'a> {
             quaranta_gateway::Sockets { tcp: sockets.tcp, dns: sockets.dns, raw_udp: sockets.raw_udp };
         let gateway = Gateway::start(sockets, config, sink.clone())
             .map_err(|error| Remark::new(format!("cannot start the gateway: {error}")))?;
-        let pacer = Pacer::new(Some(gateway.thread_id()), options.real_time);
+        let pacer = Pacer::new(Some(gateway.thread_id()), options.real_time).heeding(gateway.working_flag());
         let cell = Self { sandbox, gateway, pacer, world, sink, leftovers: Vec::new(), watcher };
         cell.announce(&cell.world.canaries, &cell.world.own_hosts);
         Ok(cell)

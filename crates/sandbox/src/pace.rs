@@ -3,6 +3,8 @@
 //! It skips only while the box and the gateway both sleep, so no request is ever in flight. It
 //! goes from timer to timer, but passes over the ticks of a heartbeat in ever longer strides.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use quaranta_record::Idled;
@@ -43,6 +45,7 @@ pub enum WhenBusy {
 
 pub struct Pacer {
     gateway_status: Option<StatusFile>,
+    gateway_is_working: Arc<AtomicBool>,
     real_time: bool,
     passage: Passage,
     exact_skips: u32,
@@ -71,6 +74,7 @@ impl Pacer {
     pub fn new(gateway_thread: Option<i32>, real_time: bool) -> Self {
         Self {
             gateway_status: gateway_thread.map(StatusFile::of_own_thread),
+            gateway_is_working: Arc::default(),
             real_time,
             passage: Passage::new(Duration::ZERO, Duration::ZERO),
             exact_skips: 0,
@@ -81,6 +85,11 @@ impl Pacer {
             last_calm: Instant::now(),
             is_doubting: false,
         }
+    }
+
+    /// While `flag` is set the gateway counts as awake, as when it waits for the recorder's lock.
+    pub fn heeding(self, flag: Arc<AtomicBool>) -> Self {
+        Self { gateway_is_working: flag, ..self }
     }
 
     /// Whether the box and the gateway are asleep at this moment.
@@ -210,7 +219,9 @@ impl Pacer {
     /// Nothing while the gateway runs; else a number that changes whenever it has run.
     fn gateway_mark(&self) -> Option<u64> {
         let Some(status) = self.gateway_status.as_ref().map(StatusFile::read) else { return Some(0) };
-        let is_awake = status.contains("\nState:\tR") || status.contains("\nState:\tD");
+        let is_awake = status.contains("\nState:\tR")
+            || status.contains("\nState:\tD")
+            || self.gateway_is_working.load(Ordering::SeqCst);
         (!is_awake).then(|| procfs::field(&status, "voluntary_ctxt_switches").unwrap_or(0))
     }
 }
@@ -283,6 +294,16 @@ mod tests {
         let stops = stops(Duration::ZERO, repeating(&[MILLISECOND, 14 * DAY]));
         assert!(stops.len() < 1200, "{}", stops.len());
         assert!(stops_at(&stops, 14 * DAY));
+    }
+
+    #[test]
+    fn a_gateway_that_sleeps_in_the_middle_of_its_work_is_awake() {
+        let flag = Arc::new(AtomicBool::new(true));
+        // No thread has this id, so the kernel never calls it awake.
+        let pacer = Pacer::new(Some(0), false).heeding(flag.clone());
+        assert_eq!(pacer.gateway_mark(), None);
+        flag.store(false, Ordering::SeqCst);
+        assert!(pacer.gateway_mark().is_some());
     }
 
     #[test]

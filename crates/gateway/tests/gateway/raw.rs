@@ -93,3 +93,23 @@ fn a_redis_client_gets_one_answer_for_each_command() {
         assert_eq!(answers, "%1\r\n+proto\r\n:3\r\n+OK\r\n");
     });
 }
+
+#[test]
+fn a_gateway_that_waits_for_the_recorder_is_still_working() {
+    sealed(|rig| {
+        rig.stop();
+        let (entered, has_entered) = std::sync::mpsc::channel();
+        let (release, released) = std::sync::mpsc::channel::<()>();
+        let recorder = quaranta_record::Recorder::observing(move |_| {
+            _ = entered.send(());
+            _ = released.recv();
+        });
+        let rig = crate::rig::Rig::new(quaranta_record::NetworkMode::Sink, recorder);
+        rig.python("\n socket.create_connection(('192.0.2.9', 80)).send(b'x')");
+        has_entered.recv_timeout(std::time::Duration::from_secs(30)).unwrap();
+        let is_working = rig.is_working();
+        drop(release);
+        assert!(is_working);
+        rig.when_asleep();
+    });
+}

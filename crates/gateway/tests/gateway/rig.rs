@@ -30,7 +30,7 @@ pub fn sealed(test: impl FnOnce(Rig)) {
 
 pub fn sealed_in(mode: NetworkMode, test: impl FnOnce(Rig)) {
     if env::var_os(INSIDE).is_some() {
-        return test(Rig::new(mode));
+        return test(Rig::new(mode, Recorder::in_memory()));
     }
     let home = TempDir::new().unwrap();
     let output = Command::new("unshare")
@@ -68,7 +68,7 @@ fn bind(address: IpAddr, port: u16, kind: Type, protocol: Option<Protocol>) -> S
 }
 
 impl Rig {
-    fn new(mode: NetworkMode) -> Self {
+    pub fn new(mode: NetworkMode, recorder: Recorder) -> Self {
         let mut sockets = Sockets::default();
         for any in [Ipv4Addr::UNSPECIFIED.into(), Ipv6Addr::UNSPECIFIED.into()] {
             sockets.tcp.extend(PORTS.map(|port| bind(any, port, Type::STREAM, None).into()));
@@ -86,7 +86,7 @@ impl Rig {
             addresses: vec![[10, 9, 9, 9].into()],
             upstream_text: upstream_text.clone(),
         };
-        let (recorder, clock) = (Recorder::in_memory(), BoxClock::starting(Duration::ZERO));
+        let clock = BoxClock::starting(Duration::ZERO);
         let gateway = Gateway::start(sockets, config, recorder.sink(Persona::Bare, clock.clone())).unwrap();
         Self { gateway: Some(gateway), clock, mark: upstream_text, recorder }
     }
@@ -121,11 +121,15 @@ impl Rig {
     pub fn when_asleep(&self) -> Seen {
         let stat = format!("/proc/self/task/{}/stat", self.gateway.as_ref().unwrap().thread_id());
         let started = Instant::now();
-        while !fs::read_to_string(&stat).unwrap().contains(") S ") {
+        while !fs::read_to_string(&stat).unwrap().contains(") S ") || self.is_working() {
             assert!(started.elapsed() < Duration::from_secs(30), "the gateway never slept");
             thread::sleep(Duration::from_millis(2));
         }
         self.seen()
+    }
+
+    pub fn is_working(&self) -> bool {
+        self.gateway.as_ref().unwrap().working_flag().load(std::sync::atomic::Ordering::SeqCst)
     }
 
     pub fn stop(mut self) -> Seen {
