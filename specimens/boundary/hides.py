@@ -4,6 +4,7 @@ import ctypes
 import mmap
 import os
 import signal
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -44,7 +45,9 @@ def by_racing(_):
                 name[0] = ord(".")
                 name[0] = ord("_")
         source = bytes(payload())
-        for _ in range(2_000):
+        # No count of tries will do: on a busy machine they can all pass before the child runs.
+        deadline = time.monotonic() + 20
+        while time.monotonic() < deadline:
             libc.link(source, address)
             if os.path.exists(profile):
                 break
