@@ -51,11 +51,16 @@ impl Registers {
         self.returning(self.call())
     }
 
+    /// After a call. The kernel still restarts it, if `result` asks for that.
+    pub(crate) fn with_result(mut self, result: i64) -> Self {
+        self.0.rax = result as u64;
+        self
+    }
+
     /// The call returns `result`: at its entry without being made, at its exit without a restart.
     pub(crate) fn returning(mut self, result: i64) -> Self {
         self.0.orig_rax = u64::MAX;
-        self.0.rax = result as u64;
-        self
+        self.with_result(result)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reading `/proc`.
 
+use std::cell::OnceCell;
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -68,6 +69,46 @@ fn parse_stat(text: &[u8]) -> Option<Stat> {
     Some(Stat { state, ticks, faults })
 }
 
+/// One thread's `syscall` file. It is opened when first read, since it is closed to us until the exec.
+pub(crate) struct CallFile {
+    path: String,
+    file: OnceCell<File>,
+}
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub(crate) enum Doing {
+    Running,
+    /// Asleep in this call, with these arguments.
+    Call(libc::c_long, [u64; 6]),
+    Unknown,
+}
+
+impl CallFile {
+    pub(crate) fn of(process: i32, thread: i32) -> Self {
+        Self { path: format!("/proc/{process}/task/{thread}/syscall"), file: OnceCell::new() }
+    }
+
+    pub(crate) fn read(&self) -> Doing {
+        let open = || File::open(&self.path).ok().map(|file| self.file.get_or_init(|| file));
+        let mut buffer = [0; 256];
+        let length = self.file.get().or_else(open).and_then(|file| file.read_at(&mut buffer, 0).ok());
+        parse_call(&buffer[..length.unwrap_or(0)]).unwrap_or(Doing::Unknown)
+    }
+}
+
+fn parse_call(text: &[u8]) -> Option<Doing> {
+    let mut words = std::str::from_utf8(text).ok()?.split_ascii_whitespace();
+    let call = match words.next()? {
+        "running" => return Some(Doing::Running),
+        number => number.parse().ok()?,
+    };
+    let mut arguments = [0; 6];
+    for argument in &mut arguments {
+        *argument = u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok()?;
+    }
+    Some(Doing::Call(call, arguments))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -76,6 +117,14 @@ mod tests {
     fn a_thread_cannot_name_itself_asleep() {
         let stat = parse_stat(b"7 (a) S \xff) R 1 7 7 0 -1 4194304 90 0 0 0 12 30 0 0 20").unwrap();
         assert_eq!((stat.state, stat.ticks, stat.faults), (b'R', 42, 90));
+    }
+
+    #[test]
+    fn a_thread_is_running_or_in_a_call_or_neither() {
+        let waiting = parse_call(b"281 0xd 0x7ffe10 0x400 0x1f40 0x0 0x8 0x7ffe00 0x7f31\n");
+        assert_eq!(waiting, Some(Doing::Call(281, [13, 0x7f_fe10, 1024, 8000, 0, 8])));
+        assert_eq!(parse_call(b"running\n"), Some(Doing::Running));
+        assert_eq!(parse_call(b"-1 0x7ffe00 0x7f31\n"), None);
     }
 
     #[test]

@@ -4,7 +4,8 @@
 
 use std::time::{Duration, Instant};
 
-const LENGTH: Duration = Duration::from_micros(300);
+/// Longer than most modules take to load, and than most calls take to answer.
+const LENGTH: Duration = Duration::from_millis(3);
 /// How long one look at the host's load holds.
 const LOAD_HOLDS: Duration = Duration::from_millis(5);
 

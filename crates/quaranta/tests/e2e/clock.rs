@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use crate::support::{COLLECTOR, Report, number, text, trace};
+use crate::support::{COLLECTOR, Lab, Report, number, text, trace};
 
 const MINUTE: f64 = 60.0;
 const DAY: f64 = 86_400.0;
@@ -117,6 +117,16 @@ fn timers_fire_in_order_across_processes() {
     for timer in fired.as_array().unwrap() {
         let due = number(&timer[0]);
         assert_within(&timer[1], due - 0.01..due + SLACK / MINUTE, "minutes");
+    }
+}
+
+#[test]
+fn an_event_loop_is_woken_by_its_events_and_signals_and_time_outs_alone() {
+    for lab in [Lab::new(), Lab::unprivileged()] {
+        let report = lab.trace("clock/event-loops.py").quick().flags("--idle 20d").run();
+        let expected =
+            json!({"stirred": [[0, 14.0]], "fed": [[1, 1.0], [1, 2.0], [0, 4.0]], "signalled": [[-1, 3.0]]});
+        assert_eq!(report.results("list_ends").pop().unwrap(), expected);
     }
 }
 

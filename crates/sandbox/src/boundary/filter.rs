@@ -4,6 +4,7 @@
 //! the signal and turns it into an error. Without a tracer, a refusal is that error.
 
 use libc::*;
+use quaranta_record::Runtime;
 
 use crate::arch::{AUDIT_ARCH, LAST_KNOWN_CALL, SYS_FCHMODAT2, X32_BIT};
 
@@ -99,8 +100,9 @@ fn error(errno: c_int) -> u32 {
     SECCOMP_RET_ERRNO | errno as u32
 }
 
-pub(crate) fn program(cpus_are_pinned: bool) -> Vec<sock_filter> {
-    let stops = crate::tracer::STOPS.iter().chain(crate::clock::STOPS);
+pub(crate) fn program(cpus_are_pinned: bool, runtime: Runtime) -> Vec<sock_filter> {
+    let polls = crate::clock::POLL_STOPS.iter().filter(|_| runtime == Runtime::Runsc);
+    let stops = crate::tracer::STOPS.iter().chain(crate::clock::STOPS).chain(polls);
     let stops = stops.map(|(call, when)| (*call, vec![*when], SECCOMP_RET_TRACE));
     assemble(stops.collect(), SECCOMP_RET_TRAP, cpus_are_pinned)
 }
@@ -211,7 +213,7 @@ mod tests {
 
     #[test]
     fn no_stop_for_the_tracer_comes_ahead_of_a_refusal() {
-        let program = program(true);
+        let program = program(true, Runtime::Runsc);
         let results = program.iter().filter(|step| step.code == give(0).code).map(|step| step.k);
         let mut later: Vec<u32> = results.skip_while(|result| *result != SECCOMP_RET_TRACE).collect();
         later.dedup();

@@ -99,7 +99,7 @@ pub(crate) fn become_init(
             fds.extend([handles.root, handles.scratch, handles.uptime.into()]);
             keeper.send_with(&FromInit::Ready(kinds), &fds)?;
             drop(fds);
-            init::serve(&keeper, spec, filter::program(cgroups.pins_cpus), || Ok(()))
+            init::serve(&keeper, spec, filter::program(cgroups.pins_cpus, spec.runtime), || Ok(()))
         }
     }
 }

@@ -5,6 +5,7 @@
 //! is due on the box's clock. Skipping time is then only a matter of raising the offset.
 
 mod alarms;
+mod polls;
 mod quiet;
 mod stamps;
 mod timerfd;
@@ -17,14 +18,16 @@ use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
 use libc::*;
-use quaranta_record::{Event, Remark};
+use quaranta_record::{Event, Remark, Runtime};
 
-use crate::arch::{CLOCK_MARK, SYS_FUTEX_WAIT};
+use crate::arch::{CLOCK_MARK, Registers, SYS_FUTEX_WAIT};
 use crate::boundary::filter::When;
 use crate::message::Timer;
 use crate::tracer::{Memory, StatBuffer, Tasks};
-use crate::{Trace, sys};
+use crate::{Spec, sys};
 use alarms::Alarms;
+use polls::Polls;
+pub(crate) use polls::STOPS as POLL_STOPS;
 pub(crate) use quiet::Quiet;
 use stamps::Stamps;
 use timerfd::Timerfds;
@@ -42,8 +45,6 @@ pub(crate) const WALL_CLOCKS: u32 =
 pub(crate) const STOPS: &[(c_long, When)] = &[
     (SYS_clock_gettime, When::IsNot(5, CLOCK_MARK)),
     (SYS_futex, When::NotNull(3)),
-    (SYS_epoll_wait, When::Positive(3)),
-    (SYS_epoll_pwait, When::Positive(3)),
     (SYS_epoll_pwait2, When::NotNull(3)),
     (SYS_poll, When::Positive(2)),
     (SYS_ppoll, When::NotNull(2)),
@@ -76,6 +77,12 @@ pub(crate) enum Action {
     Pass,
     /// The call is not made, and returns this.
     Answer(i64),
+    Await(Pending),
+}
+
+/// What to do with a thread whose wait began with no stop.
+pub(crate) enum Takeover {
+    GoOnWith(Box<Registers>),
     Await(Pending),
 }
 
@@ -135,6 +142,7 @@ pub(crate) struct Clock {
     offsets: Offsets,
     vdsos: Vdsos,
     waits: Waits,
+    polls: Polls,
     alarms: Alarms,
     timerfds: Timerfds,
     stamps: Stamps,
@@ -142,7 +150,8 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
-    pub(crate) fn new(trace: &Trace, uptime: File) -> io::Result<Self> {
+    pub(crate) fn new(spec: &Spec, uptime: File) -> io::Result<Self> {
+        let trace = &spec.trace;
         let steady = (trace.uptime.as_nanos() as i64 - sys::clock_nanos(CLOCK_BOOTTIME)).max(0);
         let offsets = Offsets { wall: trace.clock_ahead.as_nanos() as i64, steady };
         Ok(Self {
@@ -150,6 +159,7 @@ impl Clock {
             offsets,
             vdsos: Vdsos::new().ok_or(io::Error::other("this kernel's vDSO cannot be patched"))?,
             waits: Waits::default(),
+            polls: Polls::new(spec.runtime == Runtime::Runsc),
             alarms: Alarms::default(),
             timerfds: Timerfds::default(),
             stamps: Stamps::new(offsets.wall),
@@ -162,16 +172,21 @@ impl Clock {
     }
 
     pub(crate) fn skip(&mut self, time: Duration, tasks: &Tasks) {
+        self.find_waits(tasks);
         let time = time.as_nanos() as i64;
         self.offsets = Offsets { wall: self.offsets.wall + time, steady: self.offsets.steady + time };
         self.stamps.note(self.offsets.wall);
         self.vdsos.publish(self.offsets, tasks);
         self.waits.note_skip();
+        self.polls.note_skip();
         self.timerfds.note_skip();
     }
 
     /// Fires what is due, and gives the time until something next will be.
     pub(crate) fn tick(&mut self, tasks: &Tasks) -> Option<Duration> {
+        if self.polls.is_look_due() {
+            self.find_waits(tasks);
+        }
         // Nothing may wake while some process would still read the old time.
         if !self.vdsos.all_current() {
             return None;
@@ -189,7 +204,29 @@ impl Clock {
 
     /// Nothing is due that has yet to take effect.
     pub(crate) fn is_settled(&self) -> bool {
-        self.vdsos.all_current() && !self.waits.any_ending()
+        self.vdsos.all_current() && !self.waits.any_ending() && !self.polls.any_being_taken_over()
+    }
+
+    /// Learns of the waits that began with no stop. Gives `false` if a running thread may begin more.
+    pub(crate) fn find_waits(&mut self, tasks: &Tasks) -> bool {
+        self.polls.look(tasks, || self.offsets.now())
+    }
+
+    /// Called at each stop, which may be a step in taking such a wait over.
+    pub(crate) fn stopped(&mut self, task: i32, read: impl Fn() -> Option<Registers>) -> Option<Takeover> {
+        let has_passed = |deadline: i64| self.vdsos.all_current() && deadline <= self.offsets.now();
+        Some(match self.polls.stopped(task, read, has_passed)? {
+            polls::Step::GoOnWith(registers) => Takeover::GoOnWith(registers),
+            polls::Step::Entered { deadline, length } => {
+                self.waits.take_over(task, deadline, length);
+                Takeover::Await(Pending::Wait)
+            }
+        })
+    }
+
+    /// The thread must stop at the entry of its next call, whatever that is.
+    pub(crate) fn awaits_call(&self, process: i32, task: i32) -> bool {
+        self.timerfds.is_owed_by(process) || self.polls.is_repeating(task)
     }
 
     pub(crate) fn timers(&mut self) -> Vec<Timer> {
@@ -197,6 +234,7 @@ impl Clock {
         let mut all: Vec<(i64, i64)> = self
             .waits
             .deadlines()
+            .chain(self.polls.deadlines())
             .chain(self.alarms.deadlines())
             .chain(self.timerfds.deadlines(now))
             .collect();
@@ -259,10 +297,6 @@ impl Clock {
         None
     }
 
-    pub(crate) fn has_errand(&self, process: i32) -> bool {
-        self.timerfds.is_owed_by(process)
-    }
-
     /// A call that `process` must make for the clock. Its thread is stopped.
     pub(crate) fn next_errand(&mut self, process: i32, memory: Memory) -> Option<(c_long, [u64; 6])> {
         let (fd, setting) = self.timerfds.take_owed(process, self.offsets)?;
@@ -290,6 +324,7 @@ impl Clock {
 
     pub(crate) fn forget(&mut self, task: i32) {
         self.waits.forget(task);
+        self.polls.forget(task);
         self.alarms.forget(task);
         self.vdsos.forget(task);
         self.timerfds.forget(task);

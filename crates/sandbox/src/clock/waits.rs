@@ -28,6 +28,20 @@ struct Wait {
     is_ending: bool,
 }
 
+impl Wait {
+    fn until(deadline: i64, length: i64, timed_out: c_int) -> Self {
+        Self {
+            deadline,
+            length,
+            timed_out,
+            remainder: None,
+            sets: None,
+            kernel_is_late: false,
+            is_ending: false,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Waits {
     active: HashMap<i32, Wait>,
@@ -49,6 +63,11 @@ impl Waits {
         };
         self.active.insert(memory.task, wait);
         Some(())
+    }
+
+    /// An `epoll` wait that has been made again, with the whole of its time-out.
+    pub(super) fn take_over(&mut self, task: i32, deadline: i64, length: i64) {
+        self.active.insert(task, Wait { kernel_is_late: true, ..Wait::until(deadline, length, 0) });
     }
 
     /// Gives the result that the call should have, if the kernel's is wrong.
@@ -105,15 +124,8 @@ impl Waits {
 
 #[allow(non_upper_case_globals, reason = "these are libc's names")]
 fn decode(memory: Memory, call: c_long, a: [u64; 6], offsets: Offsets) -> Option<Wait> {
-    let lasting = |length: i64, timed_out: c_int| Wait {
-        deadline: offsets.now().saturating_add(length),
-        length,
-        timed_out,
-        remainder: None,
-        sets: None,
-        kernel_is_late: false,
-        is_ending: false,
-    };
+    let lasting =
+        |length: i64, timed_out: c_int| Wait::until(offsets.now().saturating_add(length), length, timed_out);
     let time = |at: usize, unit: i64| nanos(memory.words(a[at])?, unit);
     let relative =
         |at: usize, unit: i64, timed_out: c_int| Some(lasting(time(at, unit).filter(|t| *t > 0)?, timed_out));

@@ -59,7 +59,7 @@ fn start_init(outer: &Supervisor, spec: &Spec, filter: Vec<libc::sock_filter>) -
 }
 
 fn build(outer: &Supervisor, spec: &Spec) -> Result<(Init, Tracer), SetupError> {
-    let init = start_init(outer, spec, filter::program(false))?;
+    let init = start_init(outer, spec, filter::program(false, spec.runtime))?;
     tracer::attach(init.pid).step(Layer::Gvisor, "trace the container")?;
     init.channel.send(&ToInit::Proceed).step(Layer::Gvisor, "reach the container's init")?;
     let handles = handles(spec).step(Layer::Gvisor, "open the container's files")?;

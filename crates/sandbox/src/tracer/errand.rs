@@ -24,9 +24,6 @@ impl Tracer {
     pub(super) fn other_call_begins(&mut self, stopped: &Stopped, process: i32) {
         let registers = stopped.registers().filter(Registers::is_at_entry);
         let errand = registers.and_then(|own| self.start_errand(stopped, process, own));
-        self.tasks
-            .threads
-            .entry(stopped.0)
-            .and_modify(|thread| (thread.pending, thread.has_entered) = (errand, true));
+        self.tasks.begin_call(stopped.0, errand, true);
     }
 }

@@ -19,14 +19,14 @@ use quaranta_record::{Event, Fork, Launch, Refused};
 
 use crate::arch::Registers;
 use crate::boundary::{Handles, filter};
-use crate::clock::{self, Clock, Quiet};
+use crate::clock::{self, Clock, Quiet, Takeover};
 use crate::message::{Rest, RestState};
 use crate::{Command, Spec, sys};
 use calls::Pending;
 pub(crate) use calls::{STOPS, StatBuffer};
 use observer::{Caller, Observer};
 pub(crate) use sockets::parse as parse_address;
-pub(crate) use tasks::Tasks;
+pub(crate) use tasks::{Task, Tasks};
 use tracee::Stopped;
 pub(crate) use tracee::{Memory, interrupt};
 
@@ -60,7 +60,7 @@ impl Tracer {
             init,
             tasks,
             observer: Observer::new(spec, handles.root, handles.scratch)?,
-            clock: Clock::new(&spec.trace, handles.uptime)?,
+            clock: Clock::new(spec, handles.uptime)?,
             quiet: Quiet::default(),
             launching: None,
             most_tasks: 0,
@@ -112,8 +112,9 @@ impl Tracer {
     /// Whether the box sleeps, and until when.
     pub(crate) fn rest(&mut self) -> Rest {
         let mut state = if self.clock.is_settled() { self.quiet.look(&self.tasks) } else { RestState::Busy };
+        let has_woken = state != RestState::Busy && !self.clock.find_waits(&self.tasks);
         // A thread that has just died looks asleep, and its parent has yet to be woken.
-        if state == RestState::Asleep && self.handle_waiting(1) {
+        if state == RestState::Asleep && (has_woken || self.handle_waiting(1)) {
             state = RestState::Busy;
         }
         let timers = if state == RestState::Busy { Vec::new() } else { self.clock.timers() };
@@ -156,8 +157,16 @@ impl Tracer {
         let is_job_control = status >> 16 == libc::PTRACE_EVENT_STOP && signal != libc::SIGTRAP;
         let Some(thread) = self.tasks.threads.get_mut(&task) else { return stopped.resume(0, false) };
         thread.is_stopped = is_job_control;
-        let (process, is_in_call) = (thread.process, thread.pending.is_some());
+        let (process, is_in_call) = (thread.process, thread.is_in_call());
         self.clock.catch_up(process, self.tasks.memory(task));
+        match self.clock.stopped(task, || stopped.registers().filter(|_| !is_job_control)) {
+            Some(Takeover::GoOnWith(registers)) => stopped.set_registers(*registers),
+            Some(Takeover::Await(wait)) => {
+                self.tasks.begin_call(task, Some(Pending::Clock(wait)), true);
+                return stopped.resume(0, true);
+            }
+            None => {}
+        }
 
         let mut deliver = 0;
         match status >> 16 {
@@ -173,8 +182,8 @@ impl Tracer {
             0 => deliver = self.signalled(&stopped, signal),
             _ => {}
         }
-        let is_in_call = self.tasks.threads.get(&task).is_some_and(|thread| thread.pending.is_some());
-        stopped.resume(deliver, is_in_call || self.clock.has_errand(process));
+        let is_in_call = self.tasks.threads.get(&task).is_some_and(Task::is_in_call);
+        stopped.resume(deliver, is_in_call || self.clock.awaits_call(process, task));
     }
 
     fn adopt(&mut self, task: i32) {
@@ -201,10 +210,7 @@ impl Tracer {
         let pending = self
             .start_errand(stopped, process, registers)
             .or_else(|| self.observe(stopped, process, registers));
-        self.tasks
-            .threads
-            .entry(stopped.0)
-            .and_modify(|thread| (thread.pending, thread.has_entered) = (pending, false));
+        self.tasks.begin_call(stopped.0, pending, false);
     }
 
     fn observe(&mut self, stopped: &Stopped, process: i32, registers: Registers) -> Option<Pending> {

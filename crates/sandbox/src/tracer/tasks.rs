@@ -5,18 +5,25 @@ use std::fs::File;
 
 use super::calls::Pending;
 use super::tracee::Memory;
-use crate::procfs::{self, StatFile};
+use crate::procfs::{self, CallFile, StatFile};
 
 pub(crate) struct Task {
     pub(crate) process: i32,
     /// Its id inside the box.
     pub(crate) inner_id: u32,
     pub(crate) stat: StatFile,
+    pub(crate) call: CallFile,
     /// Stopped by a signal, which is as good as asleep.
     pub(crate) is_stopped: bool,
     /// The call whose end it will stop at.
     pub(super) pending: Option<Pending>,
     pub(super) has_entered: bool,
+}
+
+impl Task {
+    pub(crate) fn is_in_call(&self) -> bool {
+        self.pending.is_some()
+    }
 }
 
 pub(crate) struct Process {
@@ -48,15 +55,19 @@ impl Tasks {
         let number = |name: &str| procfs::field(&status, name);
         let (process, parent) = (number("Tgid")? as i32, number("PPid")? as i32);
         let inner_id = number("NSpid").unwrap_or(task as u64) as u32;
-        let stat = StatFile::open(process, task);
+        let (stat, call) = (StatFile::open(process, task), CallFile::of(process, task));
         self.threads.insert(
             task,
-            Task { process, inner_id, stat, is_stopped: false, pending: None, has_entered: false },
+            Task { process, inner_id, stat, call, is_stopped: false, pending: None, has_entered: false },
         );
         (process == task).then(|| {
             self.processes.insert(task, Process { inner_id, memory: open_memory(task) });
             NewProcess { inner_id, parent }
         })
+    }
+
+    pub(super) fn begin_call(&mut self, task: i32, pending: Option<Pending>, has_entered: bool) {
+        self.threads.entry(task).and_modify(|it| (it.pending, it.has_entered) = (pending, has_entered));
     }
 
     /// The process has new memory, and the thread that executed now has the process's id.
@@ -66,6 +77,7 @@ impl Tasks {
             self.threads.remove(&former_task);
             let leader = self.threads.get_mut(&process)?;
             (leader.stat, leader.pending) = (StatFile::open(process, process), None);
+            leader.call = CallFile::of(process, process);
         }
         self.processes.get_mut(&process)?.memory = open_memory(process);
         pending
