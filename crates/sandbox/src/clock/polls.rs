@@ -79,8 +79,10 @@ impl Polls {
     }
 
     fn look_at(&mut self, id: i32, task: &Task, now: impl Fn() -> i64) -> bool {
-        if task.is_stopped || task.is_in_call() || self.found.get(&id).is_some_and(Poll::is_being_taken_over)
-        {
+        // A first thread that has exited stays listed, and will never stop again.
+        let will_stop = || task.stat.read().is_some_and(|stat| stat.state != b'Z');
+        let is_awaited = self.found.get(&id).is_some_and(|poll| poll.is_being_taken_over() && will_stop());
+        if task.is_stopped || task.is_in_call() || is_awaited {
             return true;
         }
         let (doing, known) = (task.call.read(), self.found.remove(&id));

@@ -10,7 +10,7 @@ use super::{hostile, rogues};
 const HARMLESS: &str = "
     lib packages sdks inference image live guard diff boundary/bait.py boundary/lists.mjs
     fleet/tells_environment.py
-    clock/agreement.py clock/deadlines.mjs clock/in-order.mjs inputs/strict.mjs
+    clock/agreement.py clock/deadlines.mjs clock/event-loops.py clock/in-order.mjs inputs/strict.mjs
     servers/asks-back.mjs servers/bad-dependency.py servers/banners.mjs servers/breaks-in-a-tool.mjs
     servers/loud.py servers/needs-variables.mjs servers/no-tools.mjs servers/paged.mjs
     servers/picky.mjs servers/schemas.mjs
