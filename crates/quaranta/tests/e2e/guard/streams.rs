@@ -18,10 +18,14 @@ fn it_ends_as_its_server_did() {
     assert_eq!((server.end(), read(&trace.lab, "errors")), (Some(7), "to stderr".into()));
 
     let mut server = Session::of(&trace, "");
-    server.evaluate("__import__('signal').signal(15, lambda *_: os._exit(9))");
-    let _input = server.child.stdin.take();
+    // Not a handler: Python puts off one whose signal comes just ahead of a read until that returns.
+    server.evaluate(
+        "__import__('signal').pthread_sigmask(0, [15]), \
+         __import__('threading').Thread(target=lambda: __import__('signal').sigwait([15]) and os._exit(9), \
+         daemon=True).start()",
+    );
     kill(Pid::from_raw(server.child.id() as i32), SIGTERM).unwrap();
-    assert_eq!(server.end(), Some(9));
+    assert_eq!(server.stopped(), Some(9));
 }
 
 #[test]
