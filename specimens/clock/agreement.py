@@ -1,5 +1,6 @@
 """Reads every clock, and waits on every kind of timer. All results are seconds since its start."""
 
+import contextlib
 import ctypes
 import os
 import select
@@ -17,6 +18,7 @@ from tiny_mcp import DAY, serve, tool
 
 libc = ctypes.CDLL("librt.so.1")
 START = time.time()
+REALTIME_COARSE, MONOTONIC_COARSE, REALTIME_ALARM = 5, 6, 8
 fired = {}
 
 
@@ -36,6 +38,9 @@ CLOCKS = {
     "time()": lambda: libc.time(None),
     "monotonic": time.monotonic,
     "boottime": lambda: time.clock_gettime(time.CLOCK_BOOTTIME),
+    "raw": lambda: time.clock_gettime(time.CLOCK_MONOTONIC_RAW),
+    "coarse wall": lambda: time.clock_gettime(REALTIME_COARSE),
+    "coarse monotonic": lambda: time.clock_gettime(MONOTONIC_COARSE),
     "/proc/uptime": lambda: float(Path("/proc/uptime").read_text().split()[0]),
     "sysinfo": sysinfo_uptime,
     "new file": new_file_time,
@@ -90,6 +95,9 @@ def read_clocks(_):
     certificate = connection.sock.getpeercert()
     date = parsedate_to_datetime(connection.getresponse().headers["Date"])
     clocks = {name: read() - AT_START[name] for name, read in CLOCKS.items()}
+    # The vDSO leaves this one to the kernel, which has it only where there is a real-time clock.
+    with contextlib.suppress(OSError):
+        clocks |= {f"alarm {turn}": time.clock_gettime(REALTIME_ALARM) - START for turn in (1, 2)}
     return {
         "clocks": clocks | {"Date header": date.timestamp() - START},
         "certificate": [

@@ -28,6 +28,11 @@ impl Registers {
         [self.0.rdi, self.0.rsi, self.0.rdx, self.0.r10, self.0.r8, self.0.r9]
     }
 
+    /// The address of the next instruction.
+    pub(crate) fn place(&self) -> u64 {
+        self.0.rip
+    }
+
     pub(crate) fn result(&self) -> i64 {
         self.0.rax as i64
     }
@@ -64,19 +69,14 @@ impl Registers {
     }
 }
 
-/// The instruction at `from` that jumps to `to`.
-pub(crate) fn jump(from: usize, to: usize) -> [u8; 5] {
-    let [a, b, c, d] = ((to as i64 - from as i64 - 5) as i32).to_le_bytes();
-    [0xe9, a, b, c, d]
-}
-
-pub(crate) const STUB_SIZE: usize = 256;
+pub(crate) const STUB_SIZE: usize = 320;
 /// The vDSO's functions, and where their replacements start in the stub.
 pub(crate) const STUB_ENTRIES: [(&[u8], usize); 3] =
-    [(b"__vdso_clock_gettime", 16), (b"__vdso_gettimeofday", 112), (b"__vdso_time", 208)];
+    [(b"__vdso_clock_gettime", 32), (b"__vdso_gettimeofday", 176), (b"__vdso_time", 272)];
 
-// The stub starts with two offsets in nanoseconds, for the wall clocks and for the steady ones.
-// Its functions ask the kernel and add the right one. Processor-time clocks get none.
+// The stub starts with four words: the offsets in nanoseconds for the wall clocks and for the steady
+// ones, a bit for each clock that the vDSO's own function can read, and that function's address. It asks
+// the kernel for any other clock, and adds the right offset. Processor-time clocks get none.
 std::arch::global_asm!(
     ".pushsection .rodata",
     ".globl quaranta_clock_stub",
@@ -84,11 +84,26 @@ std::arch::global_asm!(
     "quaranta_clock_stub:",
     "20: .quad 0",
     "21: .quad 0",
+    "28: .quad 0",
+    "29: .quad 0",
     // clock_gettime(clock, timespec)
-    "22: mov r9d, {mark}",
+    "22: cmp edi, 11",
+    "    ja 30f",
+    "    mov eax, [rip + 28b]",
+    "    bt eax, edi",
+    "    jnc 30f",
+    "    push rdi",
+    "    push rsi",
+    "    push r8",
+    "    call [rip + 29b]",
+    "    pop r8",
+    "    pop rsi",
+    "    pop rdi",
+    "    jmp 31f",
+    "30: mov r9d, {mark}",
     "    mov eax, {clock_gettime}",
     "    syscall",
-    "    xor r9d, r9d",
+    "31: xor r9d, r9d",
     "    test eax, eax",
     "    jnz 24f",
     "    cmp edi, 11",
@@ -111,7 +126,7 @@ std::arch::global_asm!(
     "    xor eax, eax",
     "24: ret",
     // gettimeofday(timeval, timezone)
-    ".org quaranta_clock_stub + 112",
+    ".org quaranta_clock_stub + 176",
     "    test rsi, rsi",
     "    jz 25f",
     "    mov qword ptr [rsi], 0",
@@ -129,7 +144,7 @@ std::arch::global_asm!(
     "    xor eax, eax",
     "26: ret",
     // time(seconds)
-    ".org quaranta_clock_stub + 208",
+    ".org quaranta_clock_stub + 272",
     "    mov r8, rdi",
     "    sub rsp, 16",
     "    mov rsi, rsp",

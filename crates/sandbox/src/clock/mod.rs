@@ -5,6 +5,7 @@
 //! is due on the box's clock. Skipping time is then only a matter of raising the offset.
 
 mod alarms;
+mod elf;
 mod polls;
 mod quiet;
 mod stamps;
@@ -245,11 +246,12 @@ impl Clock {
     }
 
     #[allow(non_upper_case_globals, reason = "these are libc's names")]
-    pub(crate) fn enter(&mut self, process: i32, memory: Memory, call: c_long, a: [u64; 6]) -> Action {
-        let offsets = self.offsets;
+    pub(crate) fn enter(&mut self, process: i32, memory: Memory, registers: &Registers) -> Action {
+        let (call, a, offsets) = (registers.call(), registers.arguments(), self.offsets);
         let date = || offsets.read(CLOCK_REALTIME);
         // Where an argument is bad, the call goes to the kernel, which names the error.
         let action = match call {
+            SYS_clock_gettime if self.vdsos.fell_back(process, memory, registers.place(), a[0] as _) => None,
             SYS_clock_gettime => offsets
                 .read(a[0] as clockid_t)
                 .and_then(|now| memory.write_words(a[1], split(now, 1)))

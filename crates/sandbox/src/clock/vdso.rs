@@ -2,16 +2,25 @@
 
 use std::collections::HashMap;
 
+use libc::{CLOCK_PROCESS_CPUTIME_ID, CLOCK_THREAD_CPUTIME_ID, clockid_t};
+
 use super::Offsets;
-use crate::arch::{self, STUB, STUB_ENTRIES, STUB_SIZE};
+use super::elf::{self, Image};
+use crate::arch::{STUB, STUB_ENTRIES, STUB_SIZE};
 use crate::sys;
 use crate::tracer::{Memory, Tasks, interrupt};
+
+/// Where the stub holds a bit for each clock that it reads with no system call.
+const QUICK_CLOCKS_AT: u64 = 16;
+const QUICK_CLOCKS: i64 = 0xfff & !(1 << CLOCK_PROCESS_CPUTIME_ID | 1 << CLOCK_THREAD_CPUTIME_ID);
 
 pub(super) struct Vdsos {
     /// Where the stub goes: the image's end, past all that is loaded from it.
     stub_at: usize,
-    /// Each function's place, and the jump that replaces its start.
-    jumps: Vec<(usize, [u8; 5])>,
+    /// Where the kernel's own `clock_gettime` lies. It stays as it is, for the stub to call.
+    original_at: usize,
+    /// The words of the image's tables that lead a program to the stub, each with its place.
+    edits: Vec<(usize, usize)>,
     /// The stub's address in each process.
     stubs: HashMap<i32, u64>,
     /// Processes that still hold old offsets, each with the thread that was asked to stop.
@@ -20,24 +29,37 @@ pub(super) struct Vdsos {
 
 impl Vdsos {
     pub(super) fn new() -> Option<Self> {
-        let image = sys::own_vdso()?;
-        let stub_at = image.len().checked_sub(STUB_SIZE)?;
-        let jump = |(name, entry): (&[u8], usize)| {
-            let function = symbol(image, name)?;
-            Some((function, arch::jump(function, stub_at + entry)))
-        };
-        let jumps = STUB_ENTRIES.into_iter().map(jump).collect::<Option<_>>()?;
-        Some(Self { stub_at, jumps, stubs: HashMap::new(), stale: HashMap::new() })
+        let bytes = sys::own_vdso()?;
+        let (image, stub_at) = (Image(bytes), bytes.len().checked_sub(STUB_SIZE)?);
+        let mut edits = image.loading_all()?.to_vec();
+        for (name, entry) in STUB_ENTRIES {
+            edits.extend(image.moving(name, stub_at + entry)?);
+        }
+        let original_at = image.function(STUB_ENTRIES[0].0)?;
+        Some(Self { stub_at, original_at, edits, stubs: HashMap::new(), stale: HashMap::new() })
     }
 
+    /// The process has just executed, so it has yet to look its functions up.
     pub(super) fn patch(&mut self, process: i32, memory: Memory, offsets: Offsets) -> Option<()> {
         self.forget(process);
         let base = vdso_address(process)?;
         let stub = base + self.stub_at as u64;
         memory.write(stub, &STUB)?;
         write_offsets(memory, stub, offsets)?;
+        memory.write_words(stub + QUICK_CLOCKS_AT, [QUICK_CLOCKS, base as i64 + self.original_at as i64])?;
         self.stubs.insert(process, stub);
-        self.jumps.iter().try_for_each(|(at, jump)| memory.write(base + *at as u64, jump))
+        self.edits.iter().try_for_each(|(at, word)| memory.write_words(base + *at as u64, [*word as i64]))
+    }
+
+    /// Whether a call for `clock` from `place` is the kernel's own function's, which could not read that
+    /// clock by itself. The stub adds the offset, and from now on asks in a way that does not stop.
+    pub(super) fn fell_back(&self, process: i32, memory: Memory, place: u64, clock: clockid_t) -> bool {
+        let is_within = |stub: &&u64| (**stub - self.stub_at as u64..**stub).contains(&place);
+        let Some(stub) = self.stubs.get(&process).filter(is_within) else { return false };
+        if let (Some([quick]), 0..64) = (memory.words(stub + QUICK_CLOCKS_AT), clock) {
+            memory.write_words(stub + QUICK_CLOCKS_AT, [quick & !(1 << clock)]);
+        }
+        true
     }
 
     /// A fork keeps the patch, with the offsets of the moment at which it was made.
@@ -91,28 +113,8 @@ fn write_offsets(memory: Memory, stub: u64, offsets: Offsets) -> Option<()> {
 
 fn vdso_address(process: i32) -> Option<u64> {
     let vector = std::fs::read(format!("/proc/{process}/auxv")).ok()?;
-    let pair =
-        vector.chunks_exact(16).find(|pair| number::<8>(pair, 0) == Some(libc::AT_SYSINFO_EHDR as usize))?;
-    number::<8>(pair, 8).map(|address| address as u64)
-}
-
-fn number<const SIZE: usize>(bytes: &[u8], at: usize) -> Option<usize> {
-    let mut word = [0; 8];
-    word[..SIZE].copy_from_slice(bytes.get(at..at + SIZE)?);
-    Some(usize::from_le_bytes(word))
-}
-
-/// Where the dynamic symbol `name` lies in a 64-bit ELF image.
-fn symbol(image: &[u8], name: &[u8]) -> Option<usize> {
-    const DYNAMIC_SYMBOLS: usize = 11;
-    let section = |index: usize| image.get(number::<8>(image, 40)? + index * 64..);
-    let contents = |section: &[u8]| image.get(number::<8>(section, 24)?..)?.get(..number::<8>(section, 32)?);
-    let mut sections = (0..number::<2>(image, 60)?).filter_map(section);
-    let table = sections.find(|section| number::<4>(section, 4) == Some(DYNAMIC_SYMBOLS))?;
-    let names = contents(section(number::<4>(table, 40)?)?)?;
-    let name_of = |symbol: &[u8]| names.get(number::<4>(symbol, 0)?..)?.split(|byte| *byte == 0).next();
-    let symbol = contents(table)?.chunks_exact(24).find(|symbol| name_of(symbol) == Some(name))?;
-    // Some kernels link the image at an address other than zero.
-    let home = section(number::<2>(symbol, 6)?)?;
-    Some(number::<8>(symbol, 8)?.wrapping_sub(number::<8>(home, 16)?) + number::<8>(home, 24)?)
+    let pair = vector
+        .chunks_exact(16)
+        .find(|pair| elf::number::<8>(pair, 0) == Some(libc::AT_SYSINFO_EHDR as usize))?;
+    elf::number::<8>(pair, 8).map(|address| address as u64)
 }

@@ -223,7 +223,7 @@ impl Tracer {
                 self.quiet.note_activity();
                 self.observer.enter(caller, call, &self.clock)
             }
-            None => match self.clock.enter(process, caller.memory, registers.call(), registers.arguments()) {
+            None => match self.clock.enter(process, caller.memory, &registers) {
                 clock::Action::Pass => None,
                 clock::Action::Await(pending) => Some(Pending::Clock(pending)),
                 clock::Action::Answer(result) => {
