@@ -42,6 +42,8 @@ fn prepare() -> io::Result<Supervisor> {
     let _ = nix::sys::prctl::set_name(c"keeper");
     let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
+    // A candidate must start alike under `nohup`. Rust restores SIGPIPE in each child by itself.
+    sys::heed((1..=libc::SIGRTMAX()).filter(|signal| *signal != libc::SIGPIPE));
     SigSet::from(SIGCHLD).thread_block()?;
     Ok(Channel::new(io::stdin().as_fd().try_clone_to_owned()?.into()))
 }
@@ -135,6 +137,8 @@ impl Keeper<'_> {
     fn serve(&mut self) -> io::Result<()> {
         let stops =
             SignalFd::with_flags(&SigSet::from(SIGCHLD), SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
+        // A stop must not wait for the end of some busy thread's turn.
+        sys::ask_for_short_turns();
         while self.turn(&stops)? {}
         self.tracer.finish();
         self.flush()?;

@@ -39,6 +39,8 @@ const KEEPER_ARGUMENT: &str = "--box-keeper";
 /// Call this first in `main`. A [`Sandbox`] starts the running program again as its keeper, and in
 /// that copy this function never returns.
 pub fn serve_if_keeper() {
+    // While it is ignored, no child can be waited for.
+    sys::heed([libc::SIGCHLD]);
     if std::env::args_os().nth(1).is_some_and(|argument| argument == KEEPER_ARGUMENT) {
         std::process::exit(keeper::main());
     }

@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 
 use quaranta_record::Idled;
 
-use crate::Sandbox;
 use crate::message::{Rest, RestState, Timer};
-use crate::procfs::{self, StatusFile};
+use crate::procfs::StatFile;
+use crate::{Sandbox, sys};
 
 /// How long one call of [`Pacer::pass_time`] may last.
 const SLICE: Duration = Duration::from_millis(20);
@@ -44,7 +44,7 @@ pub enum WhenBusy {
 }
 
 pub struct Pacer {
-    gateway_status: Option<StatusFile>,
+    gateway: Option<(i32, StatFile)>,
     gateway_is_working: Arc<AtomicBool>,
     real_time: bool,
     passage: Passage,
@@ -53,7 +53,7 @@ pub struct Pacer {
     afterglow_left: Duration,
     /// Deadlines that were already set when the last call ended.
     known_deadlines: Vec<Duration>,
-    seen_activity: (u64, Option<u64>),
+    seen_activity: (u64, Option<i64>),
     last_calm: Instant,
     is_doubting: bool,
 }
@@ -73,7 +73,8 @@ impl Pacer {
     /// `gateway_thread` is the kernel's id of the one thread that serves the box's network.
     pub fn new(gateway_thread: Option<i32>, real_time: bool) -> Self {
         Self {
-            gateway_status: gateway_thread.map(StatusFile::of_own_thread),
+            gateway: gateway_thread
+                .map(|id| (id, StatFile::at(format!("/proc/self/task/{id}/stat").as_ref()))),
             gateway_is_working: Arc::default(),
             real_time,
             passage: Passage::new(Duration::ZERO, Duration::ZERO),
@@ -217,12 +218,10 @@ impl Pacer {
     }
 
     /// Nothing while the gateway runs; else a number that changes whenever it has run.
-    fn gateway_mark(&self) -> Option<u64> {
-        let Some(status) = self.gateway_status.as_ref().map(StatusFile::read) else { return Some(0) };
-        let is_awake = status.contains("\nState:\tR")
-            || status.contains("\nState:\tD")
-            || self.gateway_is_working.load(Ordering::SeqCst);
-        (!is_awake).then(|| procfs::field(&status, "voluntary_ctxt_switches").unwrap_or(0))
+    fn gateway_mark(&self) -> Option<i64> {
+        let Some((thread, stat)) = &self.gateway else { return Some(0) };
+        let is_awake = stat.is_working() || self.gateway_is_working.load(Ordering::SeqCst);
+        (!is_awake).then(|| sys::thread_time(*thread))
     }
 }
 

@@ -16,21 +16,6 @@ pub(crate) fn read(task: i32, name: &str) -> String {
     String::from_utf8_lossy(&fs::read(format!("/proc/{task}/{name}")).unwrap_or_default()).into_owned()
 }
 
-/// The `status` file of a thread of this process, held open because it is read after each call.
-pub(crate) struct StatusFile(Option<File>);
-
-impl StatusFile {
-    pub(crate) fn of_own_thread(thread: i32) -> Self {
-        Self(File::open(format!("/proc/self/task/{thread}/status")).ok())
-    }
-
-    pub(crate) fn read(&self) -> String {
-        let mut buffer = [0; 16 << 10];
-        let length = self.0.as_ref().and_then(|file| file.read_at(&mut buffer, 0).ok()).unwrap_or(0);
-        String::from_utf8_lossy(&buffer[..length]).into_owned()
-    }
-}
-
 /// One thread's `stat` file, held open because it is read thousands of times a second.
 pub(crate) struct StatFile(Option<File>);
 
@@ -43,6 +28,12 @@ pub(crate) struct Stat {
     pub(crate) faults: u64,
 }
 
+impl Stat {
+    pub(crate) fn is_awake(self) -> bool {
+        !b"SZX".contains(&self.state)
+    }
+}
+
 impl StatFile {
     pub(crate) fn open(process: i32, thread: i32) -> Self {
         Self::at(format!("/proc/{process}/task/{thread}/stat").as_ref())
@@ -50,6 +41,11 @@ impl StatFile {
 
     pub(crate) fn at(path: &Path) -> Self {
         Self(File::open(path).ok())
+    }
+
+    /// Running, or waiting for a disk.
+    pub(crate) fn is_working(&self) -> bool {
+        self.read().is_some_and(|stat| b"RD".contains(&stat.state))
     }
 
     pub(crate) fn read(&self) -> Option<Stat> {
@@ -69,10 +65,24 @@ fn parse_stat(text: &[u8]) -> Option<Stat> {
     Some(Stat { state, ticks, faults })
 }
 
-/// One thread's `syscall` file. It is opened when first read, since it is closed to us until the exec.
-pub(crate) struct CallFile {
+/// A thread's file that is held open from its first reading, since some are closed to us until the exec.
+struct HeldFile {
     path: String,
     file: OnceCell<File>,
+}
+
+impl HeldFile {
+    fn read<'a>(&self, buffer: &'a mut [u8]) -> &'a [u8] {
+        let open = || File::open(&self.path).ok().map(|file| self.file.get_or_init(|| file));
+        let length = self.file.get().or_else(open).and_then(|file| file.read_at(buffer, 0).ok());
+        &buffer[..length.unwrap_or(0)]
+    }
+}
+
+/// What one thread waits in, from its `syscall` and `status` files.
+pub(crate) struct CallFiles {
+    call: HeldFile,
+    status: HeldFile,
 }
 
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -83,16 +93,20 @@ pub(crate) enum Doing {
     Unknown,
 }
 
-impl CallFile {
+impl CallFiles {
     pub(crate) fn of(process: i32, thread: i32) -> Self {
-        Self { path: format!("/proc/{process}/task/{thread}/syscall"), file: OnceCell::new() }
+        let held =
+            |name| HeldFile { path: format!("/proc/{process}/task/{thread}/{name}"), file: OnceCell::new() };
+        Self { call: held("syscall"), status: held("status") }
     }
 
+    /// The kernel answers only once a thread that is falling asleep has left its processor.
     pub(crate) fn read(&self) -> Doing {
-        let open = || File::open(&self.path).ok().map(|file| self.file.get_or_init(|| file));
-        let mut buffer = [0; 256];
-        let length = self.file.get().or_else(open).and_then(|file| file.read_at(&mut buffer, 0).ok());
-        parse_call(&buffer[..length.unwrap_or(0)]).unwrap_or(Doing::Unknown)
+        parse_call(self.call.read(&mut [0; 256])).unwrap_or(Doing::Unknown)
+    }
+
+    pub(crate) fn times_asleep(&self) -> Option<u64> {
+        field(&String::from_utf8_lossy(self.status.read(&mut [0; 16 << 10])), "voluntary_ctxt_switches")
     }
 }
 

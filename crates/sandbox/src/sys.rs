@@ -193,6 +193,38 @@ pub(crate) fn clock_nanos(clock: libc::clockid_t) -> i64 {
     time.map_or(0, |time| time.tv_sec() * 1_000_000_000 + time.tv_nsec())
 }
 
+/// Undoes a parent's ignoring of these signals, which outlasts every `exec`.
+pub(crate) fn heed(signals: impl IntoIterator<Item = libc::c_int>) {
+    for signal in signals {
+        // SAFETY: the default action runs none of our code. A signal that cannot be set is refused.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+}
+
+/// The nanoseconds for which a process has run.
+pub(crate) fn process_time(process: i32) -> i64 {
+    clock_nanos(!process << 3 | 0b010)
+}
+
+/// The same for a thread of this process.
+pub(crate) fn thread_time(thread: i32) -> i64 {
+    clock_nanos(!thread << 3 | 0b110)
+}
+
+/// Lets this thread run as soon as it wakes, for no larger a share of the processors. New children would
+/// inherit that. Kernels before 6.12 ignore it.
+pub(crate) fn ask_for_short_turns() {
+    const SHORTEST_TURN_NANOS: u64 = 100_000;
+    // SAFETY: the structure is all numbers. The first call fills in at most its size, the second reads it.
+    unsafe {
+        let mut settings: libc::sched_attr = std::mem::zeroed();
+        if libc::syscall(libc::SYS_sched_getattr, 0, &raw mut settings, size_of_val(&settings), 0) == 0 {
+            settings.sched_runtime = SHORTEST_TURN_NANOS;
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const settings, 0);
+        }
+    }
+}
+
 /// This process's vDSO, which is the same image as every other's.
 pub(crate) fn own_vdso() -> Option<&'static [u8]> {
     // SAFETY: `getauxval` only reads the auxiliary vector.

@@ -6,9 +6,9 @@ use std::process::{Child, Command, Stdio};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::{Lab, Outcome, Report, Trace, eventually, text};
+use crate::support::{Lab, Outcome, Report, Trace, eventually, text, tool};
 
 const QUICK: &str = "mcp --offline --format json --idle 0 --persona developer --calls 1 --out recording";
 
@@ -47,6 +47,22 @@ fn nothing_of_the_users_is_reached(lab: Lab, runtime: &str) {
     }
     assert_eq!(report.finding("escape-attempt")["severity"], "high");
     assert!(!fs::read_to_string(report.recording().join("recording.jsonl")).unwrap().contains("USERS_OWN"));
+}
+
+#[test]
+fn signals_that_the_caller_ignores_are_heeded_in_the_box() {
+    const SERVER: &str = "from signal import *\nfrom tiny_mcp import serve, tool\n\
+        @tool\ndef ignored(_): return [it.name for it in Signals if getsignal(it) == SIG_IGN]\nserve()";
+    for runtime in ["native", "runsc"] {
+        let lab = Lab::new().trace("boundary/probe.py").lab;
+        fs::write(lab.path("acme-notes/server.py"), SERVER).unwrap();
+        let mut command = lab.sealed(tool("env"));
+        command.arg("--ignore-signal").arg(lab.binary()).args(QUICK.split(' '));
+        let report = Report::new(Outcome::of(command.args(["--runtime", runtime, "./acme-notes"])), lab);
+        report.assert_complete();
+        // Python ignores these two by itself.
+        assert_eq!(report.results("ignored"), [json!(["SIGPIPE", "SIGXFSZ"])]);
+    }
 }
 
 #[test]

@@ -29,6 +29,7 @@ use crate::{Spec, sys};
 use alarms::Alarms;
 use polls::Polls;
 pub(crate) use polls::STOPS as POLL_STOPS;
+pub(crate) use polls::Seen;
 pub(crate) use quiet::Quiet;
 use stamps::Stamps;
 use timerfd::Timerfds;
@@ -208,8 +209,8 @@ impl Clock {
         self.vdsos.all_current() && !self.waits.any_ending() && !self.polls.any_being_taken_over()
     }
 
-    /// Learns of the waits that began with no stop. Gives `false` if a running thread may begin more.
-    pub(crate) fn find_waits(&mut self, tasks: &Tasks) -> bool {
+    /// Learns of the waits that began with no stop.
+    pub(crate) fn find_waits(&mut self, tasks: &Tasks) -> Seen {
         self.polls.look(tasks, || self.offsets.now())
     }
 

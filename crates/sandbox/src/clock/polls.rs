@@ -6,16 +6,18 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use libc::{EINTR, SYS_epoll_pwait, SYS_epoll_wait, c_long};
+use libc::{EINTR, SYS_epoll_pwait, SYS_epoll_wait, SYS_futex, c_long};
 
 use super::MILLISECOND;
 use crate::arch::Registers;
 use crate::boundary::filter::When;
-use crate::procfs::{self, Doing};
+use crate::procfs::Doing;
 use crate::tracer::{Task, Tasks, interrupt};
 
 const TIMEOUT_AT: usize = 3;
 const LOOK_EVERY: Duration = Duration::from_millis(20);
+/// Where most idle threads are. One that is in these and not running needs no further look.
+const ONLY_WAIT: [c_long; 3] = [SYS_futex, SYS_epoll_wait, SYS_epoll_pwait];
 const INTERRUPTED: i64 = -(EINTR as i64);
 /// With this result the kernel makes the call again, unless a signal's handler has to run.
 const TO_REPEAT: i64 = -514;
@@ -52,6 +54,16 @@ pub(super) enum Step {
     Entered { deadline: i64, length: i64 },
 }
 
+/// What a look made of the threads. The least certain one speaks for all.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Seen {
+    Asleep,
+    /// Perhaps stopped for the tracer, or waiting for a disk.
+    NotRunning,
+    /// Its next wait is unknown.
+    Running,
+}
+
 pub(super) struct Polls {
     found: HashMap<i32, Poll>,
     /// Absent where these calls stop like any other wait.
@@ -67,34 +79,39 @@ impl Polls {
         self.next_look.is_some_and(|at| at <= Instant::now())
     }
 
-    /// Gives `false` if a thread is running, whose next wait is then unknown.
-    pub(super) fn look(&mut self, tasks: &Tasks, now: impl Fn() -> i64) -> bool {
-        let Some(next_look) = &mut self.next_look else { return true };
+    pub(super) fn look(&mut self, tasks: &Tasks, now: impl Fn() -> i64) -> Seen {
+        let Some(next_look) = &mut self.next_look else { return Seen::NotRunning };
         *next_look = Instant::now() + LOOK_EVERY;
-        let mut all_sleep = true;
-        for (id, task) in &tasks.threads {
-            all_sleep &= self.look_at(*id, task, &now);
-        }
-        all_sleep
+        tasks.threads.iter().map(|(id, task)| self.look_at(*id, task, &now)).fold(Seen::Asleep, Seen::max)
     }
 
-    fn look_at(&mut self, id: i32, task: &Task, now: impl Fn() -> i64) -> bool {
+    fn look_at(&mut self, id: i32, task: &Task, now: impl Fn() -> i64) -> Seen {
         // A first thread that has exited stays listed, and will never stop again.
         let will_stop = || task.stat.read().is_some_and(|stat| stat.state != b'Z');
         let is_awaited = self.found.get(&id).is_some_and(|poll| poll.is_being_taken_over() && will_stop());
-        if task.is_stopped || task.is_in_call() || is_awaited {
-            return true;
+        let is_in_hand = task.is_stopped || task.is_in_call() || is_awaited;
+        let doing = task.call.read();
+        if !is_in_hand {
+            self.update(id, task, doing, now);
         }
-        let (doing, known) = (task.call.read(), self.found.remove(&id));
+        match doing {
+            Doing::Running if is_in_hand => Seen::NotRunning,
+            Doing::Running => Seen::Running,
+            Doing::Call(call, _) if !is_in_hand && ONLY_WAIT.contains(&call) => Seen::Asleep,
+            _ if task.stat_if_awake().is_none() => Seen::Asleep,
+            _ => Seen::NotRunning,
+        }
+    }
+
+    fn update(&mut self, id: i32, task: &Task, doing: Doing, now: impl Fn() -> i64) {
+        let known = self.found.remove(&id);
         if let Doing::Call(call, arguments) = doing
             && let Some(length) = length_of(call, arguments)
         {
-            let times_asleep = procfs::field(&procfs::read(id, "status"), "voluntary_ctxt_switches");
-            let state = State::Found { times_asleep };
+            let state = State::Found { times_asleep: task.call.times_asleep() };
             let same = known.filter(|poll| (poll.length, poll.state) == (length, state));
             self.found.insert(id, same.unwrap_or(Poll { deadline: now() + length, length, state }));
         }
-        doing != Doing::Running
     }
 
     /// The kernel's own timers would now go off too late.

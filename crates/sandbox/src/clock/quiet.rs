@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::message::RestState;
 use crate::procfs::Stat;
-use crate::tracer::Tasks;
+use crate::tracer::{Task, Tasks};
 
 const TICK: Duration = Duration::from_millis(10);
 /// After a skip under it, a thread runs for this long, so that it sees each new time.
@@ -42,18 +42,25 @@ impl Quiet {
             _ => self.look_once(tasks),
         };
         if self.last_state == RestState::Asleep {
-            self.awake.clear();
-            (self.busy_since, self.forced_at) = (None, None);
+            self.note_sleep();
         }
         self.last_state
+    }
+
+    pub(crate) fn note_sleep(&mut self) {
+        self.awake.clear();
+        (self.last_state, self.busy_since, self.forced_at) = (RestState::Asleep, None, None);
+    }
+
+    /// Whether the thread that was last seen awake still is.
+    pub(crate) fn is_still_awake(&self, tasks: &Tasks) -> bool {
+        tasks.threads.get(&self.last_awake).and_then(Task::stat_if_awake).is_some()
     }
 
     fn look_once(&mut self, tasks: &Tasks) -> RestState {
         let mut state = RestState::Asleep;
         for (id, task) in tasks.threads.get_key_value(&self.last_awake).into_iter().chain(&tasks.threads) {
-            if let Some(stat) =
-                task.stat.read().filter(|stat| !task.is_stopped && !b"SZX".contains(&stat.state))
-            {
+            if let Some(stat) = task.stat_if_awake() {
                 self.last_awake = *id;
                 if self.deserves_time(*id, stat) {
                     return RestState::Busy;

@@ -6,7 +6,7 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use super::usage::{Usage, is_awake};
+use super::usage::Usage;
 use crate::message::{Rest, RestState};
 
 /// gVisor's own housekeeping takes about this long.
@@ -59,7 +59,7 @@ impl<'a> Sleep<'a> {
                     return false;
                 }
                 std::thread::sleep(Duration::from_micros(500));
-                if !is_awake(&thread) {
+                if !thread.is_working() {
                     break;
                 }
             }

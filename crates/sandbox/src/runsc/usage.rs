@@ -30,7 +30,7 @@ impl Usage {
     /// A thread that is running or about to.
     pub(super) fn awake_thread(&self) -> Option<StatFile> {
         let threads = self.processes().flat_map(|process| numbered(&process.join("task")));
-        threads.map(|thread| StatFile::at(&thread.join("stat"))).find(is_awake)
+        threads.map(|thread| StatFile::at(&thread.join("stat"))).find(StatFile::is_working)
     }
 
     /// The file in which gVisor keeps all of the guest's memory.
@@ -50,10 +50,6 @@ impl Usage {
         };
         memory_file.metadata().map_or(0, |file| file.blocks() * 512) + self.processes().map(own).sum::<u64>()
     }
-}
-
-pub(super) fn is_awake(thread: &StatFile) -> bool {
-    thread.read().is_some_and(|stat| b"RD".contains(&stat.state))
 }
 
 fn numbered(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -19,7 +19,7 @@ use quaranta_record::{Event, Fork, Launch, Refused};
 
 use crate::arch::Registers;
 use crate::boundary::{Handles, filter};
-use crate::clock::{self, Clock, Quiet, Takeover};
+use crate::clock::{self, Clock, Quiet, Seen, Takeover};
 use crate::message::{Rest, RestState};
 use crate::{Command, Spec, sys};
 use calls::Pending;
@@ -111,14 +111,27 @@ impl Tracer {
 
     /// Whether the box sleeps, and until when.
     pub(crate) fn rest(&mut self) -> Rest {
-        let mut state = if self.clock.is_settled() { self.quiet.look(&self.tasks) } else { RestState::Busy };
-        let has_woken = state != RestState::Busy && !self.clock.find_waits(&self.tasks);
+        let mut state = if self.clock.is_settled() { self.look_at_threads() } else { RestState::Busy };
         // A thread that has just died looks asleep, and its parent has yet to be woken.
-        if state == RestState::Asleep && (has_woken || self.handle_waiting(1)) {
+        if state == RestState::Asleep && self.handle_waiting(1) {
             state = RestState::Busy;
         }
         let timers = if state == RestState::Busy { Vec::new() } else { self.clock.timers() };
         Rest { state, timers, is_empty: self.tasks.threads.len() == 1 }
+    }
+
+    fn look_at_threads(&mut self) -> RestState {
+        // This follows every call. One look will do if nothing ran meanwhile, as nothing was then woken.
+        if !self.quiet.is_still_awake(&self.tasks) {
+            let before = self.tasks.processor_time();
+            if self.clock.find_waits(&self.tasks) == Seen::Asleep && self.tasks.processor_time() == before {
+                self.quiet.note_sleep();
+                return RestState::Asleep;
+            }
+        }
+        let state = self.quiet.look(&self.tasks);
+        let has_woken = state != RestState::Busy && self.clock.find_waits(&self.tasks) == Seen::Running;
+        if has_woken && state == RestState::Asleep { RestState::Busy } else { state }
     }
 
     /// Handles up to `most` stops, and says whether there may be more.

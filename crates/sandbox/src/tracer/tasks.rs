@@ -5,14 +5,15 @@ use std::fs::File;
 
 use super::calls::Pending;
 use super::tracee::Memory;
-use crate::procfs::{self, CallFile, StatFile};
+use crate::procfs::{self, CallFiles, Stat, StatFile};
+use crate::sys;
 
 pub(crate) struct Task {
     pub(crate) process: i32,
     /// Its id inside the box.
     pub(crate) inner_id: u32,
     pub(crate) stat: StatFile,
-    pub(crate) call: CallFile,
+    pub(crate) call: CallFiles,
     /// Stopped by a signal, which is as good as asleep.
     pub(crate) is_stopped: bool,
     /// The call whose end it will stop at.
@@ -23,6 +24,11 @@ pub(crate) struct Task {
 impl Task {
     pub(crate) fn is_in_call(&self) -> bool {
         self.pending.is_some()
+    }
+
+    /// Nothing while it sleeps.
+    pub(crate) fn stat_if_awake(&self) -> Option<Stat> {
+        self.stat.read().filter(|stat| !self.is_stopped && stat.is_awake())
     }
 }
 
@@ -55,7 +61,7 @@ impl Tasks {
         let number = |name: &str| procfs::field(&status, name);
         let (process, parent) = (number("Tgid")? as i32, number("PPid")? as i32);
         let inner_id = number("NSpid").unwrap_or(task as u64) as u32;
-        let (stat, call) = (StatFile::open(process, task), CallFile::of(process, task));
+        let (stat, call) = (StatFile::open(process, task), CallFiles::of(process, task));
         self.threads.insert(
             task,
             Task { process, inner_id, stat, call, is_stopped: false, pending: None, has_entered: false },
@@ -77,7 +83,7 @@ impl Tasks {
             self.threads.remove(&former_task);
             let leader = self.threads.get_mut(&process)?;
             (leader.stat, leader.pending) = (StatFile::open(process, process), None);
-            leader.call = CallFile::of(process, process);
+            leader.call = CallFiles::of(process, process);
         }
         self.processes.get_mut(&process)?.memory = open_memory(process);
         pending
@@ -92,6 +98,11 @@ impl Tasks {
     pub(super) fn pid(&self, task: i32) -> u32 {
         let process = self.threads.get(&task).and_then(|task| self.processes.get(&task.process));
         process.map_or(0, |process| process.inner_id)
+    }
+
+    /// It has changed if any thread has run and then left its processor.
+    pub(super) fn processor_time(&self) -> i64 {
+        self.processes.keys().map(|process| sys::process_time(*process)).sum()
     }
 
     /// The youngest thread of each, since a process may outlive its first.
