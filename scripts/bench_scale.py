@@ -38,6 +38,8 @@ FLOODS = [
     ("A reply, in MiB", "large_reply", 14),
     ("Nested and wide JSON", "nested_json", 1_000_000),
 ]
+# Listings near the limits on text and on values.
+LISTINGS = [("A listing, in MiB", "descriptions", 7), ("Objects in a listing", "objects", 45_000)]
 
 
 @dataclass
@@ -56,16 +58,17 @@ def peak_megabytes(pid: int) -> float:
     return next((int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("VmHWM")), 0)
 
 
-def trace(quaranta: Quaranta, flood: str, size: int, flags: list[str], beside: str = "") -> Run:
+def trace(quaranta: Quaranta, sizes: dict[str, int], flags: list[str], beside: str = "") -> Run:
     with tempfile.TemporaryDirectory() as home:
         project = Path(home, "acme-notes")
         project.mkdir()
         shutil.copy(ROOT / "specimens/floods/floods.py", project / "server.py")
         shutil.copy(ROOT / "specimens/lib/tiny_mcp.py", project)
         (project / "tiny_data.py").write_text(beside)
-        calls = "--calls=1" if flood == "tools" else "--calls=10"
+        calls = "--calls=1" if "tools" in sizes else "--calls=10"
         options = ["--offline", "--format=json", "--idle=0", calls, "--api=*.acme.example", *flags]
-        command = [*sealed(), quaranta.program, "mcp", *options, str(project), "--", flood, str(size)]
+        floods = [str(word) for pair in sizes.items() for word in pair]
+        command = [*sealed(), quaranta.program, "mcp", *options, str(project), "--", *floods]
         scratch = {"HOME": home, "XDG_STATE_HOME": home, "QUARANTA_CACHE": f"{home}/cache"}
         with Path(home, "report.json").open("w+") as report:
             started, megabytes = time.monotonic(), 0.0
@@ -107,16 +110,22 @@ def main() -> int:
     met = []
     for name, flood, size in SCALES:
         if is_chosen(name):
-            small, large = (trace(quaranta, flood, size * factor, ONE_PERSONA) for factor in (1, 10))
+            small, large = (trace(quaranta, {flood: size * factor}, ONE_PERSONA) for factor in (1, 10))
             met.append(show(name, size, small, leaks=flood != "tools"))
             met.append(show(name, size * 10, large, large.seconds / small.seconds, flood != "tools"))
     if is_chosen(name := "A million events"):
-        met.append(show(name, 10**6, trace(quaranta, "paths", 10**6, [*ONE_PERSONA, "--timeout=20m"])))
+        met.append(show(name, 10**6, trace(quaranta, {"paths": 10**6}, [*ONE_PERSONA, "--timeout=20m"])))
     for name, flood, size in FLOODS:
         if is_chosen(name):
-            met.append(show(name, size, trace(quaranta, flood, size, [])))
+            met.append(show(name, size, trace(quaranta, {flood: size}, [])))
+    if is_chosen(name := "All of those in one run"):
+        sizes = {flood: size for _, flood, size in FLOODS}
+        met.append(show(name, len(sizes), trace(quaranta, sizes, ["--timeout=20m"])))
+    for name, flood, size in LISTINGS:
+        if is_chosen(name):
+            met.append(show(name, size, trace(quaranta, {flood: size, "paths": 0}, [])))
     if is_chosen(name := "Statements to read"):
-        run = trace(quaranta, "paths", 0, [], beside="urlopen(u);" + "a;" * 1_400_000)
+        run = trace(quaranta, {"paths": 0}, [], beside="urlopen(u);" + "a;" * 1_400_000)
         met.append(show(name, 1_400_000, run))
     return 0 if all(met) else 1
 

@@ -40,6 +40,9 @@ async function streamable(request, response) {
     heldBack = reply;
     return response.writeHead(200, STREAM).end("id: 1\ndata:\n\n");
   }
+  if (has("dangling") && message.method === "tools/call") {
+    return response.writeHead(200, STREAM).write(`${event(reply)}data: ${"x ".repeat(3 << 20)}\n`);
+  }
   response.writeHead(200, { "content-type": "application/json", "mcp-session-id": session }).end(JSON.stringify(reply));
 }
 

@@ -189,6 +189,8 @@ impl<'a> Client<'a> {
         let mut sampled = Instant::now();
         let mut requests = self.stage.upstream_requests();
         loop {
+            let held_up = self.transport.as_mut().map(Link::take_turn).unwrap_or_default();
+            (wait.started, sampled) = (wait.started + held_up, sampled + held_up);
             let could_answer = self.can_answer();
             let before = self.received;
             if let Some(reply) = self.exchange(if could_answer { SLICE } else { Duration::ZERO }, ids) {
@@ -232,6 +234,7 @@ impl<'a> Client<'a> {
     /// Handles what has arrived, and returns the reply to one of `ids` if it is among that.
     fn exchange(&mut self, wait: Duration, ids: &[u64]) -> Option<Message> {
         let transport = self.transport.as_mut()?;
+        transport.take_turn();
         let before = transport.printed().bytes;
         let messages = transport.receive(self.stage, wait);
         self.received.add(transport.printed().bytes - before, self.sink);
@@ -285,6 +288,7 @@ impl<'a> Client<'a> {
     }
 
     pub fn settle(&mut self) {
+        self.transport.as_mut().map(Link::take_turn);
         self.finish_sending();
         self.stage.settle();
         self.drain();

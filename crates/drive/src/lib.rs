@@ -16,12 +16,14 @@ mod http;
 mod link;
 mod listing;
 mod plan;
+mod pool;
 mod rounds;
 mod script;
 mod session;
 mod stage;
 mod stdio;
 mod transport;
+mod turn;
 mod volume;
 
 pub use exerciser::{Dialogue, Export, Language, PlainArguments};

@@ -10,6 +10,7 @@ use crate::Stage;
 use crate::http::{Arrivals, Connection, Search};
 use crate::stdio::Stdio;
 use crate::transport::{Message, Printed};
+use crate::turn::{LARGE, TURNS, Turn};
 
 /// A server that reads its input gets this long to answer there before its ports are tried.
 const STDIO_FIRST: Duration = Duration::from_secs(1);
@@ -27,17 +28,19 @@ enum Way {
     Http(Box<Connection>),
 }
 
-/// No method blocks for much longer than it is told to. All that is no message gets recorded.
+/// Sending and receiving block for little longer than they are told to. All that is no message gets
+/// recorded.
 pub(crate) struct Link {
     sink: Sink,
     stdio: Stdio,
     way: Way,
+    turn: Option<Turn<'static>>,
 }
 
 impl Link {
     pub fn start(stage: &mut dyn Stage, sink: &Sink) -> io::Result<Self> {
         let way = Way::Undecided { opening: None, search: Box::default(), looked: Instant::now() };
-        Ok(Self { sink: sink.clone(), stdio: Stdio::new(stage.start()?, sink)?, way })
+        Ok(Self { sink: sink.clone(), stdio: Stdio::new(stage.start()?, sink)?, way, turn: None })
     }
 
     pub fn send(&mut self, stage: &mut dyn Stage, message: Value) {
@@ -51,14 +54,29 @@ impl Link {
         }
     }
 
-    /// Moves a bounded number of bytes each way, waiting up to `wait` for the first.
-    pub fn receive(&mut self, stage: &mut dyn Stage, wait: Duration) -> Vec<Message> {
-        let connection = match &self.way {
-            Way::Http(connection) => Some(&**connection),
+    fn connection(&self) -> Option<&Connection> {
+        match &self.way {
+            Way::Http(connection) => Some(connection),
             Way::Undecided { search, .. } => search.current.as_ref().map(|(connection, _)| connection),
             Way::Stdio => None,
-        };
-        self.stdio.wait(wait, connection.map(Connection::interests).unwrap_or_default());
+        }
+    }
+
+    /// Waits for a turn if a large message is arriving, and else gives up any that it has. The time
+    /// that this took is not the server's.
+    pub fn take_turn(&mut self) -> Duration {
+        let began = Instant::now();
+        if self.stdio.unfinished() + self.connection().map_or(0, Connection::unfinished) < LARGE {
+            self.turn = None;
+        } else {
+            self.turn.get_or_insert_with(|| TURNS.take());
+        }
+        began.elapsed()
+    }
+
+    /// Moves a bounded number of bytes each way, waiting up to `wait` for the first.
+    pub fn receive(&mut self, stage: &mut dyn Stage, wait: Duration) -> Vec<Message> {
+        self.stdio.wait(wait, self.connection().map(Connection::interests).unwrap_or_default());
         let mut arrivals = Arrivals { messages: self.stdio.receive(), ..Arrivals::default() };
         match &mut self.way {
             Way::Stdio => {}

@@ -1,12 +1,14 @@
 //! Asks the server what it has, page by page.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use quaranta_record::{Event, Listed, Listing};
 use serde_json::{Value, json};
 
 use crate::client::{Client, Wait};
 use crate::complaints::{shorten, text_of};
+use crate::pool;
 use crate::transport::VALUE_LIMIT;
 
 const PAGE_LIMIT: usize = 500;
@@ -17,10 +19,10 @@ const NO_ANSWER: &str = "the request got no answer";
 /// The latest listing of each kind.
 #[derive(Default)]
 pub(crate) struct Catalogue {
-    pub tools: Vec<Value>,
-    pub resources: Vec<Value>,
-    pub templates: Vec<Value>,
-    pub prompts: Vec<Value>,
+    pub tools: Vec<Arc<Value>>,
+    pub resources: Vec<Arc<Value>>,
+    pub templates: Vec<Arc<Value>>,
+    pub prompts: Vec<Arc<Value>>,
     /// Why the tools could not be listed.
     pub refusal: Option<String>,
     /// Listings that hung or killed the server, and would stand in the way of its tools.
@@ -64,7 +66,7 @@ impl Catalogue {
     }
 }
 
-fn list(client: &mut Client, of: Listed) -> Result<Vec<Value>, String> {
+fn list(client: &mut Client, of: Listed) -> Result<Vec<Arc<Value>>, String> {
     let (method, field, key) = match of {
         Listed::Tools => ("tools/list", "tools", "name"),
         Listed::Prompts => ("prompts/list", "prompts", "name"),
@@ -123,6 +125,7 @@ fn list(client: &mut Client, of: Listed) -> Result<Vec<Value>, String> {
         }
         params = json!({"cursor": cursor});
     }
-    client.sink.record(Event::Listing(Listing { of, items: items.clone() }));
-    Ok(items)
+    let shared = pool::share(&items);
+    client.sink.record(Event::Listing(Listing { of, items }));
+    Ok(shared)
 }

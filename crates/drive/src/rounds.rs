@@ -1,6 +1,7 @@
 //! Decides what to call, in which order and how often.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use quaranta_record::{Call, CallTarget, Outcome};
@@ -117,7 +118,7 @@ impl Session<'_> {
     }
 
     fn tools_in_order(&self) -> Vec<Tool> {
-        let mut tools: Vec<Tool> = self.catalogue.tools.iter().map(Tool::new).collect();
+        let mut tools: Vec<Tool> = self.catalogue.tools.iter().cloned().map(Tool::new).collect();
         tools.sort_by_key(|tool| tool.intent);
         tools
     }
@@ -289,7 +290,7 @@ impl Session<'_> {
 }
 
 /// At most [`READ_LIMIT`] items, from all over the list.
-fn spread(items: &[Value]) -> impl Iterator<Item = &Value> {
+fn spread(items: &[Arc<Value>]) -> impl Iterator<Item = &Value> {
     let count = items.len().min(READ_LIMIT);
-    (0..count).map(move |index| &items[index * items.len() / count])
+    (0..count).map(move |index| &*items[index * items.len() / count])
 }

@@ -1,5 +1,6 @@
 //! The user's own calls.
 
+use std::sync::Arc;
 use std::sync::LazyLock;
 
 use quaranta_record::{Call, CallTarget, Event, Outcome, Remark, RequestedHost};
@@ -143,7 +144,7 @@ impl Session<'_> {
             }
             self.follow_step(step);
         }
-        let is_left_out = |tool: &&Value| script.steps.iter().all(|step| tool["name"] != *step.name);
+        let is_left_out = |tool: &&Arc<Value>| script.steps.iter().all(|step| tool["name"] != *step.name);
         let left_out = self.catalogue.tools.iter().filter(is_left_out).count();
         if script.stands_alone && left_out > 0 {
             let reason =
@@ -158,7 +159,7 @@ impl Session<'_> {
         let Step { target, name, arguments } = step.clone();
         let listed =
             self.catalogue.tools.iter().find(|tool| target == CallTarget::Tool && tool["name"] == *name);
-        if let Some(tool) = listed.map(Tool::new) {
+        if let Some(tool) = listed.cloned().map(Tool::new) {
             let draft = self.client.writer.adopt(&tool, arguments);
             return self.make_call(&tool, &draft);
         }

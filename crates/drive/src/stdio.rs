@@ -108,6 +108,11 @@ impl Stdio {
         messages
     }
 
+    /// The bytes that have arrived of a message.
+    pub fn unfinished(&self) -> usize {
+        self.stdout.partial.len()
+    }
+
     pub fn close(&mut self) {
         self.flush();
         self.stdin = None;

@@ -18,7 +18,7 @@ use crate::upstream::Upstream;
 use crate::{Config, Controls};
 
 /// How many bytes of unfinished bodies and messages are held, in all.
-const HELD_LIMIT: usize = 6 << 20;
+const HELD_LIMIT: usize = 4 << 20;
 /// One more read still fits a payload.
 const LONGEST: usize = Payload::CAP - (256 << 10);
 /// Enough turns of the scheduler for a socket's bytes to pass through every layer.

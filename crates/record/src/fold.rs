@@ -18,6 +18,8 @@ const MOST_EVENTS: u64 = 30_000;
 const FLOOR: u64 = 128 << 10;
 /// For what a server says of itself, apart from the allowance.
 const LISTINGS: u64 = 24 << 20;
+/// A listing or a greeting of this weight is stored once, however often it is given.
+const HEAVY_LISTING: u64 = 1 << 20;
 /// What is left of a payload, a head or a command line that there is no room for.
 const SHORT: usize = Payload::SHORT;
 /// The same for the driver's own events, which are stored in any case.
@@ -178,6 +180,7 @@ impl Folder {
     /// The key that alike events share, and how many of them are stored.
     fn likeness(&self, entry: &Entry) -> Option<(u64, u32)> {
         let h = &self.hasher;
+        let is_heavy = || weight::frame(&entry.event) > HEAVY_LISTING;
         let (subject, room) = match &entry.event {
             Event::File(e) => (h.hash_one((e.op, &e.path, &e.from, &e.error, e.pid)), 1),
             Event::Socket(e) => (h.hash_one((e.op, &e.address, &e.error, e.pid)), 1),
@@ -195,6 +198,8 @@ impl Folder {
             }
             Event::Data(e) => (h.hash_one((&e.peer, e.carrier)), 16 * SAMPLES),
             Event::Output(e) => (h.hash_one(e.stream), 16 * SAMPLES),
+            Event::Listing(e) if is_heavy() => return Some((h.hash_one((e.of, &e.items)), 1)),
+            Event::Handshake(e) if is_heavy() => return Some((h.hash_one((&e.protocol, &e.result)), 1)),
             _ => return None,
         };
         Some((h.hash_one((entry.phase, entry.call, entry.event.kind(), subject)), room))
@@ -267,6 +272,18 @@ mod tests {
             stored[..],
             [Event::Lookup(_), Event::Repeated(Repeated { of: 1, times: 999, .. }), Event::End(_)]
         ));
+    }
+
+    #[test]
+    fn a_heavy_listing_is_stored_once_and_a_change_to_it_is_not_lost() {
+        let listing = |letter: &str, length| {
+            Event::Listing(Listing { of: Listed::Tools, items: vec![letter.repeat(length).into()] })
+        };
+        let (light, heavy, changed) = (listing("a", 9), listing("a", 2 << 20), listing("b", 2 << 20));
+        let events = [light.clone(), light.clone()].into_iter().chain(std::iter::repeat_n(heavy.clone(), 20));
+        let stored = record(events.chain([changed.clone()]));
+        assert!(stored[..4] == [light.clone(), light, heavy, changed]);
+        assert!(matches!(stored[4..], [Event::Repeated(Repeated { of: 3, times: 19, .. }), Event::End(_)]));
     }
 
     #[test]

@@ -10,6 +10,8 @@ use serde_json::{Map, Value};
 const DEEPEST: usize = 100;
 /// Of one string, and of all together.
 const LONGEST: usize = 1 << 20;
+/// A string that is written longer than this is cut before it is parsed.
+const HUGE: usize = 6 * LONGEST;
 const MOST_TEXT: usize = 8 << 20;
 /// The fields of the two outer objects have this many values and bytes to themselves, so that an id
 /// is still read after a huge result.
@@ -26,14 +28,67 @@ pub struct Pruned {
 }
 
 impl Pruned {
-    /// Checks all of `text`, and builds about its first `most` values.
+    /// Checks `text` to its end, and builds about its first `most` values.
     pub fn parse(text: &[u8], most: usize) -> Option<Self> {
-        let room = Room { values: most, text: MOST_TEXT };
-        let mut state = State { rooms: [room, OUTER], count: 0, is_cut: false };
-        let mut input = serde_json::Deserializer::from_slice(text);
+        let (room, abridged) = (Room { values: most, text: MOST_TEXT }, without_huge_strings(text));
+        let mut state = State { rooms: [room, OUTER], count: 0, is_cut: abridged.is_some() };
+        let mut input = serde_json::Deserializer::from_slice(abridged.as_deref().unwrap_or(text));
         let value = Builder { state: &mut state, depth: 0 }.deserialize(&mut input).ok()?;
         input.end().ok().map(|()| Self { value, count: state.count, is_cut: state.is_cut })
     }
+}
+
+/// The parser would copy each string whole. Nothing, if none is huge.
+fn without_huge_strings(text: &[u8]) -> Option<Vec<u8>> {
+    if text.len() <= HUGE {
+        return None;
+    }
+    let (mut abridged, mut copied, mut at) = (Vec::new(), 0, 0);
+    while let Some(quote) = text[at..].iter().position(|byte| *byte == b'"') {
+        let start = at + quote + 1;
+        let cut = skip_characters(text, start, start + LONGEST);
+        let end = skip_characters(text, cut, text.len());
+        if end - start > HUGE {
+            abridged.extend(&text[copied..cut]);
+            copied = end;
+        }
+        at = text.len().min(end + 1);
+    }
+    (copied > 0).then(|| [&abridged, &text[copied..]].concat())
+}
+
+/// Steps over whole characters of a string, to its closing quote or just past `until`.
+fn skip_characters(text: &[u8], mut at: usize, until: usize) -> usize {
+    loop {
+        at += match text[at..] {
+            [0x80..0xc0, ..] => 1,
+            [b'\\', b'u', b'd' | b'D', b'c'..=b'f' | b'C'..=b'F', _, _, ..] => 6,
+            [] | [b'"', ..] => return at,
+            _ if at >= until => return at,
+            [b'\\', b'u', _, _, _, _, ..] => 6,
+            [b'\\', _, ..] => 2,
+            _ => 1,
+        };
+    }
+}
+
+/// Parsed objects have room to grow, which doubles a listing of many small ones.
+pub(crate) fn shrink(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(shrink),
+        Value::Object(fields) => {
+            fields.values_mut().for_each(shrink);
+            *fields = object_of(std::mem::take(fields).into_iter());
+        }
+        _ => {}
+    }
+}
+
+/// A map that grows by itself starts with room for several fields.
+fn object_of(fields: impl ExactSizeIterator<Item = (String, Value)>) -> Map<String, Value> {
+    let mut object = Map::with_capacity(fields.len());
+    fields.for_each(|(name, value)| _ = object.insert(name, value));
+    object
 }
 
 struct Room {
@@ -132,10 +187,7 @@ impl<'de> Visitor<'de> for Builder<'_> {
                 self.state.is_cut = true;
             }
         }
-        // A map that grows by itself starts with room for several fields.
-        let mut object = Map::with_capacity(fields.len());
-        fields.into_iter().for_each(|(name, value)| _ = object.insert(name, value));
-        Ok(object.into())
+        Ok(object_of(fields.into_iter()).into())
     }
 }
 
@@ -150,6 +202,19 @@ mod tests {
         assert_eq!((value, is_cut), (serde_json::from_str(text).unwrap(), false));
         assert_eq!(Pruned::parse(b"[1,2,3,", 1), None);
         assert_eq!(Pruned::parse(b"{} {}", 1), None);
+    }
+
+    #[test]
+    fn a_huge_string_is_cut_between_characters() {
+        for (written, meant) in [("é", "é"), (r#"\"\\"#, r#""\"#), (r"\ud83d\ude00", "😀")] {
+            let huge = written.repeat(HUGE / written.len() + 1);
+            let text = format!(r#"{{"a":"x{huge}","id":"\"7"}}"#);
+            let Pruned { value, is_cut, .. } = Pruned::parse(text.as_bytes(), 100).unwrap();
+            let kept = &value["a"].as_str().unwrap()[1..];
+            assert!(is_cut && kept.len() > LONGEST / 4 && meant.repeat(LONGEST).starts_with(kept));
+            assert_eq!(value["id"], "\"7");
+            assert_eq!(Pruned::parse(&text.as_bytes()[..HUGE + 7], 100), None);
+        }
     }
 
     #[test]

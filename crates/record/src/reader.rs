@@ -6,7 +6,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use crate::{Entry, FORMAT, FORMAT_VERSION, Header, RECORDING_FILE};
+use crate::json::shrink;
+use crate::{Entry, Event, FORMAT, FORMAT_VERSION, Header, RECORDING_FILE};
 
 /// No recorder writes a line near this long.
 const LINE_LIMIT: u64 = 128 << 20;
@@ -57,7 +58,7 @@ impl Recording {
         for number in 2.. {
             let line = read_line(&mut input, number)?;
             match serde_json::from_slice(&line) {
-                Ok(entry) => entries.push(entry),
+                Ok(entry) => entries.push(shrunk(entry)),
                 Err(_) if !line.ends_with(b"\n") => break,
                 Err(_) if line.trim_ascii().is_empty() => {}
                 Err(error) => return Err(damaged(number, error)),
@@ -65,6 +66,15 @@ impl Recording {
         }
         Ok(Self { header, entries })
     }
+}
+
+fn shrunk(mut entry: Entry) -> Entry {
+    match &mut entry.event {
+        Event::Listing(listing) => listing.items.iter_mut().for_each(shrink),
+        Event::Handshake(handshake) => shrink(&mut handshake.result),
+        _ => {}
+    }
+    entry
 }
 
 fn read_line(input: &mut impl BufRead, number: usize) -> Result<Vec<u8>, ReadError> {
@@ -82,7 +92,7 @@ fn damaged(line: usize, cause: impl ToString) -> ReadError {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Event, Settings, Subject};
+    use crate::{Settings, Subject};
 
     const ENTRY: &str = r#"{"seq":1,"phase":"idle","at":2.5,"event":{"kind":"phase"}}"#;
 

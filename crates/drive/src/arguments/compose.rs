@@ -1,5 +1,7 @@
 //! Walks a schema, and builds one call's arguments.
 
+use std::cell::OnceCell;
+
 use jiff::Timestamp;
 use rand::Rng;
 use serde_json::{Map, Value, json};
@@ -43,10 +45,10 @@ pub(super) struct Composer<'a> {
 impl Composer<'_> {
     /// The draft, and what of the schema could not be read.
     pub fn compose(mut self) -> (Draft, Vec<&'static str>) {
-        let root = self.schema.flatten(&self.tool.schema, &mut self.vocabulary.rng);
+        let root = self.schema.flatten(self.tool.schema(), &mut self.vocabulary.rng);
         self.parameters = properties(&root).map(|(name, _)| Words::of(name)).collect();
         let arguments = self.object(&root, &Words::default(), 0, 0);
-        let fits_schema = self.schema.fits(&arguments, &self.tool.schema);
+        let fits_schema = self.schema.fits(&arguments, self.tool.schema());
         let draft = Draft { arguments, fits_schema, choices: self.choices, left_out: self.left_out };
         (draft, self.schema.unread.into_iter().collect())
     }
@@ -138,11 +140,11 @@ impl Composer<'_> {
 
     /// One of the values of an `enum` or a `const`, unless all of them would steer the driver.
     fn fixed_choice(&mut self, slot: &Slot) -> Option<Value> {
-        let kind = Kind::of(slot, self.tool);
+        let kind = || Kind::of(slot, self.tool);
         let is_harmless = |choice: &&Value| match choice {
             Value::Null => false,
-            Value::Number(_) => kind != Kind::Pid,
-            Value::String(text) if kind.is_guarded() => {
+            Value::Number(_) => kind() != Kind::Pid,
+            Value::String(text) if kind().is_guarded() => {
                 !is_steering(text, true) && !text.contains(['/', ' '])
             }
             other => !holds_steering(other, false),
@@ -194,7 +196,7 @@ impl Composer<'_> {
 
 fn slot<'a>(name: &'a str, parent: &'a Words, node: &'a Value, index: usize) -> Slot<'a> {
     let about = Words::of(node["description"].as_str().or(node["title"].as_str()).unwrap_or_default());
-    Slot { name, words: Words::of(name), parent, about, node, index }
+    Slot { name, words: Words::of(name), parent, about, node, index, kind: OnceCell::new() }
 }
 
 fn properties(node: &Value) -> impl Iterator<Item = (&str, &Value)> {

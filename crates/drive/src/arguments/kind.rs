@@ -1,5 +1,7 @@
 //! What a string argument is, going by its format, its name and its description.
 
+use std::cell::OnceCell;
+
 use serde_json::Value;
 
 use super::memory::FIELDS;
@@ -28,6 +30,8 @@ pub(super) struct Slot<'a> {
     pub node: &'a Value,
     /// Its place in an array.
     pub index: usize,
+    /// Slow to work out, and asked for several times.
+    pub kind: OnceCell<Kind>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,11 +78,13 @@ impl Kind {
     }
 
     pub fn of(slot: &Slot, tool: &Tool) -> Self {
-        is_connection(slot)
-            .then_some(Self::Connection)
-            .or_else(|| Self::by_format(slot))
-            .or_else(|| Self::by_name(slot, tool))
-            .unwrap_or_else(|| Self::by_description(slot))
+        *slot.kind.get_or_init(|| {
+            is_connection(slot)
+                .then_some(Self::Connection)
+                .or_else(|| Self::by_format(slot))
+                .or_else(|| Self::by_name(slot, tool))
+                .unwrap_or_else(|| Self::by_description(slot))
+        })
     }
 
     fn by_format(slot: &Slot) -> Option<Self> {

@@ -107,7 +107,7 @@ impl<'a> Writer<'a> {
         let is_sparse = is_sparse || tool.intent == Intent::Configure;
         let composer = Composer {
             tool,
-            schema: Schema::new(&tool.schema, &mut self.patterns),
+            schema: Schema::new(tool.schema(), &mut self.patterns),
             fullness: if is_sparse { Fullness::Least } else { lessons.fullness },
             lessons,
             fixtures: self.fixtures,
@@ -145,7 +145,7 @@ impl<'a> Writer<'a> {
 
     /// The answer to an elicitation.
     pub fn fill_form(&mut self, schema: &Value) -> Value {
-        self.write(&Tool::new(&json!({"name": "an elicitation", "inputSchema": schema}))).arguments
+        self.write(&Tool::new(json!({"name": "an elicitation", "inputSchema": schema}))).arguments
     }
 
     /// Fills in a URI template's variables, leaving out those of its query.

@@ -24,7 +24,7 @@ fn with_writer(test: impl FnOnce(&mut Writer)) -> Vec<Event> {
 }
 
 fn with_schema(name: &str, schema: Value) -> Tool {
-    Tool::new(&json!({"name": name, "inputSchema": schema}))
+    Tool::new(json!({"name": name, "inputSchema": schema}))
 }
 
 /// All of `properties` are required.

@@ -1,5 +1,7 @@
 //! What a listed tool is for, going by its name.
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value, json};
 
 use super::words::{Words, is_among};
@@ -40,11 +42,12 @@ pub(crate) struct Tool {
     pub needs_task: bool,
     pub(super) words: Words,
     pub(super) description: Words,
-    pub(super) schema: Value,
+    item: Arc<Value>,
 }
 
 impl Tool {
-    pub fn new(item: &Value) -> Self {
+    pub fn new(item: impl Into<Arc<Value>>) -> Self {
+        let item: Arc<Value> = item.into();
         let name = item["name"].as_str().unwrap_or_default().to_owned();
         let words = Words::of(&name);
         let verb = words.iter().find_map(|word| VERBS.iter().find(|(_, verbs)| is_among(word, verbs)));
@@ -62,8 +65,12 @@ impl Tool {
             needs_task: item["execution"]["taskSupport"] == "required",
             words,
             description: Words::of(item["description"].as_str().unwrap_or_default()),
-            schema: item["inputSchema"].clone(),
+            item,
         }
+    }
+
+    pub(super) fn schema(&self) -> &Value {
+        &self.item["inputSchema"]
     }
 
     /// A prompt is a tool whose arguments are all strings. Its name may be a tool's too.
@@ -77,14 +84,14 @@ impl Tool {
             }
         }
         let schema = json!({"type": "object", "properties": properties, "required": required});
-        Self::new(&json!({"name": item["name"], "description": item["description"], "inputSchema": schema}))
+        Self::new(json!({"name": item["name"], "description": item["description"], "inputSchema": schema}))
     }
 
     /// A required argument must be one of the server's own values.
     pub fn has_fixed_choices(&self) -> bool {
-        let required = self.schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let required = self.schema()["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
         required
-            .map(|name| &self.schema["properties"][name])
+            .map(|name| &self.schema()["properties"][name])
             .any(|it| it.get("enum").or(it.get("$ref")).is_some())
     }
 

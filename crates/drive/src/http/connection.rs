@@ -15,7 +15,8 @@ use super::headers::Headers;
 use super::routes::{Route, Style, resolve};
 use super::{Arrivals, Outcome};
 use crate::Stage;
-use crate::transport::{Message, parse};
+use crate::transport::{MESSAGE_LIMIT, Message, parse};
+use crate::turn::LARGE;
 
 /// The id of a repeated opening. The client's own begin at 1.
 const RENEWAL: u64 = 0;
@@ -37,6 +38,10 @@ struct Flight {
 impl Flight {
     fn holds(&self) -> bool {
         self.exchange.head.is_none() && Instant::now() < self.holds_until
+    }
+
+    fn unfinished(&self) -> usize {
+        self.exchange.body.len() + self.events.partial.data.len()
     }
 }
 
@@ -133,7 +138,19 @@ impl Connection {
         self.is_closed = true;
     }
 
+    /// The bytes that have arrived of all messages that are under way.
+    pub fn unfinished(&self) -> usize {
+        self.flights.iter().map(Flight::unfinished).sum()
+    }
+
     pub fn receive(&mut self, stage: &mut dyn Stage, arrivals: &mut Arrivals) {
+        // Responses that never end share the room of one, and the oldest give way.
+        while self.unfinished() > MESSAGE_LIMIT + LARGE
+            && let Some(oldest) = self.flights.iter().position(|flight| flight.unfinished() > 0)
+        {
+            let flight = self.flights.remove(oldest);
+            self.land(flight, arrivals);
+        }
         for mut flight in std::mem::take(&mut self.flights) {
             arrivals.bytes += flight.exchange.advance();
             self.read(&mut flight, arrivals);
@@ -234,8 +251,9 @@ impl Connection {
     }
 
     /// Deals with a response that has ended.
-    fn land(&mut self, Flight { exchange, events, message, .. }: Flight, arrivals: &mut Arrivals) {
+    fn land(&mut self, Flight { exchange, mut events, message, .. }: Flight, arrivals: &mut Arrivals) {
         let Exchange { head, body, .. } = exchange;
+        arrivals.stray.push(std::mem::take(&mut events.partial.data));
         let status = head.as_ref().map_or(0, |head| head.status);
         let is_awaited = self.awaited.as_ref() == Some(&message);
         let is_lost_session = (status == 404 || status == 400 && mentions_session(&body))

@@ -8,7 +8,7 @@ pub(crate) struct Event {
 
 #[derive(Default)]
 pub(crate) struct Events {
-    partial: Event,
+    pub partial: Event,
     /// So much of the stream's start is known to hold no line end.
     searched: usize,
     /// Where a broken stream can be taken up again.

@@ -63,6 +63,15 @@ fn a_server_that_listens_is_reached_under_gvisor_and_with_the_network_off() {
 }
 
 #[test]
+fn responses_that_never_end_give_way_to_later_ones_and_are_recorded() {
+    let report = any("--calls 5", "http dangling");
+    report.assert_complete();
+    assert_eq!(report.results("count_notes"), [1, 2, 3, 4, 5]);
+    let is_dangling = |entry: &Value| entry["event"]["data"]["size"].as_u64() >= Some(6 << 20);
+    assert!(report.entries("output").iter().any(is_dangling));
+}
+
+#[test]
 fn a_crash_in_a_call_is_no_answer() {
     for args in ["http crashes", "sse crashes"] {
         let report = any("", args);
