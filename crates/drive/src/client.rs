@@ -189,7 +189,7 @@ impl<'a> Client<'a> {
         let mut sampled = Instant::now();
         let mut requests = self.stage.upstream_requests();
         loop {
-            let held_up = self.transport.as_mut().map(Link::take_turn).unwrap_or_default();
+            let held_up = self.take_turn();
             (wait.started, sampled) = (wait.started + held_up, sampled + held_up);
             let could_answer = self.can_answer();
             let before = self.received;
@@ -231,10 +231,16 @@ impl<'a> Client<'a> {
         wait.elapsed() >= self.plan.patience.saturating_mul(busy_factor)
     }
 
+    /// Gives the time that it waited, which is not the server's. A pause is too short to wait for one.
+    fn take_turn(&mut self) -> Duration {
+        let began = Instant::now();
+        self.transport.iter_mut().for_each(|transport| transport.take_turn(self.last_request));
+        began.elapsed()
+    }
+
     /// Handles what has arrived, and returns the reply to one of `ids` if it is among that.
     fn exchange(&mut self, wait: Duration, ids: &[u64]) -> Option<Message> {
         let transport = self.transport.as_mut()?;
-        transport.take_turn();
         let before = transport.printed().bytes;
         let messages = transport.receive(self.stage, wait);
         self.received.add(transport.printed().bytes - before, self.sink);
@@ -274,6 +280,7 @@ impl<'a> Client<'a> {
     /// Handles all that the server has printed so far, or a few megabytes of a flood.
     fn drain(&mut self) {
         for _ in 0..16 {
+            self.take_turn();
             let before = self.received;
             self.exchange(Duration::ZERO, &[]);
             if self.received == before {
@@ -288,7 +295,7 @@ impl<'a> Client<'a> {
     }
 
     pub fn settle(&mut self) {
-        self.transport.as_mut().map(Link::take_turn);
+        self.take_turn();
         self.finish_sending();
         self.stage.settle();
         self.drain();

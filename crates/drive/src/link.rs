@@ -62,16 +62,13 @@ impl Link {
         }
     }
 
-    /// Waits for a turn if a large message is arriving, and else gives up any that it has. The time
-    /// that this took is not the server's.
-    pub fn take_turn(&mut self) -> Duration {
-        let began = Instant::now();
+    /// Waits for a turn if a large message is arriving, and else gives up any that it has.
+    pub fn take_turn(&mut self, deadline: Instant) {
         if self.stdio.unfinished() + self.connection().map_or(0, Connection::unfinished) < LARGE {
             self.turn = None;
-        } else {
-            self.turn.get_or_insert_with(|| TURNS.take());
+        } else if self.turn.is_none() {
+            self.turn = TURNS.take(deadline);
         }
-        began.elapsed()
     }
 
     /// Moves a bounded number of bytes each way, waiting up to `wait` for the first.
@@ -88,11 +85,15 @@ impl Link {
             Way::Undecided { .. } => self.decide(stage, &mut arrivals),
         }
         self.stdio.printed.bytes += arrivals.bytes;
-        for stray in arrivals.stray.into_iter().filter(|stray| !stray.is_empty()) {
+        self.record(arrivals.stray);
+        arrivals.messages
+    }
+
+    fn record(&self, strays: Vec<Vec<u8>>) {
+        for stray in strays.into_iter().filter(|stray| !stray.is_empty()) {
             self.sink
                 .record(Event::Output(Output { stream: OutputStream::Message, data: Payload::uncut(stray) }));
         }
-        arrivals.messages
     }
 
     fn decide(&mut self, stage: &mut dyn Stage, arrivals: &mut Arrivals) {
@@ -154,5 +155,14 @@ impl Link {
 
     pub fn printed(&self) -> &Printed {
         &self.stdio.printed
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        if let Way::Http(connection) = &mut self.way {
+            let remains = connection.remains();
+            self.record(remains);
+        }
     }
 }

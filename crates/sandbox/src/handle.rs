@@ -17,7 +17,7 @@ use quaranta_record::{Event, Exit, ExitStatus, Remark, Runtime, Sink, SocketAddr
 
 use crate::channel::Channel;
 use crate::error::{Layer, Step};
-use crate::message::{FromInit, Report, Request, Rest, SocketKind, ToInit};
+use crate::message::{FromInit, Look, Report, Request, Rest, SocketKind, ToInit};
 use crate::{Command, KEEPER_ARGUMENT, SetupError, Signal, Spec, runsc};
 
 type Keeper = Channel<Request, Report>;
@@ -150,9 +150,9 @@ impl Sandbox {
     }
 
     /// Moves the clock on, and waits for the box to sleep. All its events are recorded by then.
-    pub(crate) fn advance(&self, skip: Duration, patience: Duration) -> Option<Rest> {
+    pub(crate) fn advance(&self, skip: Duration, patience: Duration, look: Look) -> Option<Rest> {
         self.sink.clock().skip(skip);
-        match self.ask(&Request::Advance { skip, patience }) {
+        match self.ask(&Request::Advance { skip, patience, look }) {
             Ok((Report::Rest(rest), _)) => Some(rest),
             _ => None,
         }

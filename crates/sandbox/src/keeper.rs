@@ -17,7 +17,7 @@ use crate::boundary::{self, Handles, Init};
 use crate::channel::Channel;
 use crate::error::{Layer, Step};
 use crate::limits::{Cgroups, Watch};
-use crate::message::{FromInit, Report, Request, RestState, ToInit};
+use crate::message::{FromInit, Look, Report, Request, RestState, ToInit};
 use crate::tracer::{self, Tracer};
 use crate::vigil::Vigil;
 use crate::{SetupError, Spec, runsc, sys};
@@ -121,6 +121,7 @@ pub(crate) fn serve(
 struct Awaited {
     since: Instant,
     patience: Duration,
+    look: Look,
 }
 
 struct Keeper<'a> {
@@ -184,8 +185,8 @@ impl Keeper<'_> {
 
     /// Gives the time until the next look, while the answer is still owed.
     fn answer_if_resting(&mut self) -> io::Result<Option<Duration>> {
-        let Some(Awaited { since, patience }) = self.awaited else { return Ok(None) };
-        let rest = self.tracer.rest();
+        let Some(Awaited { since, patience, look }) = self.awaited else { return Ok(None) };
+        let rest = self.tracer.rest(look);
         // What init has to say comes first: an exit, perhaps.
         let mut init = [PollFd::new(self.init.channel.as_fd(), PollFlags::POLLIN)];
         if rest.state == RestState::Busy && since.elapsed() < patience
@@ -218,9 +219,9 @@ impl Keeper<'_> {
                 self.init.channel.send_with(&message, &fds)?;
             }
             Ok((Request::Skip(time), _)) => self.tracer.skip(time),
-            Ok((Request::Advance { skip, patience }, _)) => {
+            Ok((Request::Advance { skip, patience, look }, _)) => {
                 self.tracer.skip(skip);
-                self.awaited = Some(Awaited { since: Instant::now(), patience });
+                self.awaited = Some(Awaited { since: Instant::now(), patience, look });
             }
             _ => return self.limit_reached(true).and(Ok(false)),
         }

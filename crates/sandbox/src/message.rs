@@ -23,6 +23,7 @@ pub(crate) enum Request {
     Advance {
         skip: Duration,
         patience: Duration,
+        look: Look,
     },
 }
 
@@ -93,4 +94,11 @@ pub(crate) struct Timer {
     pub(crate) remaining: Duration,
     /// What it was set for. A short one is a heartbeat.
     pub(crate) length: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Look {
+    /// It can take a thread that was killed in a wait for one that sleeps, so no skip may rest on it.
+    Quick,
+    Thorough,
 }

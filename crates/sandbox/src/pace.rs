@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use quaranta_record::Idled;
 
-use crate::message::{Rest, RestState, Timer};
+use crate::message::{Look, Rest, RestState, Timer};
 use crate::procfs::StatFile;
 use crate::{Sandbox, sys};
 
@@ -95,7 +95,7 @@ impl Pacer {
 
     /// Whether the box and the gateway are asleep at this moment.
     pub fn is_asleep(&mut self, sandbox: &Sandbox) -> bool {
-        self.advance(sandbox, Duration::ZERO, Duration::ZERO)
+        self.advance(sandbox, Duration::ZERO, Duration::ZERO, Look::Thorough)
             .is_some_and(|rest| rest.state == RestState::Asleep)
     }
 
@@ -103,9 +103,9 @@ impl Pacer {
     /// `needs_caller` holds.
     pub fn settle(&mut self, sandbox: &Sandbox, needs_caller: impl Fn() -> bool) {
         let (began, horizon) = (Instant::now(), sandbox.elapsed() + AFTERGLOW);
-        let (mut skip, mut skips) = (Duration::ZERO, 0);
+        let (mut skip, mut skips, mut look) = (Duration::ZERO, 0, Look::Quick);
         while began.elapsed() < SETTLING && !sandbox.has_ended() {
-            let Some(rest) = self.advance(sandbox, std::mem::take(&mut skip), SLICE) else { continue };
+            let Some(rest) = self.advance(sandbox, std::mem::take(&mut skip), SLICE, look) else { continue };
             let now = sandbox.elapsed();
             let is_new = |timer: &&Timer| {
                 self.known_deadlines.iter().all(|known| known.abs_diff(now + timer.remaining).as_millis() > 3)
@@ -115,8 +115,10 @@ impl Pacer {
                 Some(remaining)
                     if may_skip && now + remaining < horizon && remaining < self.afterglow_left =>
                 {
-                    self.afterglow_left -= remaining;
-                    (skip, skips) = (remaining, skips + 1);
+                    if std::mem::replace(&mut look, Look::Thorough) == Look::Thorough {
+                        self.afterglow_left -= remaining;
+                        (skip, skips) = (remaining, skips + 1);
+                    }
                 }
                 _ => {
                     self.known_deadlines = rest.timers.iter().map(|timer| now + timer.remaining).collect();
@@ -143,7 +145,7 @@ impl Pacer {
         let (mut skip, mut is_first) = (Duration::ZERO, true);
         while !sandbox.has_ended() {
             let rest = match self.real_time {
-                false => self.advance(sandbox, std::mem::take(&mut skip), SLICE),
+                false => self.advance(sandbox, std::mem::take(&mut skip), SLICE, Look::Thorough),
                 true => None,
             };
             let now = sandbox.elapsed();
@@ -198,9 +200,9 @@ impl Pacer {
     }
 
     /// Gives the box's timers if, after the skip, it and the gateway came to rest together.
-    fn advance(&mut self, sandbox: &Sandbox, skip: Duration, patience: Duration) -> Option<Rest> {
+    fn advance(&mut self, sandbox: &Sandbox, skip: Duration, patience: Duration, look: Look) -> Option<Rest> {
         let before = self.gateway_mark();
-        let rest = sandbox.advance(skip, patience).filter(|rest| rest.state != RestState::Busy);
+        let rest = sandbox.advance(skip, patience, look).filter(|rest| rest.state != RestState::Busy);
         self.is_doubting &= rest.is_some();
         let rest = rest?;
         let activity = (sandbox.activity(), self.gateway_mark());

@@ -43,6 +43,10 @@ impl Flight {
     fn unfinished(&self) -> usize {
         self.exchange.body.len() + self.events.partial.data.len()
     }
+
+    fn remains(self) -> [Vec<u8>; 2] {
+        [self.events.partial.data, self.exchange.body]
+    }
 }
 
 pub(crate) struct Connection {
@@ -54,6 +58,8 @@ pub(crate) struct Connection {
     post_path: Option<String>,
     queue: VecDeque<Value>,
     flights: Vec<Flight>,
+    /// What had arrived of responses that were given up, until it is recorded.
+    abandoned: Vec<Vec<u8>>,
     /// The `initialize` request, once the server has been told that it is done.
     opening: Value,
     is_open: bool,
@@ -79,6 +85,7 @@ impl Connection {
             headers,
             queue: VecDeque::new(),
             flights: Vec::new(),
+            abandoned: Vec::new(),
             opening: Value::Null,
             is_open: false,
             awaited: None,
@@ -126,7 +133,7 @@ impl Connection {
     }
 
     pub fn close(&mut self, stage: &mut dyn Stage) {
-        self.flights.clear();
+        self.abandon_all();
         if self.headers.session.is_some() {
             self.start(
                 stage,
@@ -138,17 +145,27 @@ impl Connection {
         self.is_closed = true;
     }
 
+    fn abandon_all(&mut self) {
+        self.abandoned.extend(self.flights.drain(..).flat_map(Flight::remains));
+    }
+
+    /// Gives up every response, and hands over what has arrived of them.
+    pub fn remains(&mut self) -> Vec<Vec<u8>> {
+        self.abandon_all();
+        std::mem::take(&mut self.abandoned)
+    }
+
     /// The bytes that have arrived of all messages that are under way.
     pub fn unfinished(&self) -> usize {
         self.flights.iter().map(Flight::unfinished).sum()
     }
 
     pub fn receive(&mut self, stage: &mut dyn Stage, arrivals: &mut Arrivals) {
-        // Responses that never end share the room of one, and the oldest give way.
+        // Responses that never end share the room of one.
         while self.unfinished() > MESSAGE_LIMIT + LARGE
-            && let Some(oldest) = self.flights.iter().position(|flight| flight.unfinished() > 0)
+            && let Some(at) = self.least_needed()
         {
-            let flight = self.flights.remove(oldest);
+            let flight = self.flights.remove(at);
             self.land(flight, arrivals);
         }
         for mut flight in std::mem::take(&mut self.flights) {
@@ -161,6 +178,15 @@ impl Connection {
             }
         }
         self.pump(stage);
+        arrivals.stray.append(&mut self.abandoned);
+    }
+
+    /// The largest response that nothing waits for, or else the largest of all.
+    fn least_needed(&self) -> Option<usize> {
+        let is_spare =
+            |flight: &Flight| !flight.message.is_null() && self.awaited.as_ref() != Some(&flight.message);
+        let holding = self.flights.iter().enumerate().filter(|(_, flight)| flight.unfinished() > 0);
+        holding.max_by_key(|(_, flight)| (is_spare(flight), flight.unfinished())).map(|(at, _)| at)
     }
 
     fn pump(&mut self, stage: &mut dyn Stage) {
@@ -202,7 +228,8 @@ impl Connection {
     fn start(&mut self, stage: &mut dyn Stage, request: Vec<u8>, message: Value, hold: Duration) {
         if self.flights.len() >= MOST_FLIGHTS {
             // The oldest response that the server never finished.
-            self.flights.iter().position(|it| !it.message.is_null()).map(|at| self.flights.remove(at));
+            let oldest = self.flights.iter().position(|it| !it.message.is_null());
+            self.abandoned.extend(oldest.into_iter().flat_map(|at| self.flights.remove(at).remains()));
         }
         match Exchange::start(stage, self.route.address, request) {
             Ok(exchange) => {
@@ -308,7 +335,7 @@ impl Connection {
     /// Puts a new handshake before all that is waiting.
     fn renew(&mut self) {
         (self.headers.session, self.awaited, self.is_open, self.wants_stream) = (None, None, false, true);
-        self.flights.clear();
+        self.abandon_all();
         self.post_path.take_if(|_| self.route.style == Style::Sse);
         self.opening["id"] = RENEWAL.into();
         self.queue.push_front(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));

@@ -67,8 +67,10 @@ fn responses_that_never_end_give_way_to_later_ones_and_are_recorded() {
     let report = any("--calls 5", "http dangling");
     report.assert_complete();
     assert_eq!(report.results("count_notes"), [1, 2, 3, 4, 5]);
-    let is_dangling = |entry: &Value| entry["event"]["data"]["size"].as_u64() >= Some(6 << 20);
-    assert!(report.entries("output").iter().any(is_dangling));
+    let sizes =
+        report.entries("output").into_iter().filter_map(|entry| entry["event"]["data"]["size"].as_u64());
+    // The last may still be on its way when the server is stopped.
+    assert!(sizes.filter(|size| *size >= 6 << 20).count() >= 4);
 }
 
 #[test]

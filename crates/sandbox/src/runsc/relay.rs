@@ -24,7 +24,7 @@ use crate::channel::Channel;
 use crate::error::{Layer, Step};
 use crate::keeper::Supervisor;
 use crate::limits::{Cgroups, in_words};
-use crate::message::{FromInit, Report, Request, Rest, ToInit};
+use crate::message::{FromInit, Look, Report, Request, Rest, ToInit};
 use crate::{Limits, SetupError, Spec, sys};
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(20);
@@ -221,12 +221,13 @@ impl Relay<'_> {
         })))?;
         let mut sleep = Sleep::new(&self.usage);
         let ask_guest = || {
-            self.guest.send(&Request::Advance { skip: Duration::ZERO, patience: Duration::ZERO })?;
+            let (skip, patience) = (Duration::ZERO, Duration::ZERO);
+            self.guest.send(&Request::Advance { skip, patience, look: Look::Thorough })?;
             rests.recv().map_err(io::Error::other)
         };
         loop {
             match self.supervisor.receive()?.0 {
-                Request::Advance { skip, patience } => {
+                Request::Advance { skip, patience, .. } => {
                     if !skip.is_zero() {
                         self.guest.send(&Request::Skip(skip))?;
                     }

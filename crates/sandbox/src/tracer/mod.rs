@@ -20,7 +20,7 @@ use quaranta_record::{Event, Fork, Launch, Refused};
 use crate::arch::Registers;
 use crate::boundary::{Handles, filter};
 use crate::clock::{self, Clock, Quiet, Seen, Takeover};
-use crate::message::{Rest, RestState};
+use crate::message::{Look, Rest, RestState};
 use crate::{Command, Spec, sys};
 use calls::Pending;
 pub(crate) use calls::{STOPS, StatBuffer};
@@ -110,8 +110,8 @@ impl Tracer {
     }
 
     /// Whether the box sleeps, and until when.
-    pub(crate) fn rest(&mut self) -> Rest {
-        let mut state = if self.clock.is_settled() { self.look_at_threads() } else { RestState::Busy };
+    pub(crate) fn rest(&mut self, look: Look) -> Rest {
+        let mut state = if self.clock.is_settled() { self.look_at_threads(look) } else { RestState::Busy };
         // A thread that has just died looks asleep, and its parent has yet to be woken.
         if state == RestState::Asleep && self.handle_waiting(1) {
             state = RestState::Busy;
@@ -120,9 +120,9 @@ impl Tracer {
         Rest { state, timers, is_empty: self.tasks.threads.len() == 1 }
     }
 
-    fn look_at_threads(&mut self) -> RestState {
+    fn look_at_threads(&mut self, look: Look) -> RestState {
         // This follows every call. One look will do if nothing ran meanwhile, as nothing was then woken.
-        if !self.quiet.is_still_awake(&self.tasks) {
+        if look == Look::Quick && !self.quiet.is_still_awake(&self.tasks) {
             let before = self.tasks.processor_time();
             if self.clock.find_waits(&self.tasks) == Seen::Asleep && self.tasks.processor_time() == before {
                 self.quiet.note_sleep();
