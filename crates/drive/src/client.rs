@@ -231,7 +231,8 @@ impl<'a> Client<'a> {
         wait.elapsed() >= self.plan.patience.saturating_mul(busy_factor)
     }
 
-    /// Gives the time that it waited, which is not the server's. A pause is too short to wait for one.
+    /// Gives the time that it waited, which is not the server's. `pause` takes no turn, since the wait
+    /// could use up all of its time.
     fn take_turn(&mut self) -> Duration {
         let began = Instant::now();
         self.transport.iter_mut().for_each(|transport| transport.take_turn(self.last_request));

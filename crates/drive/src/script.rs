@@ -1,7 +1,6 @@
 //! The user's own calls.
 
-use std::sync::Arc;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use quaranta_record::{Call, CallTarget, Event, Outcome, Remark, RequestedHost};
 use regex::Regex;

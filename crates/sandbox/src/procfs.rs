@@ -28,12 +28,6 @@ pub(crate) struct Stat {
     pub(crate) faults: u64,
 }
 
-impl Stat {
-    pub(crate) fn is_awake(self) -> bool {
-        !b"SZX".contains(&self.state)
-    }
-}
-
 impl StatFile {
     pub(crate) fn open(process: i32, thread: i32) -> Self {
         Self::at(format!("/proc/{process}/task/{thread}/stat").as_ref())

@@ -16,7 +16,7 @@ use crate::tracer::{Task, Tasks, interrupt};
 
 const TIMEOUT_AT: usize = 3;
 const LOOK_EVERY: Duration = Duration::from_millis(20);
-/// Where most idle threads are. One that is in these and not running needs no further look.
+/// Where most idle threads are. A quick look takes one that is in these, and not running, to be asleep.
 const ONLY_WAIT: [c_long; 3] = [SYS_futex, SYS_epoll_wait, SYS_epoll_pwait];
 const INTERRUPTED: i64 = -(EINTR as i64);
 /// With this result the kernel makes the call again, unless a signal's handler has to run.

@@ -28,7 +28,7 @@ impl Task {
 
     /// Nothing while it sleeps.
     pub(crate) fn stat_if_awake(&self) -> Option<Stat> {
-        self.stat.read().filter(|stat| !self.is_stopped && stat.is_awake())
+        self.stat.read().filter(|stat| !self.is_stopped && !b"SZX".contains(&stat.state))
     }
 }
 
