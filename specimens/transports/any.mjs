@@ -65,6 +65,7 @@ const server = createServer((request, response) => {
   else (transport === "sse" ? sse : streamable)(request, response);
 });
 if (has("mute-port")) createServer(() => {}).listen(9090);
+if (has("stalling-port")) createServer((_, response) => response.writeHead(200, STREAM).write("data: half\n")).listen(2000);
 if (transport === "stdio") serve();
 else if (has("announced")) server.listen(0, () => console.log(`At http://localhost:${server.address().port}${path}`));
 else server.listen(3000, "127.0.0.1");

@@ -3,12 +3,12 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use quaranta_record::{Event, Limit, LimitHit, Output, OutputStream, Payload, Remark, Sink, Stop, StopStep};
+use quaranta_record::{Event, Limit, LimitHit, Remark, Sink, Stop, StopStep};
 use serde_json::{Value, json};
 
 use crate::arguments::Writer;
 use crate::link::Link;
-use crate::transport::Message;
+use crate::transport::{Message, stray_message};
 use crate::{Plan, Progress, Signal, Stage, Volume, answers};
 
 /// A program that prints this much before its first message is not going to send one.
@@ -150,8 +150,7 @@ impl<'a> Client<'a> {
 
     /// Records a message that no other event holds.
     pub fn keep(&self, message: &Message) {
-        let data = Payload::uncut(message.raw.clone());
-        self.sink.record(Event::Output(Output { stream: OutputStream::Message, data }));
+        self.sink.record(stray_message(message.raw.clone()));
     }
 
     fn send(&mut self, message: Value) {
@@ -254,8 +253,7 @@ impl<'a> Client<'a> {
             if is_awaited && reply.is_none() {
                 reply = Some(message);
             } else {
-                let data = Payload::uncut(message.raw);
-                self.sink.record(Event::Output(Output { stream: OutputStream::Message, data }));
+                self.sink.record(stray_message(message.raw));
                 self.react(&message.value);
             }
         }

@@ -3,13 +3,13 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use quaranta_record::{Event, Output, OutputStream, Payload, Remark, Sink};
+use quaranta_record::{Event, Remark, Sink};
 use serde_json::Value;
 
 use crate::Stage;
 use crate::http::{Arrivals, Connection, Search};
 use crate::stdio::Stdio;
-use crate::transport::{Message, Printed};
+use crate::transport::{Message, Printed, stray_message};
 use crate::turn::{LARGE, TURNS, Turn};
 
 /// A server that reads its input gets this long to answer there before its ports are tried.
@@ -62,6 +62,17 @@ impl Link {
         }
     }
 
+    /// Gives up the responses that are under way, and gives what had arrived of them.
+    fn remains(&mut self) -> Vec<Vec<u8>> {
+        match &mut self.way {
+            Way::Http(connection) => connection.remains(),
+            Way::Undecided { search, .. } => {
+                search.current.iter_mut().flat_map(|(it, _)| it.remains()).collect()
+            }
+            Way::Stdio => Vec::new(),
+        }
+    }
+
     /// Waits for a turn if a large message is arriving, and else gives up any that it has.
     pub fn take_turn(&mut self, deadline: Instant) {
         if self.stdio.unfinished() + self.connection().map_or(0, Connection::unfinished) < LARGE {
@@ -91,8 +102,7 @@ impl Link {
 
     fn record(&self, strays: Vec<Vec<u8>>) {
         for stray in strays.into_iter().filter(|stray| !stray.is_empty()) {
-            self.sink
-                .record(Event::Output(Output { stream: OutputStream::Message, data: Payload::uncut(stray) }));
+            self.sink.record(stray_message(stray));
         }
     }
 
@@ -111,6 +121,7 @@ impl Link {
             self.sink.record(Event::Note(Remark::new(note)));
             self.way = Way::Http(Box::new(connection));
         } else if on_stdio {
+            arrivals.stray.extend(self.remains());
             self.way = Way::Stdio;
         }
     }
@@ -160,9 +171,7 @@ impl Link {
 
 impl Drop for Link {
     fn drop(&mut self) {
-        if let Way::Http(connection) = &mut self.way {
-            let remains = connection.remains();
-            self.record(remains);
-        }
+        let remains = self.remains();
+        self.record(remains);
     }
 }

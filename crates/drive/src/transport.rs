@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use quaranta_record::Pruned;
+use quaranta_record::{Event, Output, OutputStream, Payload, Pruned};
 use regex::Regex;
 use serde_json::Value;
 
@@ -25,6 +25,11 @@ impl Message {
     pub fn of(value: Value) -> Self {
         Self { raw: value.to_string().into(), value, count: 0, is_cut: false }
     }
+}
+
+/// For a message, or a part of one, that no other event holds.
+pub(crate) fn stray_message(raw: Vec<u8>) -> Event {
+    Event::Output(Output { stream: OutputStream::Message, data: Payload::uncut(raw) })
 }
 
 /// What one server process has written.

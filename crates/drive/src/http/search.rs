@@ -51,9 +51,13 @@ impl Search {
             let has_others = self.pending.iter().any(|(route, _)| route.address != address);
             match connection.outcome.take() {
                 Some(Outcome::Found) => return Some(connection),
-                Some(outcome) => self.rule_out(stage, &connection, outcome),
+                Some(outcome) => {
+                    arrivals.stray.extend(connection.remains());
+                    self.rule_out(stage, &connection, outcome);
+                }
                 None if has_others && since.elapsed() > SILENCE && stage.is_waiting() => {
                     self.pending.retain(|(route, _)| route.address != address);
+                    arrivals.stray.extend(connection.remains());
                 }
                 None => self.current = Some((connection, since)),
             }

@@ -74,6 +74,13 @@ fn responses_that_never_end_give_way_to_later_ones_and_are_recorded() {
 }
 
 #[test]
+fn a_response_that_never_ends_is_recorded_also_before_the_endpoint_is_known() {
+    let report = any("", "http stalling-port");
+    report.assert_complete();
+    assert!(report.entries("output").iter().any(|entry| entry["event"]["data"].to_string().contains("half")));
+}
+
+#[test]
 fn a_crash_in_a_call_is_no_answer() {
     for args in ["http crashes", "sse crashes"] {
         let report = any("", args);
