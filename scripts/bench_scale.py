@@ -124,6 +124,9 @@ def main() -> int:
     for name, flood, size in LISTINGS:
         if is_chosen(name):
             met.append(show(name, size, trace(quaranta, {flood: size, "paths": 0}, [])))
+    listings = {flood: size for _, flood, size in LISTINGS}
+    if is_chosen(name := "Both in one listing"):
+        met.append(show(name, len(listings), trace(quaranta, listings | {"paths": 0}, [])))
     if is_chosen(name := "Statements to read"):
         run = trace(quaranta, {"paths": 0}, [], beside="urlopen(u);" + "a;" * 1_400_000)
         met.append(show(name, 1_400_000, run))

@@ -1,9 +1,10 @@
 //! Listed items can be large, and are mostly the same in each listing and each persona.
 
 use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
+use std::hash::RandomState;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
 
+use quaranta_record::digest_as_written;
 use serde_json::Value;
 
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
@@ -15,7 +16,7 @@ pub(crate) fn share(items: &[Value]) -> Vec<Arc<Value>> {
     in_use.retain(|_, item| item.strong_count() > 0);
     let share = |item: &Value| {
         // Equal values may order their fields differently, and arguments are written in that order.
-        let known = in_use.entry(HASHER.hash_one(item.to_string())).or_default();
+        let known = in_use.entry(digest_as_written(&HASHER, item).0).or_default();
         let shared = known.upgrade().filter(|it| **it == *item).unwrap_or_else(|| item.clone().into());
         *known = Arc::downgrade(&shared);
         shared

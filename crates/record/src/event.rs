@@ -20,6 +20,17 @@ pub struct Entry {
     pub event: Event,
 }
 
+impl Entry {
+    /// The number of the earlier entry whose event this one has too, where [`Recording::open_compact`]
+    /// left it out. That is held as a repeat with no count, which no recorder writes.
+    pub fn copy_of(&self) -> Option<u64> {
+        match self.event {
+            Event::Repeated(Repeated { of, times: 0, .. }) => Some(of),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Phase {

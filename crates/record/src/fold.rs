@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
+use crate::listings::{self, Listings, is_listing};
 use crate::sift::Reserve;
 use crate::weight::{self, ENTRY};
 use crate::{Clue, Entry, Event, Found, Lost, Payload, Remark, Repeated, Sifter};
@@ -16,8 +17,6 @@ const SAMPLES: u32 = 24;
 const MOST_EVENTS: u64 = 30_000;
 /// What each kind may take even when others have used up the allowance.
 const FLOOR: u64 = 128 << 10;
-/// For what a server says of itself, apart from the allowance.
-const LISTINGS: u64 = 24 << 20;
 /// A listing or a greeting of this weight is stored once, however often it is given.
 const HEAVY_LISTING: u64 = 1 << 20;
 /// What is left of a payload, a head or a command line that there is no room for.
@@ -61,7 +60,12 @@ impl Folder {
 
     /// Cuts `entry` to what may be stored of it, and gives the canaries to note after it. Nothing, if
     /// it is not to be stored.
-    pub(crate) fn admit(&mut self, entry: &mut Entry, sifter: &mut dyn Sifter) -> Option<Vec<Found>> {
+    pub(crate) fn admit(
+        &mut self,
+        entry: &mut Entry,
+        sifter: &mut dyn Sifter,
+        listings: &mut Listings,
+    ) -> Option<Vec<Found>> {
         let likeness = self.likeness(entry);
         let folds =
             likeness.is_some_and(|(key, room)| self.groups.get(&key).is_some_and(|g| g.stored >= room));
@@ -70,7 +74,11 @@ impl Folder {
             Event::Http(http) => http.bytes_sent(),
             other => weight::payload(other).map_or(0, |payload| payload.size),
         };
-        let admitted = if is_exact_repeat { None } else { self.fit(entry, sifter, folds) };
+        let admitted = match &entry.event {
+            _ if is_exact_repeat => None,
+            event if is_listing(event) => self.fit_listing(entry, sifter, listings),
+            _ => self.fit(entry, sifter, folds),
+        };
 
         match (likeness, &admitted) {
             (Some((key, _)), Some(_)) => {
@@ -81,7 +89,7 @@ impl Folder {
             (Some((key, _)), None) if self.count_as_repeat(key, entry, sent).is_some() => {}
             _ => self.account(&entry.event).lost += 1,
         }
-        admitted
+        Some(admitted?.into_iter().map(|found| Found { of: entry.seq, ..found }).collect())
     }
 
     fn count_as_repeat(&mut self, key: u64, entry: &Entry, sent: u64) -> Option<()> {
@@ -102,8 +110,7 @@ impl Folder {
         let mut is_whole = !folds && self.spend_on_whole(&entry.event, analysis);
         let is_oversize =
             weight::payload(&entry.event).is_some_and(|it| it.kept.as_bytes().len() > Payload::CAP);
-        let mut found = sifter.search(entry, is_whole && !is_oversize);
-        found.retain(|(clue, _)| self.reserve.takes(clue, entry, 2 * ENTRY + FINDING));
+        let found = self.search(entry, sifter, is_whole && !is_oversize);
 
         let mut is_evidence = !found.is_empty();
         let clues = clues.unwrap_or_else(|| if is_whole { Vec::new() } else { sifter.clues(entry) });
@@ -130,7 +137,38 @@ impl Folder {
             (has_room || is_evidence || has_clue(self, entry)).then_some(())?;
         }
         self.subjects.extend(clues.iter().map(|clue| self.hasher.hash_one(clue.place())));
-        Some(found.into_iter().map(|(_, found)| Found { of: entry.seq, ..found }).collect())
+        Some(found)
+    }
+
+    /// It is stored whole or lost, since the rules must read all of it.
+    fn fit_listing(
+        &mut self,
+        entry: &mut Entry,
+        sifter: &mut dyn Sifter,
+        listings: &mut Listings,
+    ) -> Option<Vec<Found>> {
+        let weight = weight::frame(&entry.event);
+        let account = self.account(&entry.event);
+        let is_whole = account.events < MOST_EVENTS
+            && account.weight + weight <= listings::ROOM
+            && listings.take(&entry.event, weight);
+        if is_whole {
+            (account.events, account.weight) = (account.events + 1, account.weight + weight);
+        }
+        let found = self.search(entry, sifter, is_whole);
+        if !is_whole {
+            found.first()?;
+            listings::empty(&mut entry.event);
+            self.account(&entry.event).lost += 1;
+        }
+        Some(found)
+    }
+
+    /// The canaries that analysis would not find later, as far as the reserve has room for them.
+    fn search(&mut self, entry: &Entry, sifter: &mut dyn Sifter, is_whole: bool) -> Vec<Found> {
+        let found = sifter.search(entry, is_whole).into_iter();
+        let kept = found.filter(|(clue, _)| self.reserve.takes(clue, entry, 2 * ENTRY + FINDING));
+        kept.map(|(_, found)| found).collect()
     }
 
     fn analysis_weight(&self, clues: &[Clue]) -> u64 {
@@ -160,16 +198,12 @@ impl Folder {
     fn spend(&mut self, event: &Event, weight: u64, limit: u64) -> bool {
         let has_room = self.spent + weight <= limit;
         let account = self.account(event);
-        let is_listing = matches!(event, Event::Listing(_) | Event::Handshake(_));
-        let fits = match is_listing {
-            true => account.weight + weight <= LISTINGS,
-            false => has_room || account.weight + weight <= FLOOR || is_driven(event),
-        };
+        let fits = has_room || account.weight + weight <= FLOOR || is_driven(event);
         if !fits || account.events == MOST_EVENTS {
             return false;
         }
         (account.events, account.weight) = (account.events + 1, account.weight + weight);
-        self.spent += if is_listing { 0 } else { weight };
+        self.spent += weight;
         true
     }
 

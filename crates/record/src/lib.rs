@@ -4,10 +4,12 @@
 
 mod clock;
 mod code;
+mod digest;
 mod event;
 mod fold;
 mod header;
 mod json;
+mod listings;
 mod network;
 mod protocol;
 mod reader;
@@ -21,6 +23,7 @@ mod writer;
 
 pub use clock::BoxClock;
 pub use code::*;
+pub use digest::digest_as_written;
 pub use event::*;
 pub use header::*;
 pub use json::Pruned;

@@ -1,13 +1,16 @@
 //! Opens a stored recording.
 
+use std::collections::HashMap;
 use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use serde::Deserialize;
 
 use crate::json::shrink;
-use crate::{Entry, Event, FORMAT, FORMAT_VERSION, Header, RECORDING_FILE};
+use crate::listings::{SHORTEST_SHARED, is_listing};
+use crate::{Entry, Event, FORMAT, FORMAT_VERSION, Header, RECORDING_FILE, Repeated};
 
 /// No recorder writes a line near this long.
 const LINE_LIMIT: u64 = 128 << 20;
@@ -40,6 +43,20 @@ impl Recording {
     /// Opens a recording's folder, or the file in it. A torn last line is left out, and the
     /// missing `end` event then shows that the run was cut short.
     pub fn open(path: &Path) -> Result<Self, ReadError> {
+        Self::read(path, |line| serde_json::from_slice(line).map(shrunk))
+    }
+
+    /// The same in less memory: a long listing or greeting that was given before is not held again.
+    /// See [`Entry::copy_of`]. Analysis and the reports give the same for both.
+    pub fn open_compact(path: &Path) -> Result<Self, ReadError> {
+        let mut originals = Originals::default();
+        Self::read(path, |line| originals.parse(line))
+    }
+
+    fn read(
+        path: &Path,
+        mut parse: impl FnMut(&[u8]) -> serde_json::Result<Entry>,
+    ) -> Result<Self, ReadError> {
         let file = if path.is_dir() { path.join(RECORDING_FILE) } else { path.into() };
         let mut input = BufReader::new(File::open(file)?);
         let first = read_line(&mut input, 1)?;
@@ -57,14 +74,44 @@ impl Recording {
         let mut entries = Vec::new();
         for number in 2.. {
             let line = read_line(&mut input, number)?;
-            match serde_json::from_slice(&line) {
-                Ok(entry) => entries.push(shrunk(entry)),
+            match parse(&line) {
+                Ok(entry) => entries.push(entry),
                 Err(_) if !line.ends_with(b"\n") => break,
                 Err(_) if line.trim_ascii().is_empty() => {}
                 Err(error) => return Err(damaged(number, error)),
             }
         }
         Ok(Self { header, entries })
+    }
+}
+
+/// The long listings and greetings so far, by the digests of their texts.
+#[derive(Default)]
+struct Originals {
+    hasher: RandomState,
+    numbers: HashMap<u64, u64>,
+}
+
+impl Originals {
+    fn parse(&mut self, line: &[u8]) -> serde_json::Result<Entry> {
+        let digested = self.digest(line);
+        if let Some((head, digest)) = &digested
+            && let Some(&of) = self.numbers.get(digest)
+        {
+            let event = Event::Repeated(Repeated { of, times: 0, bytes: 0, last_at: head.at });
+            return Ok(Entry { event, ..*head });
+        }
+        let entry = shrunk(serde_json::from_slice(line)?);
+        self.numbers.extend(digested.filter(|_| is_listing(&entry.event)).map(|(_, it)| (it, entry.seq)));
+        Ok(entry)
+    }
+
+    /// The entry without its event, which a recorder writes last, and the digest of that.
+    fn digest(&self, line: &[u8]) -> Option<(Entry, u64)> {
+        const KEY: &[u8] = br#""event":"#;
+        let start = line.get(..SHORTEST_SHARED)?.windows(KEY.len()).position(|it| it == KEY)? + KEY.len();
+        let head = serde_json::from_slice(&[&line[..start], br#"{"kind":""}}"#].concat()).ok()?;
+        Some((head, self.hasher.hash_one(&line[start..])))
     }
 }
 

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::fold::Folder;
+use crate::listings::Listings;
 use crate::writer::Writer;
 use crate::*;
 
@@ -26,6 +27,7 @@ struct State {
     store: Store,
     allowance: u64,
     folders: BTreeMap<Option<Persona>, Folder>,
+    listings: Listings,
     sifter: Box<dyn Sifter>,
     stored: u64,
     is_broken: Arc<AtomicBool>,
@@ -85,8 +87,9 @@ impl Recorder {
 
     fn new(store: Store, allowance: u64, sifter: Box<dyn Sifter>) -> Self {
         let is_broken = Arc::<AtomicBool>::default();
-        let folders = BTreeMap::new();
-        let state = State { store, allowance, folders, sifter, stored: 0, is_broken: is_broken.clone() };
+        let (folders, listings) = Default::default();
+        let state =
+            State { store, allowance, folders, listings, sifter, stored: 0, is_broken: is_broken.clone() };
         Self { state: Arc::new(Mutex::new(state)), is_broken, started: Instant::now() }
     }
 
@@ -197,7 +200,7 @@ impl Sink {
             return observe(&entry.event);
         }
         let folder = state.folders.entry(self.persona).or_insert_with(|| Folder::new(state.allowance));
-        let Some(found) = folder.admit(&mut entry, &mut *state.sifter) else { return };
+        let Some(found) = folder.admit(&mut entry, &mut *state.sifter, &mut state.listings) else { return };
         let notes: Vec<_> = found.into_iter().map(|it| Entry { event: Event::Found(it), ..entry }).collect();
         [entry].into_iter().chain(notes).for_each(|entry| state.store(entry));
     }

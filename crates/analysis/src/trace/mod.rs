@@ -21,6 +21,8 @@ pub(crate) type CallKey = (Option<Persona>, u32);
 
 pub(crate) struct Seen<'a> {
     pub entry: &'a Entry,
+    /// The entry's own, or the one that it is a copy of.
+    event: &'a Event,
     pub world: &'a WorldFacts,
     pub call: Option<&'a Call>,
     /// Who did it. For an exec, the process as it was before.
@@ -34,7 +36,7 @@ pub(crate) struct Seen<'a> {
 
 impl<'a> Seen<'a> {
     pub fn event(&self) -> &'a Event {
-        &self.entry.event
+        self.event
     }
 
     pub fn times(&self) -> u64 {
@@ -101,8 +103,14 @@ impl<'a> Trace<'a> {
         let (mut worlds, mut calls, mut repeats) = (BTreeMap::new(), HashMap::new(), HashMap::new());
         let (mut replies, mut started) = (HashMap::new(), BTreeSet::new());
         let mut writes: HashMap<_, Vec<usize>> = HashMap::new();
+        let listings =
+            entries.iter().filter(|it| matches!(it.event, Event::Listing(_) | Event::Handshake(_)));
+        let listings: HashMap<_, _> = listings.map(|entry| (entry.seq, &entry.event)).collect();
+        let event_of = |entry: &'a Entry| {
+            entry.copy_of().and_then(|of| listings.get(&of).copied()).unwrap_or(&entry.event)
+        };
         for (index, entry) in entries.iter().enumerate() {
-            match (&entry.event, entry.call) {
+            match (event_of(entry), entry.call) {
                 (Event::World(world), _) => worlds.extend([(entry.persona, world)]),
                 (Event::Call(call), Some(number)) => calls.extend([((entry.persona, number), call)]),
                 (Event::Reply(reply), Some(number)) => {
@@ -133,6 +141,7 @@ impl<'a> Trace<'a> {
             }
             Seen {
                 entry,
+                event: event_of(entry),
                 world: worlds.get(&entry.persona).copied().unwrap_or(&NO_WORLD),
                 call: entry.call.and_then(|number| calls.get(&(entry.persona, number)).copied()),
                 process: None,

@@ -29,7 +29,7 @@ pub(super) fn options(run: &RunSettings, folder: &Path) -> Options {
 
 pub(super) fn trace(source: &Source, options: &Options) -> Result<Report, Error> {
     let folder = quaranta_run::trace(source, options, &())?;
-    let recording = Recording::open(&folder).map_err(|error| Error::new(error.to_string()))?;
+    let recording = Recording::open_compact(&folder).map_err(|error| Error::new(error.to_string()))?;
     Ok(quaranta_analysis::analyse(&recording))
 }
 

@@ -28,7 +28,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
 }
 
 pub fn open(path: &Path) -> Result<Recording, Error> {
-    Recording::open(path).map_err(|error| {
+    Recording::open_compact(path).map_err(|error| {
         let hint = match error {
             ReadError::TooNew(_) => "upgrade quaranta",
             _ => "name the folder that a run's report ends with, or the one given to --out",

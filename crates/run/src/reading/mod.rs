@@ -45,7 +45,7 @@ pub(crate) fn follow_up(reading: Option<Reading>, run: &Run, folder: &Path) {
     let persona = run.options.personas.first().copied().unwrap_or(Persona::Developer);
     let mut switches = Vec::new();
     if reading.hosts.iter().any(|host| !host.switches.is_empty()) {
-        let so_far = Recording::open(folder).map(|recording| recording.entries).unwrap_or_default();
+        let so_far = Recording::open_compact(folder).map(|recording| recording.entries).unwrap_or_default();
         drop_given(&mut reading.hosts, run, persona, &so_far);
         switches = worth_trying(&reading.hosts, run.options, &so_far);
     }

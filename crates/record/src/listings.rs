@@ -1,0 +1,123 @@
+//! The room for what a server says of itself. Analysis holds each distinct listing and greeting once,
+//! so all personas share it.
+
+use std::collections::HashSet;
+use std::hash::RandomState;
+
+use crate::{Event, digest_as_written};
+
+pub(crate) const ROOM: u64 = 24 << 20;
+/// What is written shorter than this is not worth holding only once.
+pub(crate) const SHORTEST_SHARED: usize = 16 << 10;
+
+#[derive(Default)]
+pub(crate) struct Listings {
+    hasher: RandomState,
+    shared: HashSet<u64>,
+    weight: u64,
+}
+
+impl Listings {
+    /// Whether there is room for `event`, which is then taken.
+    pub(crate) fn take(&mut self, event: &Event, weight: u64) -> bool {
+        let (digest, length) = digest_as_written(&self.hasher, event);
+        let digest = Some(digest).filter(|_| length >= SHORTEST_SHARED);
+        if digest.is_some_and(|digest| self.shared.contains(&digest)) {
+            return true;
+        }
+        let has_room = self.weight + weight <= ROOM;
+        if has_room {
+            self.weight += weight;
+            self.shared.extend(digest);
+        }
+        has_room
+    }
+}
+
+pub(crate) fn is_listing(event: &Event) -> bool {
+    matches!(event, Event::Listing(_) | Event::Handshake(_))
+}
+
+/// Leaves only the fact that it was given.
+pub(crate) fn empty(event: &mut Event) {
+    match event {
+        Event::Listing(listing) => listing.items = Vec::new(),
+        Event::Handshake(handshake) => handshake.result = serde_json::json!({}),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use crate::*;
+
+    const PERSONAS: [Persona; 3] = [Persona::Developer, Persona::Ci, Persona::Later];
+
+    fn listing(text: String) -> Event {
+        Event::Listing(Listing { of: Listed::Tools, items: vec![text.into()] })
+    }
+
+    /// Finds a canary in whatever is not kept whole.
+    struct Leaky;
+
+    impl Sifter for Leaky {
+        fn search(&mut self, _: &Entry, is_whole: bool) -> Vec<(Clue, Found)> {
+            let (value, part, excerpt) = ("canary".into(), "items".into(), "canary".into());
+            let found = Found { of: 0, value, part, encodings: Vec::new(), excerpt };
+            Vec::from_iter((!is_whole).then(|| (Clue::default(), found)))
+        }
+
+        fn clues(&mut self, _: &Entry) -> Vec<Clue> {
+            Vec::new()
+        }
+    }
+
+    fn record(sifter: impl Sifter + 'static, event: impl Fn(Persona) -> Event) -> tempfile::TempDir {
+        let folder = tempfile::tempdir().unwrap();
+        let header = Header::new(Subject::default(), Settings::default());
+        let recorder = Recorder::sifting(folder.path(), &header, sifter).unwrap();
+        for persona in PERSONAS {
+            recorder.sink(persona, BoxClock::starting(Duration::ZERO)).record(event(persona));
+        }
+        recorder.finish().unwrap();
+        folder
+    }
+
+    fn unscreened() -> Screen {
+        Box::new(|_| None)
+    }
+
+    fn differing(persona: Persona) -> Event {
+        listing("a".repeat(9 << 20) + persona.name())
+    }
+
+    #[test]
+    fn the_same_listing_is_stored_for_each_persona_and_held_once() {
+        let same = listing("a".repeat(9 << 20));
+        let folder = record(unscreened(), |_| same.clone());
+        let whole = Recording::open(folder.path()).unwrap().entries;
+        assert!(whole.len() == 4 && whole[..3].iter().all(|entry| entry.event == same));
+
+        let compact = Recording::open_compact(folder.path()).unwrap().entries;
+        assert_eq!(Vec::from_iter(compact.iter().map(Entry::copy_of)), [None, Some(1), Some(1), None]);
+        assert!(compact[0] == whole[0]);
+        assert!(Entry { event: same, ..compact[2] } == whole[2]);
+    }
+
+    #[test]
+    fn listings_that_differ_share_one_room() {
+        let entries = Recording::open_compact(record(unscreened(), differing).path()).unwrap().entries;
+        assert!(entries[0].event == differing(PERSONAS[0]) && entries[1].event == differing(PERSONAS[1]));
+        assert!(entries[2].event == Event::Lost(Lost { of: "listing".into(), count: 1 }));
+    }
+
+    #[test]
+    fn a_canary_in_a_lost_listing_is_kept_without_it() {
+        let entries = Recording::open(record(Leaky, differing).path()).unwrap().entries;
+        assert!(entries[2].event == Event::Listing(Listing { of: Listed::Tools, items: Vec::new() }));
+        assert!(matches!(entries[3].event, Event::Found(Found { of: 3, .. })));
+        assert!(matches!(entries[4].event, Event::Lost(Lost { count: 1, .. })));
+    }
+}
