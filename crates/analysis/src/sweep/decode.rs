@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 use data_encoding::{Encoding, Specification};
-use regex::bytes::{Captures, Regex};
+use regex::bytes::Regex;
 
 use super::inflate;
 
@@ -160,7 +160,7 @@ fn unescaped(bytes: &[u8], budget: &mut Budget) -> Option<Layer> {
     static TEXT: LazyLock<Regex> = LazyLock::new(|| pattern("[ -~]{16,}"));
     // Binary noise is full of lone escapes.
     let first = TEXT.find_iter(bytes).find_map(|text| ESCAPE.find(text.as_bytes()))?;
-    let plain = |found: &Captures| match &found[0] {
+    let plain = |escape: &[u8]| match escape {
         br"\n" => *b"\n",
         br"\r" => *b"\r",
         br"\t" => *b"\t",
@@ -171,13 +171,16 @@ fn unescaped(bytes: &[u8], budget: &mut Budget) -> Option<Layer> {
         }
     };
     let encoding = if first.as_bytes().starts_with(b"%") { "percent" } else { "escapes" };
-    let layer = || Layer {
-        encoding,
-        start: None,
-        bytes: ESCAPE.replace_all(bytes, plain).into(),
-        origin: Origin::Guess,
-    };
-    budget.spend(bytes.len()).then(layer)
+    budget.spend(bytes.len()).then_some(())?;
+    // `replace_all` would gather captures for each escape, and JSON in JSON is full of them.
+    let (mut undone, mut copied) = (Vec::with_capacity(bytes.len()), 0);
+    for escape in ESCAPE.find_iter(bytes) {
+        undone.extend(&bytes[copied..escape.start()]);
+        undone.extend(plain(escape.as_bytes()));
+        copied = escape.end();
+    }
+    undone.extend(&bytes[copied..]);
+    Some(Layer { encoding, start: None, bytes: undone, origin: Origin::Guess })
 }
 
 /// Canaries are ASCII, so UTF-16 in either byte order only puts zeros between their bytes.
