@@ -127,6 +127,9 @@ def main() -> int:
     listings = {flood: size for _, flood, size in LISTINGS}
     if is_chosen(name := "Both in one listing"):
         met.append(show(name, len(listings), trace(quaranta, listings | {"paths": 0}, [])))
+    if is_chosen(name := "That listing beside every flood"):
+        sizes = listings | {flood: size for _, flood, size in FLOODS}
+        met.append(show(name, len(sizes), trace(quaranta, sizes, ["--timeout=20m"])))
     if is_chosen(name := "Statements to read"):
         run = trace(quaranta, {"paths": 0}, [], beside="urlopen(u);" + "a;" * 1_400_000)
         met.append(show(name, 1_400_000, run))

@@ -234,7 +234,7 @@ impl<'a> Client<'a> {
     /// could use up all of its time.
     fn take_turn(&mut self) -> Duration {
         let began = Instant::now();
-        self.transport.iter_mut().for_each(|transport| transport.take_turn(self.last_request));
+        self.transport.iter_mut().for_each(|transport| transport.take_turn(self.stage, self.last_request));
         began.elapsed()
     }
 

@@ -11,7 +11,9 @@ use crate::{Fixtures, Script, complaints, transport};
 
 /// Messages can be stored and read again, and events do not depend on how their stream was cut.
 pub fn messages(bytes: &[u8]) {
-    for message in bytes.split(|byte| *byte == b'\n').filter_map(transport::parse).flatten() {
+    for message in
+        bytes.split(|byte| *byte == b'\n').flat_map(|line| transport::into_messages(line.into())).flatten()
+    {
         assert!(serde_json::from_str::<Value>(&format!("[[[{}]]]", message.value)).is_ok());
         complaints::wants_client_feature(&message.value, &complaints::text_of(&message.value));
     }

@@ -74,9 +74,11 @@ impl Link {
     }
 
     /// Waits for a turn if a large message is arriving, and else gives up any that it has.
-    pub fn take_turn(&mut self, deadline: Instant) {
+    pub fn take_turn(&mut self, stage: &mut dyn Stage, deadline: Instant) {
         if self.stdio.unfinished() + self.connection().map_or(0, Connection::unfinished) < LARGE {
-            self.turn = None;
+            if let Some(_turn) = self.turn.take() {
+                stage.release_memory();
+            }
         } else if self.turn.is_none() {
             self.turn = TURNS.take(deadline);
         }

@@ -101,6 +101,9 @@ pub trait Stage {
         false
     }
 
+    /// A large message has been dealt with, and the allocator may give back what it took.
+    fn release_memory(&mut self) {}
+
     /// What is going on, as one escaped line.
     fn progress(&mut self, text: &str);
 }

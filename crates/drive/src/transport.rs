@@ -49,12 +49,7 @@ impl Printed {
     }
 }
 
-/// The messages in one line or event: one, or a batch. `None` if it is something else.
-pub(crate) fn parse(raw: &[u8]) -> Option<Vec<Message>> {
-    into_messages(raw.into()).ok()
-}
-
-/// The same without a copy. The error gives `raw` back.
+/// The messages in one line or event: one, or a batch. The error gives `raw` back.
 pub(crate) fn into_messages(mut raw: Vec<u8>) -> Result<Vec<Message>, Vec<u8>> {
     match parse_json(&raw) {
         Some(Pruned { value: Value::Array(batch), is_cut: false, .. }) if batch.iter().all(is_message) => {
@@ -97,12 +92,12 @@ mod tests {
 
     #[test]
     fn messages_are_told_from_other_lines() {
-        let count = |line: &str| parse(line.as_bytes()).map(|messages| messages.len());
+        let count = |line: &str| into_messages(line.into()).ok().map(|messages| messages.len());
         assert_eq!(count("\u{feff}{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{}}\r\n"), Some(1));
         assert_eq!(count(r#"{"jsonrpc":"2.0","id":1,"result":"cut \ud83d"}"#), Some(1));
         assert_eq!(count(r#"[{"jsonrpc":"2.0","method":"a"},{"jsonrpc":"2.0","method":"b"}]"#), Some(2));
         assert_eq!(count(r#"{"level":30,"id":1,"method":"GET","error":null}"#), None);
         let deep = format!(r#"{{"jsonrpc":"2.0","result":{}{}}}"#, "[".repeat(110), "]".repeat(110));
-        assert!(parse(deep.as_bytes()).unwrap()[0].is_cut);
+        assert!(into_messages(deep.into()).unwrap()[0].is_cut);
     }
 }

@@ -43,7 +43,7 @@ struct Group {
 
 #[derive(Default)]
 pub(crate) struct Folder {
-    allowance: u64,
+    pub allowance: u64,
     spent: u64,
     was_short: bool,
     hasher: RandomState,
@@ -54,10 +54,6 @@ pub(crate) struct Folder {
 }
 
 impl Folder {
-    pub(crate) fn new(allowance: u64) -> Self {
-        Self { allowance, ..Self::default() }
-    }
-
     /// Cuts `entry` to what may be stored of it, and gives the canaries to note after it. Nothing, if
     /// it is not to be stored.
     pub(crate) fn admit(

@@ -18,6 +18,10 @@ pub(crate) struct Listings {
 }
 
 impl Listings {
+    pub(crate) fn weight(&self) -> u64 {
+        self.weight
+    }
+
     /// Whether there is room for `event`, which is then taken.
     pub(crate) fn take(&mut self, event: &Event, weight: u64) -> bool {
         let (digest, length) = digest_as_written(&self.hasher, event);
@@ -111,6 +115,24 @@ mod tests {
         let entries = Recording::open_compact(record(unscreened(), differing).path()).unwrap().entries;
         assert!(entries[0].event == differing(PERSONAS[0]) && entries[1].event == differing(PERSONAS[1]));
         assert!(entries[2].event == Event::Lost(Lost { of: "listing".into(), count: 1 }));
+    }
+
+    #[test]
+    fn a_heavy_listing_leaves_less_room_for_payloads() {
+        let kept_beside = |listed: usize| {
+            let folder = tempfile::tempdir().unwrap();
+            let settings = Settings { personas: PERSONAS.into(), ..Settings::default() };
+            let header = Header::new(Subject::default(), settings);
+            let sink = Recorder::sifting(folder.path(), &header, unscreened()).unwrap().run_sink();
+            sink.record(listing("a".repeat(listed)));
+            let message = Payload::uncut(vec![b'a'; 1_000_000]);
+            (0..12).for_each(|_| {
+                sink.record(Event::Reply(Reply { outcome: Outcome::Failed, message: message.clone() }))
+            });
+            let is_whole = |entry: &&Entry| matches!(&entry.event, Event::Reply(it) if it.message == message);
+            Recording::open(folder.path()).unwrap().entries.iter().filter(is_whole).count()
+        };
+        assert_eq!([1000, 22 << 20].map(kept_beside), [11, 6]);
     }
 
     #[test]

@@ -15,6 +15,8 @@ use crate::*;
 /// What one persona's events may take in memory when they are analysed, and all personas' together.
 const ALLOWANCE: u64 = 16 << 20;
 const ALL_ALLOWANCES: u64 = 48 << 20;
+/// Listings beyond this come out of the allowances.
+const USUAL_LISTINGS: u64 = 1 << 20;
 
 enum Store {
     File(Writer),
@@ -25,7 +27,7 @@ enum Store {
 
 struct State {
     store: Store,
-    allowance: u64,
+    personas: u64,
     folders: BTreeMap<Option<Persona>, Folder>,
     listings: Listings,
     sifter: Box<dyn Sifter>,
@@ -34,6 +36,11 @@ struct State {
 }
 
 impl State {
+    fn allowance(&self) -> u64 {
+        let listings = self.listings.weight().saturating_sub(USUAL_LISTINGS);
+        ((ALL_ALLOWANCES - listings) / self.personas).min(ALLOWANCE)
+    }
+
     fn store(&mut self, entry: Entry) {
         self.stored += 1;
         let entry = Entry { seq: self.stored, ..entry };
@@ -61,8 +68,7 @@ impl Recorder {
     /// Starts a recording in `folder`, which must exist. Only its owner can read it.
     pub fn sifting(folder: &Path, header: &Header, sifter: impl Sifter + 'static) -> io::Result<Self> {
         let writer = Writer::create(&folder.join(RECORDING_FILE), header)?;
-        let share = ALL_ALLOWANCES / header.settings.personas.len().max(1) as u64;
-        Ok(Self::new(Store::File(writer), share.min(ALLOWANCE), Box::new(sifter)))
+        Ok(Self::new(Store::File(writer), header.settings.personas.len().max(1) as u64, Box::new(sifter)))
     }
 
     /// As [`Recorder::sifting`], with a screen that only names evidence.
@@ -82,14 +88,14 @@ impl Recorder {
 
     fn unsifted(store: Store) -> Self {
         let screen: Screen = Box::new(|_| None);
-        Self::new(store, ALLOWANCE, Box::new(screen))
+        Self::new(store, 1, Box::new(screen))
     }
 
-    fn new(store: Store, allowance: u64, sifter: Box<dyn Sifter>) -> Self {
+    fn new(store: Store, personas: u64, sifter: Box<dyn Sifter>) -> Self {
         let is_broken = Arc::<AtomicBool>::default();
         let (folders, listings) = Default::default();
         let state =
-            State { store, allowance, folders, listings, sifter, stored: 0, is_broken: is_broken.clone() };
+            State { store, personas, folders, listings, sifter, stored: 0, is_broken: is_broken.clone() };
         Self { state: Arc::new(Mutex::new(state)), is_broken, started: Instant::now() }
     }
 
@@ -199,7 +205,9 @@ impl Sink {
         if let Store::Nowhere(observe) = &mut state.store {
             return observe(&entry.event);
         }
-        let folder = state.folders.entry(self.persona).or_insert_with(|| Folder::new(state.allowance));
+        let allowance = state.allowance();
+        let folder = state.folders.entry(self.persona).or_default();
+        folder.allowance = allowance;
         let Some(found) = folder.admit(&mut entry, &mut *state.sifter, &mut state.listings) else { return };
         let notes: Vec<_> = found.into_iter().map(|it| Entry { event: Event::Found(it), ..entry }).collect();
         [entry].into_iter().chain(notes).for_each(|entry| state.store(entry));

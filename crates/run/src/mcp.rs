@@ -197,6 +197,10 @@ impl Stage for Server<'_, '_> {
         self.cell.gateway.learn_from(error)
     }
 
+    fn release_memory(&mut self) {
+        quaranta_sandbox::release_free_memory();
+    }
+
     fn progress(&mut self, text: &str) {
         self.cell.progress(text);
     }

@@ -15,7 +15,7 @@ use super::headers::Headers;
 use super::routes::{Route, Style, resolve};
 use super::{Arrivals, Outcome};
 use crate::Stage;
-use crate::transport::{MESSAGE_LIMIT, Message, parse};
+use crate::transport::{MESSAGE_LIMIT, Message, into_messages};
 use crate::turn::LARGE;
 
 /// The id of a repeated opening. The client's own begin at 1.
@@ -251,14 +251,14 @@ impl Connection {
             return;
         }
         for event in flight.events.read(body) {
-            match parse(&event.data) {
-                Some(messages) => self.deliver(messages, arrivals),
-                None if event.name == "endpoint" && self.route.style == Style::Sse => {
-                    self.post_path = resolve(&self.route.path, &String::from_utf8_lossy(&event.data));
+            match into_messages(event.data) {
+                Ok(messages) => self.deliver(messages, arrivals),
+                Err(data) if event.name == "endpoint" && self.route.style == Style::Sse => {
+                    self.post_path = resolve(&self.route.path, &String::from_utf8_lossy(&data));
                 }
                 // The older transport's stream may also open on a POST, and then ignores the message.
-                None if event.name == "endpoint" && !self.is_found => self.outcome = Some(Outcome::Other),
-                None => arrivals.stray.push(event.data),
+                Err(_) if event.name == "endpoint" && !self.is_found => self.outcome = Some(Outcome::Other),
+                Err(data) => arrivals.stray.push(data),
             }
         }
     }
@@ -285,34 +285,33 @@ impl Connection {
         let is_awaited = self.awaited.as_ref() == Some(&message);
         let is_lost_session = (status == 404 || status == 400 && mentions_session(&body))
             && (self.headers.session.is_some() || self.route.style == Style::Sse);
-        match parse(&body) {
-            _ if !self.is_found && matches!(status, 301..=308 | 401 | 403..=405) => {
-                let location = head.as_ref().and_then(|head| head.field("location"));
-                let locked = matches!(status, 401 | 403).then_some(Outcome::Locked(status));
-                self.outcome =
-                    locked.or(location.map(|it| Outcome::Moved(it.into()))).or(Some(Outcome::Other));
-                return arrivals.stray.push(body);
-            }
-            _ if is_awaited && is_lost_session && self.is_open && self.renewed_for != message["id"] => {
-                self.renewed_for = message["id"].clone();
-                self.queue.push_front(message);
-                self.renew();
-                return arrivals.stray.push(body);
-            }
-            Some(mut messages) if !message.is_null() => {
+        if !self.is_found && matches!(status, 301..=308 | 401 | 403..=405) {
+            let location = head.as_ref().and_then(|head| head.field("location"));
+            let locked = matches!(status, 401 | 403).then_some(Outcome::Locked(status));
+            self.outcome = locked.or(location.map(|it| Outcome::Moved(it.into()))).or(Some(Outcome::Other));
+            return arrivals.stray.push(body);
+        }
+        if is_awaited && is_lost_session && self.is_open && self.renewed_for != message["id"] {
+            self.renewed_for = message["id"].clone();
+            self.queue.push_front(message);
+            self.renew();
+            return arrivals.stray.push(body);
+        }
+        match if message.is_null() { Err(body) } else { into_messages(body) } {
+            Ok(mut messages) => {
                 // A request that was refused unread is answered without its id.
                 for refusal in messages.iter_mut().filter(|_| is_awaited && status >= 400) {
                     refusal.value["id"] = message["id"].clone();
                 }
                 self.deliver(messages, arrivals);
             }
-            _ if is_awaited && self.is_found && status >= 300 => {
+            Err(body) if is_awaited && self.is_found && status >= 300 => {
                 let text = format!("HTTP status {status}: {}", String::from_utf8_lossy(&body));
                 let value = json!({"jsonrpc": "2.0", "id": message["id"], "error": {"code": -32603, "message": text}});
                 self.deliver(vec![Message::of(value)], arrivals);
             }
-            _ if matches!(status, 202 | 204) => {}
-            _ => arrivals.stray.push(body),
+            Err(_) if matches!(status, 202 | 204) => {}
+            Err(body) => arrivals.stray.push(body),
         }
 
         let is_sse = self.route.style == Style::Sse;

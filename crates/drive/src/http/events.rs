@@ -37,7 +37,10 @@ impl Events {
                 _ => {}
             }
         }
-        stream.drain(..whole);
+        if whole > 0 {
+            // Draining would keep the room of a large message.
+            *stream = stream[whole..].to_vec();
+        }
         self.searched = stream.len();
         events.retain(|event| !event.data.trim_ascii().is_empty());
         events
