@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::RandomState;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
 
-use quaranta_record::digest_as_written;
+use quaranta_record::{digest_as_written, tight_copy};
 use serde_json::Value;
 
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
@@ -17,7 +17,7 @@ pub(crate) fn share(items: &[Value]) -> Vec<Arc<Value>> {
     let share = |item: &Value| {
         // Equal values may order their fields differently, and arguments are written in that order.
         let known = in_use.entry(digest_as_written(&HASHER, item).0).or_default();
-        let shared = known.upgrade().filter(|it| **it == *item).unwrap_or_else(|| item.clone().into());
+        let shared = known.upgrade().filter(|it| **it == *item).unwrap_or_else(|| tight_copy(item).into());
         *known = Arc::downgrade(&shared);
         shared
     };

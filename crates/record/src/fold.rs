@@ -70,13 +70,16 @@ impl Folder {
             Event::Http(http) => http.bytes_sent(),
             other => weight::payload(other).map_or(0, |payload| payload.size),
         };
+        let lost = self.account(&entry.event).lost;
         let admitted = match &entry.event {
             _ if is_exact_repeat => None,
             event if is_listing(event) => self.fit_listing(entry, sifter, listings),
             _ => self.fit(entry, sifter, folds),
         };
 
-        match (likeness, &admitted) {
+        // An emptied listing has no repeats: they are lost too.
+        let is_emptied = self.account(&entry.event).lost > lost;
+        match (likeness.filter(|_| !is_emptied), &admitted) {
             (Some((key, _)), Some(_)) => {
                 let repeated = Repeated { of: entry.seq, times: 0, bytes: 0, last_at: entry.at };
                 self.groups.entry(key).or_insert(Group { stored: 0, repeated }).stored += 1;
@@ -145,9 +148,7 @@ impl Folder {
     ) -> Option<Vec<Found>> {
         let weight = weight::frame(&entry.event);
         let account = self.account(&entry.event);
-        let is_whole = account.events < MOST_EVENTS
-            && account.weight + weight <= listings::ROOM
-            && listings.take(&entry.event, weight);
+        let is_whole = account.events < MOST_EVENTS && listings.take(&entry.event, weight, account.weight);
         if is_whole {
             (account.events, account.weight) = (account.events + 1, account.weight + weight);
         }

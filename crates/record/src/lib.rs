@@ -26,7 +26,7 @@ pub use code::*;
 pub use digest::digest_as_written;
 pub use event::*;
 pub use header::*;
-pub use json::Pruned;
+pub use json::{Pruned, tight_copy};
 pub use network::*;
 pub use protocol::*;
 pub use reader::{ReadError, Recording};

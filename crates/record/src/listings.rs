@@ -6,7 +6,9 @@ use std::hash::RandomState;
 
 use crate::{Event, digest_as_written};
 
-pub(crate) const ROOM: u64 = 24 << 20;
+const ROOM: u64 = 24 << 20;
+/// What a persona may take for each kind even when others have used up the room.
+const FLOOR: u64 = 1 << 20;
 /// What is written shorter than this is not worth holding only once.
 pub(crate) const SHORTEST_SHARED: usize = 16 << 10;
 
@@ -22,14 +24,17 @@ impl Listings {
         self.weight
     }
 
-    /// Whether there is room for `event`, which is then taken.
-    pub(crate) fn take(&mut self, event: &Event, weight: u64) -> bool {
+    /// Whether there is room for `event`, which is then taken. Its persona has `stored` so much of its kind.
+    pub(crate) fn take(&mut self, event: &Event, weight: u64, stored: u64) -> bool {
+        if stored + weight > ROOM {
+            return false;
+        }
         let (digest, length) = digest_as_written(&self.hasher, event);
         let digest = Some(digest).filter(|_| length >= SHORTEST_SHARED);
         if digest.is_some_and(|digest| self.shared.contains(&digest)) {
             return true;
         }
-        let has_room = self.weight + weight <= ROOM;
+        let has_room = self.weight + weight <= ROOM || stored + weight <= FLOOR;
         if has_room {
             self.weight += weight;
             self.shared.extend(digest);
@@ -115,6 +120,16 @@ mod tests {
         let entries = Recording::open_compact(record(unscreened(), differing).path()).unwrap().entries;
         assert!(entries[0].event == differing(PERSONAS[0]) && entries[1].event == differing(PERSONAS[1]));
         assert!(entries[2].event == Event::Lost(Lost { of: "listing".into(), count: 1 }));
+    }
+
+    #[test]
+    fn one_persona_cannot_push_out_the_ordinary_listing_of_another() {
+        let event = |persona: Persona| {
+            let length = if persona == PERSONAS[0] { super::ROOM as usize - 1000 } else { 200_000 };
+            listing("a".repeat(length) + persona.name())
+        };
+        let entries = Recording::open(record(unscreened(), event).path()).unwrap().entries;
+        assert!(PERSONAS.into_iter().zip(entries).all(|(persona, entry)| entry.event == event(persona)));
     }
 
     #[test]

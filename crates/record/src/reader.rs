@@ -102,7 +102,10 @@ impl Originals {
             return Ok(Entry { event, ..*head });
         }
         let entry = shrunk(serde_json::from_slice(line)?);
-        self.numbers.extend(digested.filter(|_| is_listing(&entry.event)).map(|(_, it)| (it, entry.seq)));
+        // An editor may have moved fields behind the event, where a copy would lose them.
+        let is_plain = |head: &Entry| (head.persona, head.call) == (entry.persona, entry.call);
+        let digested = digested.filter(|(head, _)| is_listing(&entry.event) && is_plain(head));
+        self.numbers.extend(digested.map(|(_, digest)| (digest, entry.seq)));
         Ok(entry)
     }
 
@@ -164,6 +167,16 @@ mod tests {
         assert_eq!(open(|header| format!("{header}\n{later}\n")).unwrap().entries[0].event, Event::Unknown);
         let newer = open(|header| header.replace(r#""version":1"#, r#""version":2"#));
         assert!(matches!(newer, Err(ReadError::TooNew(2))));
+    }
+
+    #[test]
+    fn a_listing_whose_fields_were_reordered_loses_none() {
+        let event =
+            format!(r#"{{"kind":"listing","of":"tools","items":["{}"]}}"#, "a".repeat(SHORTEST_SHARED));
+        let line = format!(r#"{{"seq":1,"phase":"idle","at":2.5,"event":{event},"persona":"ci"}}"#);
+        let mut originals = Originals::default();
+        let [first, again] = [(); 2].map(|()| originals.parse(line.as_bytes()).unwrap());
+        assert!(first.persona.is_some() && again == first);
     }
 
     #[test]
