@@ -81,6 +81,7 @@ impl Link {
             }
         } else if self.turn.is_none() {
             self.turn = TURNS.take(deadline);
+            stage.release_memory();
         }
     }
 

@@ -101,7 +101,7 @@ pub trait Stage {
         false
     }
 
-    /// A large message has been dealt with, and the allocator may give back what it took.
+    /// A large message is arriving or has been dealt with, so the allocator should give back what is free.
     fn release_memory(&mut self) {}
 
     /// What is going on, as one escaped line.
