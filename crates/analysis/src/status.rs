@@ -47,16 +47,6 @@ pub(crate) fn bare_is_excused(trace: &Trace) -> bool {
     !trace.started.is_empty() && !trace.started.contains(&Persona::Bare) && trace.events.iter().any(is_launch)
 }
 
-pub(crate) fn limit_name(limit: Limit) -> &'static str {
-    match limit {
-        Limit::Memory => "memory",
-        Limit::Processes => "process",
-        Limit::Disk => "disk",
-        Limit::Output => "output",
-        Limit::Time => "time",
-    }
-}
-
 fn problem(reason: String, hint: &str) -> Problem {
     Problem { reason: escape(reason), hint: Some(hint.into()) }
 }
@@ -95,7 +85,7 @@ fn interruptions(trace: &Trace) -> Vec<Problem> {
                     Limit::Time => "raise --timeout, or lower --calls",
                     Limit::Disk | Limit::Output => "the resource-limit finding says when it happened",
                 };
-                limits.push(problem(format!("It hit the {} limit of {value}", limit_name(*limit)), hint));
+                limits.push(problem(format!("It hit the {} limit of {value}", limit.name()), hint));
             }
             Event::Incomplete(remark) if excused.is_none() || seen.entry.persona != excused => {
                 others.push(stated(remark))

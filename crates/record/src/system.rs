@@ -183,6 +183,19 @@ pub enum Limit {
     Time,
 }
 
+impl Limit {
+    /// As in "the process limit".
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Memory => "memory",
+            Self::Processes => "process",
+            Self::Disk => "disk",
+            Self::Output => "output",
+            Self::Time => "time",
+        }
+    }
+}
+
 /// The end of an idle period.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -27,6 +27,8 @@ pub(crate) enum Layer {
     Network,
     Tracer,
     Gvisor,
+    /// One of the run's own, which says nothing of the host.
+    Limit,
 }
 
 impl SetupError {

@@ -54,6 +54,7 @@ impl Host {
             }
             Layer::Keeper => "run `quaranta doctor` to see what this host lacks".into(),
             Layer::Gvisor => GVISOR.into(),
+            Layer::Limit => "raise that limit, since gVisor's own start counts against it".into(),
             Layer::Namespaces if self.no_userns_allowed => {
                 "user namespaces are switched off; run `sudo sysctl user.max_user_namespaces=15000`".into()
             }

@@ -3,7 +3,6 @@
 use quaranta_record::{Event, Limit};
 
 use crate::findings::{Sighting, Sightings};
-use crate::status::limit_name;
 use crate::{Facts, Severity};
 
 pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
@@ -12,7 +11,7 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
         if let Event::Limit(hit) = seen.event()
             && hit.limit != Limit::Time
         {
-            let name = limit_name(hit.limit);
+            let name = hit.limit.name();
             let what = format!("Hit the {name} limit of {}", hit.value);
             found.add(name, Sighting::new(seen, Severity::Medium, name, what));
         }

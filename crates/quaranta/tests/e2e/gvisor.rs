@@ -153,7 +153,15 @@ fn output_is_limited() {
 #[test]
 fn time_is_limited() {
     let spin = "i=0; while [ $i -lt 50000000 ]; do i=$((i + 1)); done";
-    install_is_stopped(spin, "--timeout 6s", "time limit");
+    install_is_stopped(spin, "--timeout 10s", "time limit");
+}
+
+#[test]
+fn a_limit_that_is_reached_before_gvisor_is_up_is_named() {
+    let report = under_gvisor(Lab::new(), "canary-leak/to-api.py", "--timeout 0.001s").run();
+    assert_eq!((text(&report["status"]), report.outcome.code), ("unavailable", Some(3)));
+    assert!(text(&report["reason"]).contains("time limit"), "{}", report["reason"]);
+    assert!(text(&report["hint"]).contains("raise that limit"));
 }
 
 #[test]

@@ -100,8 +100,16 @@ pub(super) fn serve(
     let failure = match ending {
         Ending::NotStarted(error) => Err(error),
         Ending::Broken if relay.memory_file.get().is_none() => {
-            let cause = hit.map_or_else(|| complaint(log), |hit| format!("it needs more than {}", hit.value));
-            Err(io::Error::other(cause)).step(Layer::Gvisor, "start gVisor")
+            let (layer, cause) = match hit {
+                None => (Layer::Gvisor, complaint(log)),
+                Some(LimitHit { limit: Limit::Time, value }) if limits.time > TIME_TO_START => {
+                    (Layer::Gvisor, format!("it needs more than {value}"))
+                }
+                Some(LimitHit { limit, value }) => {
+                    (Layer::Limit, format!("it hit the {} limit of {value}", limit.name()))
+                }
+            };
+            Err(io::Error::other(cause)).step(layer, "start gVisor")
         }
         Ending::Broken if hit.is_none() => {
             let remark = Remark::new(format!("gVisor stopped during the run: {}", complaint(log)));
