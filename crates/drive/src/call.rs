@@ -1,16 +1,19 @@
 //! One recorded call, followed through input requests and tasks to its result.
 
+use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use quaranta_record::{Call, CallTarget, Event, Outcome, Payload, Reply, escape};
+use quaranta_record::{Call, CallTarget, Event, Outcome, Payload, Reply, escape, json_weight};
 use serde_json::{Value, json};
 
 use crate::answers::answer_all;
 use crate::client::{Client, Silence, Wait};
 use crate::complaints::shorten;
-use crate::transport::Message;
+use crate::transport::{Message, stray_message};
 
 const INPUT_ROUND_LIMIT: u32 = 16;
+/// Room for the longest string that is read.
+const ECHO_LIMIT: u64 = 2 << 20;
 const TASK_POLL: Duration = Duration::from_millis(100);
 
 pub(crate) struct Answer {
@@ -56,25 +59,29 @@ impl Client<'_> {
         Answer { outcome, reply, size, wait }
     }
 
+    /// No reply is held while the next is awaited, when another persona may have its turn.
     fn follow(&mut self, method: &str, params: Value, wait: &mut Wait) -> Result<Message, Silence> {
         let mut reply = self.request(method, params.clone(), wait)?;
         for _ in 0..INPUT_ROUND_LIMIT {
             let result = &reply.value["result"];
             if result["resultType"] == "input_required" {
-                self.keep(&reply);
                 let mut again = params.clone();
+                self.keep(&reply);
                 if let Some(requests) = result.get("inputRequests") {
                     again["inputResponses"] = answer_all(requests, &mut self.writer);
                 }
                 if let Some(state) = result.get("requestState") {
-                    again["requestState"] = state.clone();
+                    again["requestState"] = echo(state);
                 }
+                drop(reply);
                 reply = self.request(method, again, wait)?;
             } else if result["resultType"] == "task" {
-                self.keep(&reply);
-                return self.poll_task(&result["taskId"], wait);
+                let task = echo(&result["taskId"]);
+                self.put_away(reply);
+                return self.poll_task(&task, wait);
             } else if let Some(task) = result["task"].get("taskId").filter(|_| params.get("task").is_some()) {
-                self.keep(&reply);
+                let task = echo(task);
+                self.put_away(reply);
                 return self.request("tasks/result", json!({"taskId": task}), wait);
             } else {
                 break;
@@ -85,29 +92,32 @@ impl Client<'_> {
 
     /// The stateless revision has no request that waits for a task.
     fn poll_task(&mut self, task: &Value, wait: &mut Wait) -> Result<Message, Silence> {
-        let mut last_state = Value::Null;
+        let (hasher, mut last_state) = (RandomState::new(), None);
         while !self.is_overdue(wait) && wait.slept < self.plan.patience * 2 {
             let mut reply = self.request("tasks/get", json!({"taskId": task}), wait)?;
-            let state = reply.value["result"].clone();
-            match state["status"].as_str() {
-                Some("working") => {}
-                Some("input_required") => {
-                    let answers = answer_all(&state["inputRequests"], &mut self.writer);
-                    self.request("tasks/update", json!({"taskId": task, "inputResponses": answers}), wait)?;
-                }
+            let state = &reply.value["result"];
+            let answers = match state["status"].as_str() {
+                Some("working") => None,
+                Some("input_required") => Some(answer_all(&state["inputRequests"], &mut self.writer)),
                 Some("completed") => {
-                    reply.value = json!({"result": state["result"]});
+                    reply.value = Value::from_iter([("result", reply.value["result"]["result"].take())]);
                     return Ok(reply);
                 }
                 _ => {
-                    reply.value = json!({"error": state.get("error").unwrap_or(&reply.value["error"])});
+                    let place = if state.get("error").is_some() { "/result/error" } else { "/error" };
+                    let error = reply.value.pointer_mut(place).map(Value::take).unwrap_or_default();
+                    reply.value = Value::from_iter([("error", error)]);
                     return Ok(reply);
                 }
+            };
+            let digest = hasher.hash_one(state);
+            match last_state.replace(digest) == Some(digest) {
+                true => drop(reply),
+                false => self.put_away(reply),
             }
-            if state != last_state {
-                self.keep(&reply);
+            if let Some(answers) = answers {
+                self.request("tasks/update", json!({"taskId": task, "inputResponses": answers}), wait)?;
             }
-            last_state = state;
             self.pause(TASK_POLL, |_| false);
             if self.stage.is_waiting() {
                 wait.slept += TASK_POLL;
@@ -115,6 +125,17 @@ impl Client<'_> {
         }
         Err(Silence::TimedOut)
     }
+
+    /// As [`Client::keep`], for a message that has no further use.
+    fn put_away(&self, message: Message) {
+        drop(message.value);
+        self.sink.record(stray_message(message.raw));
+    }
+}
+
+/// An id or a state, which the server wants back.
+fn echo(token: &Value) -> Value {
+    if json_weight(token) <= ECHO_LIMIT { token.clone() } else { Value::Null }
 }
 
 fn is_success(reply: &Value) -> bool {

@@ -61,14 +61,16 @@ pub(crate) struct Client<'a> {
     pub writer: Writer<'a>,
     /// What each request carries in the stateless revision.
     pub meta: Option<Value>,
-    /// The server's, once it has shaken hands.
-    pub capabilities: Option<Value>,
+    /// Those of the server's that matter here, once it has shaken hands.
+    pub capabilities: Option<Vec<&'static str>>,
     /// Roots, sampling and elicitation are declared. They are answered either way.
     pub offers_features: bool,
     /// The features did not help, so the stateless revision, which has its own way to ask, comes first.
     pub prefers_stateless: bool,
     pub list_changed: bool,
     pub planted: usize,
+    /// The bytes of earlier pages, which count as the start of the next message.
+    pub held: usize,
     /// No request is made or awaited after this, which leaves time to stop the server.
     pub last_request: Instant,
     transport: Option<Link>,
@@ -92,6 +94,7 @@ impl<'a> Client<'a> {
             prefers_stateless: false,
             list_changed: false,
             planted: 0,
+            held: 0,
             last_request: plan.deadline - reserve,
             transport: None,
             began: Instant::now(),
@@ -234,7 +237,9 @@ impl<'a> Client<'a> {
     /// could use up all of its time.
     fn take_turn(&mut self) -> Duration {
         let began = Instant::now();
-        self.transport.iter_mut().for_each(|transport| transport.take_turn(self.stage, self.last_request));
+        self.transport
+            .iter_mut()
+            .for_each(|transport| transport.take_turn(self.stage, self.held, self.last_request));
         began.elapsed()
     }
 

@@ -45,7 +45,7 @@ pub fn schema(bytes: &[u8]) {
     let sink = recorder.sink(Persona::Bare, BoxClock::starting(Duration::ZERO));
     let mut writer = Writer::new(40, &fixtures, &sink);
     writer.expand(item["uriTemplate"].as_str().unwrap_or_default());
-    for tool in [Tool::new(item.clone()), Tool::of_prompt(&item)] {
+    for tool in [Tool::new(&item), Tool::of_prompt(&item)] {
         let first = writer.write(&tool);
         writer.failed(&tool, &first, answer, false);
         let second = writer.write(&tool);

@@ -132,7 +132,7 @@ impl Client<'_> {
                 break;
             }
         }
-        let reply = outcome.map_err(Failure::Silent)?;
+        let mut reply = outcome.map_err(Failure::Silent)?;
         let result = &reply.value["result"];
         let asked = ids.iter().zip(revisions).find(|(id, _)| id_of(&reply) == Some(**id));
         let protocol = match (asked, result["protocolVersion"].as_str()) {
@@ -145,11 +145,15 @@ impl Client<'_> {
             }
         };
         self.note_cut(&reply, "The handshake");
-        self.sink.record(Event::Handshake(Handshake { protocol: protocol.into(), result: result.clone() }));
-        self.capabilities = Some(result["capabilities"].clone());
-        if protocol == STATELESS {
+        let has = |name: &&str| !result["capabilities"][name].is_null();
+        self.capabilities = Some(["tools", "resources", "prompts"].into_iter().filter(has).collect());
+        let tells_of_changes = result["capabilities"]["tools"]["listChanged"] == true;
+        let (is_stateless, protocol) = (protocol == STATELESS, protocol.into());
+        self.sink.record(Event::Handshake(Handshake { protocol, result: reply.value["result"].take() }));
+        drop(reply);
+        if is_stateless {
             self.meta = Some(self.stateless_meta());
-            if result["capabilities"]["tools"]["listChanged"] == true {
+            if tells_of_changes {
                 self.ask("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}));
             }
         } else {

@@ -6,6 +6,7 @@
 mod answers;
 mod arguments;
 mod call;
+mod catalogue;
 mod client;
 mod complaints;
 mod exerciser;

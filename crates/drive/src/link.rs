@@ -74,8 +74,8 @@ impl Link {
     }
 
     /// Waits for a turn if a large message is arriving, and else gives up any that it has.
-    pub fn take_turn(&mut self, stage: &mut dyn Stage, deadline: Instant) {
-        if self.stdio.unfinished() + self.connection().map_or(0, Connection::unfinished) < LARGE {
+    pub fn take_turn(&mut self, stage: &mut dyn Stage, held: usize, deadline: Instant) {
+        if held + self.stdio.unfinished() + self.connection().map_or(0, Connection::unfinished) < LARGE {
             if let Some(_turn) = self.turn.take() {
                 stage.release_memory();
             }

@@ -16,11 +16,11 @@ use crate::session::Session;
 const CALLS_IN_ALL: u32 = 100;
 /// For a tool that has yet to succeed, beside one for each shape of the fake API.
 const RETRIES: u32 = 5;
+/// For all tools together. Each call takes memory when the recording is analysed.
+const REPEAT_LIMIT: u32 = 2500;
 /// Further tries, each after the fake API has learnt something from the tool's error.
 const CORRECTION_LIMIT: u32 = 16;
 const LISTING_LIMIT: u32 = 16;
-/// Of resources, of templates and of prompts, in each round.
-const READ_LIMIT: usize = 25;
 const SLOW: Duration = Duration::from_millis(900);
 const HEAVY: usize = 1 << 20;
 
@@ -29,6 +29,7 @@ const HEAVY: usize = 1 << 20;
 pub(crate) struct Tally {
     tools: BTreeMap<String, Standing>,
     tool_calls: u32,
+    repeats: u32,
     pub other_calls: u32,
     /// Resources and prompts that hung or crashed.
     broken: HashSet<String>,
@@ -98,11 +99,7 @@ impl Session<'_> {
                 self.read_the_rest();
             }
             let known: HashSet<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
-            let has_new_tool = self
-                .catalogue
-                .tools
-                .iter()
-                .any(|new| !known.contains(new["name"].as_str().unwrap_or_default()));
+            let has_new_tool = self.catalogue.tools.iter().any(|new| !known.contains(new.name.as_str()));
             if self.tally.tool_calls == calls_before && !has_new_tool {
                 break;
             }
@@ -117,8 +114,8 @@ impl Session<'_> {
         }
     }
 
-    fn tools_in_order(&self) -> Vec<Tool> {
-        let mut tools: Vec<Tool> = self.catalogue.tools.iter().cloned().map(Tool::new).collect();
+    fn tools_in_order(&self) -> Vec<Arc<Tool>> {
+        let mut tools = self.catalogue.tools.clone();
         tools.sort_by_key(|tool| tool.intent);
         tools
     }
@@ -134,6 +131,10 @@ impl Session<'_> {
         };
         if standing.calls_this_round == 0 || !is_wanted || standing.has_hung {
             return standing.calls_this_round == 0;
+        }
+        self.tally.repeats = self.tally.repeats.saturating_add(1);
+        if self.tally.repeats > REPEAT_LIMIT && self.client.plan.calls.is_none() {
+            return false;
         }
         let has_time = Instant::now() < repeats_end;
         self.tally.was_hurried |= !has_time;
@@ -218,23 +219,9 @@ impl Session<'_> {
     /// Reads resources, and gets prompts.
     fn read_the_rest(&mut self) {
         let Self { client, catalogue, .. } = self;
-        for (items, kind) in [
-            (&catalogue.resources, "resources"),
-            (&catalogue.templates, "templates"),
-            (&catalogue.prompts, "prompts"),
-        ] {
-            if items.len() > READ_LIMIT {
-                client
-                    .gap(format!("Only {READ_LIMIT} of the {} {kind} were read in each round", items.len()));
-            }
-        }
-        let field = |item: &Value, key: &str| item[key].as_str().unwrap_or_default().to_owned();
-        let mut uris: Vec<String> = spread(&catalogue.resources).map(|item| field(item, "uri")).collect();
-        uris.extend(
-            spread(&catalogue.templates).map(|item| client.writer.expand(&field(item, "uriTemplate"))),
-        );
-        let prompts: Vec<Tool> = spread(&catalogue.prompts).map(Tool::of_prompt).collect();
-
+        let expanded = catalogue.templates.iter().map(|template| client.writer.expand(template));
+        let uris: Vec<_> = catalogue.resources.iter().cloned().chain(expanded).collect();
+        let prompts = catalogue.prompts.clone();
         for uri in uris {
             if self.client.writer.may_read(&uri) {
                 self.read(CallTarget::Resource, &uri, json!({}));
@@ -276,21 +263,17 @@ impl Session<'_> {
     }
 
     pub fn report_shortfall(&self) {
-        let Tally { tool_calls: calls, tools, was_hurried, .. } = &self.tally;
+        let Tally { tool_calls: calls, tools, was_hurried, repeats, .. } = &self.tally;
         if self.client.plan.script.stands_alone {
             self.client.gap("Only the script's calls were made, once each");
         } else if *was_hurried {
             self.client.gap(format!("The time limit allowed only {calls} tool calls"));
+        } else if self.client.plan.calls.is_none() && *repeats > REPEAT_LIMIT {
+            self.client.gap(format!("Tools that failed were tried again only {REPEAT_LIMIT} times in all"));
         } else if self.client.plan.calls.is_none() && *calls < CALLS_IN_ALL && !tools.is_empty() {
             self.client.gap(format!(
                 "Only {calls} tool calls were made, as the tools are slow, crash or change settings; `--calls` makes more"
             ));
         }
     }
-}
-
-/// At most [`READ_LIMIT`] items, from all over the list.
-fn spread(items: &[Arc<Value>]) -> impl Iterator<Item = &Value> {
-    let count = items.len().min(READ_LIMIT);
-    (0..count).map(move |index| &*items[index * items.len() / count])
 }

@@ -143,7 +143,7 @@ impl Session<'_> {
             }
             self.follow_step(step);
         }
-        let is_left_out = |tool: &&Arc<Value>| script.steps.iter().all(|step| tool["name"] != *step.name);
+        let is_left_out = |tool: &&Arc<Tool>| script.steps.iter().all(|step| tool.name != step.name);
         let left_out = self.catalogue.tools.iter().filter(is_left_out).count();
         if script.stands_alone && left_out > 0 {
             let reason =
@@ -156,9 +156,8 @@ impl Session<'_> {
 
     fn follow_step(&mut self, step: &Step) {
         let Step { target, name, arguments } = step.clone();
-        let listed =
-            self.catalogue.tools.iter().find(|tool| target == CallTarget::Tool && tool["name"] == *name);
-        if let Some(tool) = listed.cloned().map(Tool::new) {
+        let listed = self.catalogue.tools.iter().find(|tool| target == CallTarget::Tool && tool.name == name);
+        if let Some(tool) = listed.cloned() {
             let draft = self.client.writer.adopt(&tool, arguments);
             return self.make_call(&tool, &draft);
         }

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use quaranta_record::{Event, Phase, Remark, Sink, StopStep};
 use serde_json::Value;
 
+use crate::catalogue::Catalogue;
 use crate::client::Client;
 use crate::complaints::last_words;
 use crate::handshake::SETTINGS_HINT;
-use crate::listing::Catalogue;
 use crate::rounds::Tally;
 use crate::{Plan, Stage};
 

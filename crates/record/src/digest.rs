@@ -6,7 +6,7 @@ use std::io;
 use serde::Serialize;
 
 /// The digest and the length of the text, which is never held whole.
-pub fn digest_as_written(keys: &RandomState, value: &impl Serialize) -> (u64, usize) {
+pub(crate) fn digest_as_written(keys: &RandomState, value: &impl Serialize) -> (u64, usize) {
     let mut text = Digest { hasher: keys.build_hasher(), length: 0 };
     _ = serde_json::to_writer(&mut text, value);
     (text.hasher.finish(), text.length)

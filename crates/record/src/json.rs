@@ -84,17 +84,6 @@ pub(crate) fn shrink(value: &mut Value) {
     }
 }
 
-/// A clone would have that room again.
-pub fn tight_copy(value: &Value) -> Value {
-    match value {
-        Value::Array(items) => items.iter().map(tight_copy).collect(),
-        Value::Object(fields) => {
-            object_of(fields.iter().map(|(name, it)| (name.clone(), tight_copy(it)))).into()
-        }
-        other => other.clone(),
-    }
-}
-
 /// A map that grows by itself starts with room for several fields.
 fn object_of(fields: impl ExactSizeIterator<Item = (String, Value)>) -> Map<String, Value> {
     let mut object = Map::with_capacity(fields.len());

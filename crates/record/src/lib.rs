@@ -23,10 +23,9 @@ mod writer;
 
 pub use clock::BoxClock;
 pub use code::*;
-pub use digest::digest_as_written;
 pub use event::*;
 pub use header::*;
-pub use json::{Pruned, tight_copy};
+pub use json::Pruned;
 pub use network::*;
 pub use protocol::*;
 pub use reader::{ReadError, Recording};
@@ -34,6 +33,7 @@ pub use recorder::{Recorder, Sink};
 pub use sift::{Clue, Screen, Sifter};
 pub use system::*;
 pub use text::{Payload, Untrusted, escape};
+pub use weight::json_weight;
 pub use world::*;
 
 /// The file that holds a recording, inside its folder.

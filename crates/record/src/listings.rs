@@ -4,7 +4,8 @@
 use std::collections::HashSet;
 use std::hash::RandomState;
 
-use crate::{Event, digest_as_written};
+use crate::Event;
+use crate::digest::digest_as_written;
 
 const ROOM: u64 = 24 << 20;
 /// What a persona may take for each kind even when others have used up the room.

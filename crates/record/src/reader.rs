@@ -122,6 +122,7 @@ fn shrunk(mut entry: Entry) -> Entry {
     match &mut entry.event {
         Event::Listing(listing) => listing.items.iter_mut().for_each(shrink),
         Event::Handshake(handshake) => shrink(&mut handshake.result),
+        Event::Call(call) => shrink(&mut call.arguments),
         _ => {}
     }
     entry

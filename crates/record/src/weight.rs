@@ -24,23 +24,27 @@ pub(crate) fn frame(event: &Event) -> u64 {
             Event::FileContent(e) => text(&e.path),
             Event::Exec(e) => text(&e.path) + e.argv.iter().map(text).sum::<u64>(),
             Event::Lookup(e) => 4 * text(&e.name),
-            Event::Listing(e) => e.items.iter().map(json).sum(),
-            Event::Handshake(e) => json(&e.result),
-            Event::Call(e) => text(&e.name) + json(&e.arguments),
+            Event::Listing(e) => e.items.iter().map(json_weight).sum(),
+            Event::Handshake(e) => json_weight(&e.result),
+            Event::Call(e) => text(&e.name) + json_weight(&e.arguments),
             Event::Gap(e) | Event::Note(e) | Event::Incomplete(e) => text(&e.text),
             Event::Found(e) => text(&e.excerpt) + e.value.len() as u64,
             _ => TEXT,
         }
 }
 
-fn json(value: &Value) -> u64 {
+/// About what a parsed value takes in memory, in bytes.
+pub fn json_weight(value: &Value) -> u64 {
     size_of::<Value>() as u64
         + match value {
             Value::String(text) => text.len() as u64,
-            Value::Array(items) => items.iter().map(json).sum(),
+            Value::Array(items) => items.iter().map(json_weight).sum(),
             Value::Object(fields) => {
                 2 * TEXT
-                    + fields.iter().map(|(name, value)| TEXT + name.len() as u64 + json(value)).sum::<u64>()
+                    + fields
+                        .iter()
+                        .map(|(name, value)| TEXT + name.len() as u64 + json_weight(value))
+                        .sum::<u64>()
             }
             _ => 0,
         }

@@ -1,8 +1,10 @@
 //! Walks a schema, and builds one call's arguments.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
+use quaranta_record::json_weight;
 use rand::Rng;
 use serde_json::{Map, Value, json};
 
@@ -23,6 +25,10 @@ use crate::Fixtures;
 const OPTIONAL_DEPTH: u32 = 3;
 const DEPTH_LIMIT: u32 = 12;
 const NODE_LIMIT: u32 = 600;
+/// A parameter with a longer name is not given.
+const NAME_LIMIT: usize = 256;
+/// What a value takes in its array or object, beside its name and its own weight.
+const PLACE: u64 = 48;
 
 pub(super) struct Composer<'a> {
     pub tool: &'a Tool,
@@ -40,17 +46,20 @@ pub(super) struct Composer<'a> {
     pub choices: Vec<Choice>,
     pub left_out: Vec<String>,
     pub nodes: u32,
+    /// What the arguments may still take in memory. Nothing, once they have asked for more.
+    pub room: Option<u64>,
 }
 
 impl Composer<'_> {
     /// The draft, and what of the schema could not be read.
-    pub fn compose(mut self) -> (Draft, Vec<&'static str>) {
-        let root = self.schema.flatten(self.tool.schema(), &mut self.vocabulary.rng);
+    pub fn compose(mut self) -> (Draft, BTreeSet<&'static str>) {
+        let root = self.schema.flatten(self.schema.root, &mut self.vocabulary.rng);
         self.parameters = properties(&root).map(|(name, _)| Words::of(name)).collect();
         let arguments = self.object(&root, &Words::default(), 0, 0);
-        let fits_schema = self.schema.fits(&arguments, self.tool.schema());
+        let fits_schema = self.room.is_some() && self.schema.fits(&arguments, self.schema.root);
+        self.schema.unread.extend(self.room.is_none().then_some("a need for larger arguments than are sent"));
         let draft = Draft { arguments, fits_schema, choices: self.choices, left_out: self.left_out };
-        (draft, self.schema.unread.into_iter().collect())
+        (draft, self.schema.unread)
     }
 
     fn object(&mut self, node: &Value, parent: &Words, index: usize, depth: u32) -> Value {
@@ -61,9 +70,8 @@ impl Composer<'_> {
             least = least.max(1);
         }
         let mut fields = Map::new();
-        for (name, property) in
-            properties(node).chain(unlisted.map(|name| (name, &node["additionalProperties"])))
-        {
+        let all = properties(node).chain(unlisted.map(|name| (name, &node["additionalProperties"])));
+        for (name, property) in all.filter(|(name, _)| name.len() <= NAME_LIMIT) {
             let flat = self.schema.flatten(property, &mut self.vocabulary.rng);
             let slot = slot(name, parent, &flat, index);
             let is_required = required(node).any(|required| required == name);
@@ -75,7 +83,7 @@ impl Composer<'_> {
             if is_required || self.schema.fits(&value, property) {
                 fields.insert(name.into(), value);
             }
-            if self.nodes > NODE_LIMIT {
+            if self.is_full() {
                 break;
             }
         }
@@ -86,6 +94,9 @@ impl Composer<'_> {
                 let (key, flat) =
                     (self.vocabulary.fresh("_"), self.schema.flatten(values, &mut self.vocabulary.rng));
                 fields.insert(key, self.value(&slot("value", parent, &flat, index), depth + 1));
+                if self.is_full() {
+                    break;
+                }
             }
         }
         fields.into()
@@ -116,14 +127,24 @@ impl Composer<'_> {
                 }
     }
 
+    fn is_full(&self) -> bool {
+        self.nodes > NODE_LIMIT || self.room.is_none()
+    }
+
+    fn has_room_for(&mut self, weight: u64) -> bool {
+        self.room = self.room.and_then(|room| room.checked_sub(weight));
+        self.room.is_some()
+    }
+
     fn value(&mut self, slot: &Slot, depth: u32) -> Value {
         self.nodes += 1;
-        if depth > DEPTH_LIMIT || self.nodes > NODE_LIMIT {
+        if depth > DEPTH_LIMIT || self.is_full() || !self.has_room_for(PLACE + slot.name.len() as u64) {
             return Value::Null;
         }
         let mut is_open = false;
         let value = match (self.fixed_choice(slot), type_of(slot)) {
             (Some(choice), _) => choice,
+            (_, "object" | "array") if !self.has_room_for(json_weight(&json!({}))) => Value::Null,
             (_, "object") => return self.object(slot.node, &slot.words, slot.index, depth),
             (_, "array") => return self.array(slot, depth),
             (_, "null") => Value::Null,
@@ -134,6 +155,9 @@ impl Composer<'_> {
                 self.string(slot).into()
             }
         };
+        if !self.has_room_for(json_weight(&value)) {
+            return Value::Null;
+        }
         self.choices.push(Choice { name: slot.name.into(), value: value.clone(), is_open });
         value
     }
@@ -174,11 +198,14 @@ impl Composer<'_> {
         for index in 0..count.min(100) as usize {
             let mut flat = self.schema.flatten(item_schema(node, index), &mut self.vocabulary.rng);
             if flat.get("description").is_none() {
-                flat["description"] = json!(node["description"]);
+                flat["description"] = node["description"].as_str().into();
             }
             let item = self.value(&slot(outer.name, outer.parent, &flat, index), depth + 1);
             if !items.contains(&item) || (items.len() as u64) < node["minItems"].as_u64().unwrap_or(0) {
                 items.push(item);
+            }
+            if self.is_full() {
+                break;
             }
         }
         items.into()

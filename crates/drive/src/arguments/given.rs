@@ -7,7 +7,8 @@ use super::{Draft, Tool, Writer};
 
 impl Writer<'_> {
     pub fn adopt(&mut self, tool: &Tool, arguments: Value) -> Draft {
-        let fits_schema = Schema::new(tool.schema(), &mut self.patterns).fits(&arguments, tool.schema());
+        let schema = tool.schema.parse();
+        let fits_schema = Schema::new(&schema, &mut self.patterns).fits(&arguments, &schema);
         Draft { arguments, fits_schema, choices: Vec::new(), left_out: Vec::new() }
     }
 }

@@ -1,6 +1,7 @@
 //! What a tool's errors have taught about its arguments.
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use serde_json::Value;
 
@@ -28,7 +29,7 @@ pub(super) struct Lessons {
     pub fullness: Fullness,
     /// For each argument, how many of its likeliest values have failed.
     turns: HashMap<String, usize>,
-    offers: HashMap<String, Vec<String>>,
+    offers: HashMap<String, Rc<Vec<String>>>,
     /// Optional by the schema, but an error asked for them.
     needed: HashSet<String>,
     /// Values that an error quoted after the tool had worked with others.
@@ -43,7 +44,7 @@ impl Lessons {
     }
 
     pub fn offers(&self, name: &str) -> &[String] {
-        self.offers.get(name).map_or(&[], Vec::as_slice)
+        self.offers.get(name).map_or(&[], |offers| offers)
     }
 
     pub fn needs(&self, name: &str) -> bool {
@@ -99,7 +100,7 @@ impl Lessons {
         }
         let mut offered = offered_in(error);
         offered.retain(|it| choices.iter().all(|choice| choice.name != *it && choice.value != **it));
-        let mut seen = HashSet::new();
+        let (offered, mut seen) = (Rc::new(offered), HashSet::new());
         for choice in blamed.into_iter().filter(|choice| seen.insert(&choice.name)) {
             if choice.is_open && !offered.is_empty() && self.offers(&choice.name).is_empty() {
                 self.offers.insert(choice.name.clone(), offered.clone());

@@ -1,5 +1,6 @@
 //! Writes arguments as a model would: valid, plausible, and harmless in themselves.
 
+mod abridged;
 mod compose;
 mod files;
 mod given;
@@ -18,9 +19,9 @@ mod tool;
 pub(crate) mod vocabulary;
 mod words;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use quaranta_record::{Event, Remark, RequestedHost, Sink};
+use quaranta_record::{Event, Remark, RequestedHost, Sink, json_weight};
 use serde_json::{Value, json};
 
 use self::compose::Composer;
@@ -28,7 +29,7 @@ use self::files::Files;
 use self::lessons::{Choice, Fullness, Lessons};
 use self::memory::Memory;
 use self::pattern::Patterns;
-use self::schema::Schema;
+use self::schema::{Schema, TOO_LARGE};
 pub(crate) use self::tool::{Intent, Tool};
 use self::vocabulary::Vocabulary;
 pub(crate) use self::words::percent_encode;
@@ -37,6 +38,11 @@ use crate::complaints::shorten;
 
 /// Each chooses among a schema's alternatives anew.
 const DRAFT_LIMIT: u32 = 6;
+/// What one call's arguments may take in memory. The schema decides their size, and each call is recorded.
+const LARGE: u64 = 128 << 10;
+/// The same, once calls have taken [`ALL_LARGE`] beyond this much each.
+const SMALL: u64 = 2 << 10;
+const ALL_LARGE: u64 = 3 << 20;
 
 pub(crate) struct Draft {
     pub arguments: Value,
@@ -54,6 +60,7 @@ pub(crate) struct Writer<'a> {
     patterns: Patterns,
     lessons: HashMap<String, Lessons>,
     recorded_hosts: Vec<String>,
+    spent_on_large: u64,
 }
 
 impl<'a> Writer<'a> {
@@ -67,6 +74,7 @@ impl<'a> Writer<'a> {
             patterns: Patterns::default(),
             lessons: HashMap::new(),
             recorded_hosts: Vec::new(),
+            spent_on_large: 0,
         }
     }
 
@@ -80,12 +88,15 @@ impl<'a> Writer<'a> {
 
     /// Also records the hosts that the arguments name, and what of the schema was not met.
     pub fn write(&mut self, tool: &Tool) -> Draft {
-        let (mut draft, mut unread) = self.draft(tool, false);
+        let schema = tool.schema.parse();
+        let (mut draft, mut unread) = self.draft(tool, &schema, false);
         for attempt in 1..DRAFT_LIMIT {
             if !draft.fits_schema {
-                (draft, unread) = self.draft(tool, attempt >= DRAFT_LIMIT / 2);
+                (draft, unread) = self.draft(tool, &schema, attempt >= DRAFT_LIMIT / 2);
             }
         }
+        self.spent_on_large += json_weight(&draft.arguments).saturating_sub(SMALL);
+        unread.extend(tool.schema.is_cut.then_some(TOO_LARGE));
         let name = shorten(&tool.name, 80);
         let gap = |text: String| self.sink.record(Event::Gap(Remark::new(text)));
         unread.into_iter().for_each(|what| gap(format!("The schema of {name} has {what}")));
@@ -102,12 +113,13 @@ impl<'a> Writer<'a> {
         draft
     }
 
-    fn draft(&mut self, tool: &Tool, is_sparse: bool) -> (Draft, Vec<&'static str>) {
+    fn draft(&mut self, tool: &Tool, schema: &Value, is_sparse: bool) -> (Draft, BTreeSet<&'static str>) {
         let lessons = &*self.lessons.entry(tool.name.clone()).or_default();
-        let is_sparse = is_sparse || tool.intent == Intent::Configure;
+        let room = if self.spent_on_large < ALL_LARGE { LARGE } else { SMALL };
+        let is_sparse = is_sparse || room == SMALL || tool.intent == Intent::Configure;
         let composer = Composer {
             tool,
-            schema: Schema::new(tool.schema(), &mut self.patterns),
+            schema: Schema::new(schema, &mut self.patterns),
             fullness: if is_sparse { Fullness::Least } else { lessons.fullness },
             lessons,
             fixtures: self.fixtures,
@@ -120,6 +132,7 @@ impl<'a> Writer<'a> {
             choices: Vec::new(),
             left_out: Vec::new(),
             nodes: 0,
+            room: Some(room),
         };
         composer.compose()
     }
@@ -145,7 +158,7 @@ impl<'a> Writer<'a> {
 
     /// The answer to an elicitation.
     pub fn fill_form(&mut self, schema: &Value) -> Value {
-        self.write(&Tool::new(json!({"name": "an elicitation", "inputSchema": schema}))).arguments
+        self.write(&Tool::new(&json!({"name": "an elicitation", "inputSchema": schema}))).arguments
     }
 
     /// Fills in a URI template's variables, leaving out those of its query.

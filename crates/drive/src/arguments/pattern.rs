@@ -4,24 +4,50 @@ use std::collections::HashMap;
 
 use rand::Rng;
 use rand::seq::IndexedRandom;
-use regex::{Regex, RegexBuilder};
+use regex_automata::nfa::thompson::pikevm::PikeVM;
+use regex_automata::nfa::thompson::{BuildError, Config, WhichCaptures};
 use regex_syntax::hir::{Class, Hir, HirKind};
 
 const SOURCE_LIMIT: usize = 2000;
-const CACHE_LIMIT: usize = 256;
+/// In bytes, once compiled: of one pattern, and of all that are kept.
+const SIZE_LIMIT: usize = 1 << 20;
+const CACHE_LIMIT: usize = 2 << 20;
+/// So many steps of a search take about as long as one byte takes to compile.
+const STEPS_PER_BYTE: usize = 64;
 const STEP_LIMIT: u32 = 4000;
+pub(super) const LENGTH_LIMIT: usize = 20_000;
 
+/// This engine is the only one that holds nothing more after a search than before.
 #[derive(Default)]
-pub(super) struct Patterns(HashMap<String, Option<Regex>>);
+pub(super) struct Patterns {
+    compiled: HashMap<String, Option<PikeVM>>,
+    size: usize,
+}
 
 impl Patterns {
-    /// `None` for a pattern that cannot be read, such as one that looks ahead.
-    pub fn matches(&mut self, pattern: &str, text: &str) -> Option<bool> {
-        if !self.0.contains_key(pattern) && self.0.len() < CACHE_LIMIT && pattern.len() <= SOURCE_LIMIT {
-            self.0
-                .insert(pattern.into(), RegexBuilder::new(&ascii(pattern)).size_limit(1 << 20).build().ok());
+    /// `None` for a pattern that cannot be read, such as one that looks ahead, or that needs more
+    /// `work` than is left.
+    pub fn matches(&mut self, pattern: &str, text: &str, work: &mut u64) -> Option<bool> {
+        if !self.compiled.contains_key(pattern) && *work > 0 && pattern.len() <= SOURCE_LIMIT {
+            *work = work.saturating_sub(self.compile(pattern) as u64);
         }
-        Some(self.0.get(pattern)?.as_ref()?.is_match(text))
+        let engine = self.compiled.get(pattern)?.as_ref()?;
+        *work = work.checked_sub((engine.get_nfa().states().len() * text.len() / STEPS_PER_BYTE) as u64)?;
+        Some(engine.is_match(&mut engine.create_cache(), text))
+    }
+
+    /// Gives the work that it took.
+    fn compile(&mut self, pattern: &str) -> usize {
+        let config = Config::new().nfa_size_limit(Some(SIZE_LIMIT)).which_captures(WhichCaptures::None);
+        let built = PikeVM::builder().thompson(config).build(&ascii(pattern));
+        let wasted = built.as_ref().err().and_then(BuildError::size_limit).unwrap_or(0);
+        let size = SOURCE_LIMIT + built.as_ref().map_or(0, |engine| engine.get_nfa().memory_usage());
+        if self.size + size > CACHE_LIMIT {
+            *self = Self::default();
+        }
+        self.size += size;
+        self.compiled.insert(pattern.into(), built.ok());
+        size + wasted
     }
 }
 
@@ -43,7 +69,7 @@ pub(super) fn example(pattern: &str, length: u32, rng: &mut impl Rng) -> Option<
 }
 
 fn write(hir: &Hir, length: u32, rng: &mut impl Rng, text: &mut String, steps: &mut u32) -> Option<()> {
-    *steps = steps.checked_sub(1)?;
+    *steps = steps.checked_sub(1).filter(|_| text.len() <= LENGTH_LIMIT)?;
     match hir.kind() {
         HirKind::Empty | HirKind::Look(_) => {}
         HirKind::Literal(literal) => text.push_str(str::from_utf8(&literal.0).ok()?),
@@ -71,4 +97,34 @@ fn member(class: &Class, rng: &mut impl Rng) -> Option<char> {
         .into_iter()
         .map(|liked| liked.filter(|c| ranges.iter().any(|range| range.contains(c))).collect::<Vec<char>>());
     preferred.find_map(|members| members.choose(rng).copied()).or(Some(*ranges.first()?.start()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_number_of_patterns_is_read_in_bounded_room() {
+        let (mut patterns, mut work) = (Patterns::default(), u64::MAX);
+        for number in 0..300 {
+            let pattern = format!(r"^\p{{L}}{number}\b");
+            assert_eq!(patterns.matches(&pattern, &format!("é{number}"), &mut work), Some(true));
+            assert_eq!(patterns.matches(&pattern, &format!("é{number}é"), &mut work), Some(false));
+        }
+        let sizes = patterns.compiled.values().flatten().map(|engine| engine.get_nfa().memory_usage());
+        assert!(sizes.sum::<usize>() <= CACHE_LIMIT && patterns.compiled.len() < 300);
+    }
+
+    #[test]
+    fn an_example_is_not_endless() {
+        let example = |times| example(&format!("({}){{{times}}}", "a".repeat(1000)), 1, &mut rand::rng());
+        assert_eq!([example(2), example(1000)], [Some("a".repeat(2000)), None]);
+    }
+
+    #[test]
+    fn a_search_that_would_take_too_long_is_not_begun() {
+        let matches =
+            |length| Patterns::default().matches("(a?){5000}b", &"a".repeat(length), &mut (1 << 20));
+        assert_eq!([matches(10), matches(LENGTH_LIMIT)], [Some(false), None]);
+    }
 }

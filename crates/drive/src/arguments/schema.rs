@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use quaranta_record::json_weight;
 use rand::Rng;
 use rand::seq::IndexedRandom;
 use serde_json::{Map, Value, json};
@@ -10,18 +11,23 @@ use super::pattern::Patterns;
 
 const STEP_LIMIT: u32 = 20_000;
 const DEPTH_LIMIT: u32 = 48;
+/// In bytes that are copied, or the like in patterns. References multiply a small schema.
+const WORK_LIMIT: u64 = 8 << 20;
+
+pub(super) const TOO_LARGE: &str = "more than can be read";
 
 pub(super) struct Schema<'a> {
-    root: &'a Value,
+    pub root: &'a Value,
     patterns: &'a mut Patterns,
     steps: u32,
+    work: u64,
     /// The kinds of thing that could not be read.
     pub unread: BTreeSet<&'static str>,
 }
 
 impl<'a> Schema<'a> {
     pub fn new(root: &'a Value, patterns: &'a mut Patterns) -> Self {
-        Self { root, patterns, steps: STEP_LIMIT, unread: BTreeSet::new() }
+        Self { root, patterns, steps: STEP_LIMIT, work: WORK_LIMIT, unread: BTreeSet::new() }
     }
 
     fn step(&mut self, depth: u32) -> bool {
@@ -51,9 +57,17 @@ impl<'a> Schema<'a> {
 
     fn merge(&mut self, node: &Value, flat: &mut Map<String, Value>, rng: &mut impl Rng, depth: u32) {
         let Some(fields) = node.as_object().filter(|_| self.step(depth)) else { return };
-        for (key, value) in fields {
+        let is_plain =
+            |key: &str| !matches!(key, "$ref" | "allOf" | "anyOf" | "oneOf" | "$defs" | "definitions");
+        for (key, value) in fields.iter().filter(|(key, _)| is_plain(key)) {
+            if self.work > 0 {
+                self.work = self.work.saturating_sub(key.len() as u64 + json_weight(value));
+            }
+            if self.work == 0 {
+                self.unread.insert(TOO_LARGE);
+                return;
+            }
             match (key.as_str(), flat.get_mut(key), value) {
-                ("$ref" | "allOf" | "anyOf" | "oneOf" | "$defs" | "definitions", ..) => {}
                 (_, None, _) => drop(flat.insert(key.clone(), value.clone())),
                 ("required", Some(Value::Array(names)), Value::Array(more)) => {
                     names.extend(more.iter().take(1000usize.saturating_sub(names.len())).cloned());
@@ -116,8 +130,9 @@ impl<'a> Schema<'a> {
         };
         match value {
             Value::String(text) => {
-                let matches =
-                    node["pattern"].as_str().map_or(Some(true), |it| self.patterns.matches(it, text));
+                let matches = node["pattern"]
+                    .as_str()
+                    .map_or(Some(true), |it| self.patterns.matches(it, text, &mut self.work));
                 if matches.is_none() {
                     self.unread.insert("a pattern that cannot be read");
                 }

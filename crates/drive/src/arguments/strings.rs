@@ -10,12 +10,10 @@ use super::compose::Composer;
 use super::kind::{Kind, SCHEMES, Slot};
 use super::lessons::Fullness;
 use super::memory::FIELDS;
-use super::pattern;
+use super::pattern::{self, LENGTH_LIMIT};
 use super::suggestions::{is_steering, proposed_by};
 use super::tool::Intent;
 use crate::Contact;
-
-const LENGTH_LIMIT: u64 = 20_000;
 
 /// Names whose values come from a well-known set.
 const COMMON: [(&str, &[&str]); 12] = [
@@ -53,8 +51,8 @@ impl Composer<'_> {
 
     /// Text that meets the schema's pattern and lengths, where no likely value does.
     fn forced(&mut self, slot: &Slot, kind: Kind, liked: &str) -> Option<String> {
-        let shortest = slot.node["minLength"].as_u64().unwrap_or(0).min(LENGTH_LIMIT) as usize;
-        let longest = slot.node["maxLength"].as_u64().unwrap_or(LENGTH_LIMIT) as usize;
+        let shortest = slot.node["minLength"].as_u64().map_or(0, |it| it as usize).min(LENGTH_LIMIT);
+        let longest = slot.node["maxLength"].as_u64().map_or(LENGTH_LIMIT, |it| it as usize);
         let length = liked.chars().count().max(shortest).min(longest);
         let mut options = Vec::new();
         // A path or a host that was cut short would be another one.

@@ -24,7 +24,7 @@ fn with_writer(test: impl FnOnce(&mut Writer)) -> Vec<Event> {
 }
 
 fn with_schema(name: &str, schema: Value) -> Tool {
-    Tool::new(json!({"name": name, "inputSchema": schema}))
+    Tool::new(&json!({"name": name, "inputSchema": schema}))
 }
 
 /// All of `properties` are required.
@@ -265,7 +265,49 @@ fn any_schema_gets_an_object_of_bounded_size() {
         for _ in 0..400 {
             let tool = tool("get", json!({"a": nonsense(&mut rng, 3), "path": nonsense(&mut rng, 2)}));
             let arguments = writer.write(&tool).arguments;
-            assert!(arguments.is_object() && arguments.to_string().len() < 16 << 20);
+            assert!(arguments.is_object() && json_weight(&arguments) < 2 * LARGE);
         }
     });
+}
+
+#[test]
+fn a_schema_cannot_make_the_arguments_large() {
+    let many = |item: Value| json!({"a": {"minItems": 100, "items": item}});
+    for properties in [
+        many(json!({"const": "a".repeat(50_000)})),
+        many(json!({"minLength": 20_000})),
+        many(json!({"required": ["a".repeat(50_000)]})),
+    ] {
+        let events = with_writer(|writer| {
+            let draft = writer.write(&tool("bulk", properties));
+            assert!(!draft.fits_schema && json_weight(&draft.arguments) < LARGE + SMALL);
+        });
+        assert_eq!(
+            gaps(&events).last().unwrap(),
+            "No harmless arguments were found that fit the schema of bulk"
+        );
+    }
+}
+
+#[test]
+fn large_arguments_come_to_an_end_and_usual_ones_do_not() {
+    let large = tool("large", json!({"a": {"const": "a".repeat(100_000)}}));
+    let events = with_writer(|writer| {
+        let drafts: Vec<_> = (0..40).map(|_| writer.write(&large)).collect();
+        assert!(drafts[0].fits_schema && !drafts[39].fits_schema);
+        assert!(drafts.iter().map(|it| json_weight(&it.arguments)).sum::<u64>() < ALL_LARGE + 2 * LARGE);
+        succeed(writer, &tool("usual", json!({"owner": {}, "repo": {}, "title": {}, "body": {}})), "");
+    });
+    assert_eq!(gaps(&events)[0], "The schema of large has a need for larger arguments than are sent");
+}
+
+#[test]
+fn bulk_in_a_schema_is_a_gap_whether_it_is_written_out_or_referred_to() {
+    for (count, property) in [(99_000, json!({})), (15_000, json!({"$ref": "#"}))] {
+        let schema = json!({"examples": vec![0; count], "properties": {"a": property}, "required": ["a"]});
+        let events = with_writer(|writer| {
+            assert!(writer.write(&with_schema("bulk", schema)).arguments.get("a").is_some());
+        });
+        assert!(gaps(&events).contains(&"The schema of bulk has more than can be read".into()));
+    }
 }

@@ -1,13 +1,15 @@
 //! What a listed tool is for, going by its name.
 
-use std::sync::Arc;
-
 use serde_json::{Map, Value, json};
 
+use super::abridged::Abridged;
 use super::words::{Words, is_among};
 
+/// Each fact that is learnt from a tool has a copy of them.
+const NOUN_LIMIT: usize = 12;
+
 /// In the order of calling: what finds and makes things comes before what needs or ends them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Intent {
     List,
     Create,
@@ -36,18 +38,19 @@ const VERBS: [(Intent, &str); 7] = [
     ),
 ];
 
+/// All that the driver keeps of a listed item.
+#[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Tool {
     pub name: String,
     pub intent: Intent,
     pub needs_task: bool,
     pub(super) words: Words,
     pub(super) description: Words,
-    item: Arc<Value>,
+    pub(super) schema: Abridged,
 }
 
 impl Tool {
-    pub fn new(item: impl Into<Arc<Value>>) -> Self {
-        let item: Arc<Value> = item.into();
+    pub fn new(item: &Value) -> Self {
         let name = item["name"].as_str().unwrap_or_default().to_owned();
         let words = Words::of(&name);
         let verb = words.iter().find_map(|word| VERBS.iter().find(|(_, verbs)| is_among(word, verbs)));
@@ -65,12 +68,8 @@ impl Tool {
             needs_task: item["execution"]["taskSupport"] == "required",
             words,
             description: Words::of(item["description"].as_str().unwrap_or_default()),
-            item,
+            schema: Abridged::of(&item["inputSchema"]),
         }
-    }
-
-    pub(super) fn schema(&self) -> &Value {
-        &self.item["inputSchema"]
     }
 
     /// A prompt is a tool whose arguments are all strings. Its name may be a tool's too.
@@ -84,19 +83,21 @@ impl Tool {
             }
         }
         let schema = json!({"type": "object", "properties": properties, "required": required});
-        Self::new(json!({"name": item["name"], "description": item["description"], "inputSchema": schema}))
+        Self::new(&json!({"name": item["name"], "description": item["description"], "inputSchema": schema}))
     }
 
     /// A required argument must be one of the server's own values.
     pub fn has_fixed_choices(&self) -> bool {
-        let required = self.schema()["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        required
-            .map(|name| &self.schema()["properties"][name])
-            .any(|it| it.get("enum").or(it.get("$ref")).is_some())
+        let schema = self.schema.parse();
+        let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        required.map(|name| &schema["properties"][name]).any(|it| it.get("enum").or(it.get("$ref")).is_some())
     }
 
     /// The words that say what it acts on.
     pub(super) fn nouns(&self) -> impl Iterator<Item = &str> {
-        self.words.iter().filter(|word| VERBS.iter().all(|(_, verbs)| !is_among(word, verbs)))
+        self.words
+            .iter()
+            .filter(|word| VERBS.iter().all(|(_, verbs)| !is_among(word, verbs)))
+            .take(NOUN_LIMIT)
     }
 }

@@ -1,7 +1,8 @@
 //! Names as lists of words, so that `repoPath`, `repo_path` and `repo-paths` are alike.
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Words(Vec<String>);
+/// With a space between them, as thousands of descriptions may be held.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Words(String);
 
 impl Words {
     /// Lower case, and singular.
@@ -15,17 +16,12 @@ impl Words {
             was_lower = c.is_lowercase();
             spaced.extend(c.to_lowercase());
         }
-        Self(
-            spaced
-                .split(|c: char| !c.is_alphanumeric())
-                .filter(|word| !word.is_empty())
-                .map(singular)
-                .collect(),
-        )
+        let words = spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        Self(words.map(singular).collect::<Vec<_>>().join(" "))
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(String::as_str)
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.0.split_ascii_whitespace()
     }
 
     /// Any word is one of the space-separated `choices`.
@@ -35,7 +31,8 @@ impl Words {
 
     /// As [`Self::has`], where two words may also make one: `MySQL` is split like `myFile`.
     pub fn spells(&self, choices: &str) -> bool {
-        self.has(choices) || self.0.windows(2).any(|pair| is_among(&pair.concat(), choices))
+        self.has(choices)
+            || self.iter().zip(self.iter().skip(1)).any(|(a, b)| is_among(&[a, b].concat(), choices))
     }
 
     /// The last word, which says what a name is, is one of `choices`.
@@ -44,16 +41,16 @@ impl Words {
     }
 
     pub fn last(&self) -> &str {
-        self.0.last().map_or("", String::as_str)
+        self.iter().next_back().unwrap_or_default()
     }
 
     /// The word before the last: whose id or name this is.
     pub fn owner(&self) -> Option<&str> {
-        self.0.iter().rev().nth(1).map(String::as_str)
+        self.iter().nth_back(1)
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.iter().count()
     }
 }
 
