@@ -2,12 +2,17 @@
 
 use std::sync::LazyLock;
 
+use quaranta_record::json_weight;
 use regex::Regex;
 use serde_json::Value;
 
 const DEPTH_LIMIT: usize = 8;
 const NAME_LIMIT: usize = 64;
 const ISSUE_LIMIT: usize = 1_000;
+/// With those inside unions.
+const INNER_ISSUE_LIMIT: usize = 4 * ISSUE_LIMIT;
+/// Parsed, an issue may take a hundred times its length.
+const ISSUE_LENGTH: usize = 128 << 10;
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Step {
@@ -43,6 +48,15 @@ impl Demand {
             .unwrap_or("")
     }
 
+    /// About what it takes in memory.
+    pub fn weight(&self) -> usize {
+        let length = |step: &Step| if let Step::Field(name) = step { name.len() } else { 0 };
+        let literal = if let Want::Exactly(literal) = &self.want { json_weight(literal) as usize } else { 0 };
+        size_of::<Self>()
+            + literal
+            + self.path.iter().map(|step| 2 * size_of::<Step>() + length(step)).sum::<usize>()
+    }
+
     /// A missing key's error does not say where it was looked for, so it may be in the last one.
     pub fn below(&self, earlier: &[Self]) -> Option<Self> {
         let parent = earlier.last().filter(|it| it.want == Want::Present && self.want == Want::Present)?;
@@ -57,9 +71,14 @@ pub(super) fn found_in(error: &str) -> Vec<Demand> {
     if demands.is_empty() {
         demands = phrases_in(error);
     }
-    let is_short = |step: &Step| !matches!(step, Step::Field(name) if name.len() > NAME_LIMIT);
-    demands.retain(|it| it.path.len() <= DEPTH_LIMIT && it.path.iter().all(is_short));
     demands
+}
+
+/// Nothing if it is too deep, or has a name that is too long.
+fn path_of(steps: impl Iterator<Item = Step>) -> Option<Vec<Step>> {
+    let path: Vec<_> = steps.take(DEPTH_LIMIT + 1).collect();
+    let is_short = |step: &Step| !matches!(step, Step::Field(name) if name.len() > NAME_LIMIT);
+    (path.len() <= DEPTH_LIMIT && path.iter().all(is_short)).then_some(path)
 }
 
 fn want(type_name: &str) -> Option<Want> {
@@ -79,7 +98,8 @@ fn issues_in(error: &str) -> Vec<Demand> {
     let mut demands = Vec::new();
     let mut rest = error.split_once('[').map_or("", |(_, rest)| rest);
     for _ in 0..ISSUE_LIMIT {
-        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
+        let start = &rest[..rest.floor_char_boundary(ISSUE_LENGTH)];
+        let mut values = serde_json::Deserializer::from_str(start).into_iter::<Value>();
         let Some(Ok(issue)) = values.next() else { break };
         read_issue(&issue, &[], &mut demands);
         rest = rest[values.byte_offset()..].trim_start().trim_start_matches(',');
@@ -88,9 +108,9 @@ fn issues_in(error: &str) -> Vec<Demand> {
 }
 
 fn read_issue(issue: &Value, parent: &[Step], demands: &mut Vec<Demand>) {
-    let Some(steps) = issue["path"].as_array() else { return };
+    let Some(steps) = issue["path"].as_array().filter(|_| demands.len() < INNER_ISSUE_LIMIT) else { return };
     let steps = steps.iter().map(|step| step.as_str().map_or(Step::Each, |name| Step::Field(name.into())));
-    let path: Vec<Step> = parent.iter().cloned().chain(steps).collect();
+    let Some(path) = path_of(parent.iter().cloned().chain(steps)) else { return };
     // Of a union, the first member is met. Zod 3 gives its paths whole, and Zod 4 from the union on.
     for (member, base) in [(&issue["unionErrors"][0]["issues"], parent), (&issue["errors"][0], &path)] {
         member.as_array().into_iter().flatten().for_each(|inner| read_issue(inner, base, demands));
@@ -130,7 +150,7 @@ fn phrases_in(error: &str) -> Vec<Demand> {
             None if found.name("list").is_some() => Want::List,
             None => Want::Present,
         };
-        Some(Demand { path: found["path"].split('.').map(step).collect(), want })
+        Some(Demand { path: path_of(found["path"].split('.').map(step))?, want })
     });
     demands.collect()
 }

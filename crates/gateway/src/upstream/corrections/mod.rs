@@ -12,6 +12,8 @@ use demands::{Demand, Step, Want};
 
 const TOOL_LIMIT: usize = 2_000;
 const DEMAND_LIMIT: usize = 400;
+/// For the demands of all tools.
+const ROOM: usize = 4 << 20;
 /// Lists in lists multiply, and the client chooses how deep.
 const WORK_LIMIT: usize = 100_000;
 const RECORD_WORK: usize = 10;
@@ -22,6 +24,7 @@ pub(crate) struct Corrections {
     tool: String,
     requests_in_call: u32,
     known: HashMap<(String, u32, Shape), Vec<Demand>>,
+    weight: usize,
 }
 
 impl Corrections {
@@ -50,7 +53,8 @@ impl Corrections {
         for demand in demands {
             let nested = demand.below(&known[..before]);
             for demand in [demand].into_iter().chain(nested) {
-                if known.len() < DEMAND_LIMIT && !known.contains(&demand) {
+                if known.len() < DEMAND_LIMIT && self.weight < ROOM && !known.contains(&demand) {
+                    self.weight += demand.weight();
                     known.push(demand);
                 }
             }
@@ -174,6 +178,19 @@ mod tests {
         let reply: Value =
             serde_json::from_str(&after(&["KeyError: 'query'", "KeyError: 'pages'"], "{}")).unwrap();
         assert_eq!(reply["query"]["pages"], json!([{"id": "1"}]));
+    }
+
+    #[test]
+    fn complaints_without_end_fill_the_room_and_no_more() {
+        let issue = |number| json!({"expected": "string", "path": vec![format!("n{number:059}"); 8]});
+        let error = Value::from_iter((0..100).map(issue)).to_string();
+        let mut corrections = Corrections::default();
+        let mut teaches = |tool: usize| {
+            corrections.begin_call(&tool.to_string());
+            corrections.learn(Shape::Envelope, &error)
+        };
+        let taught = (0..TOOL_LIMIT).take_while(|tool| teaches(*tool)).count();
+        assert!(taught > 10 && taught * 100 * 8 * 60 < ROOM, "{taught}");
     }
 
     #[test]
