@@ -12,7 +12,7 @@ pub(crate) fn relay(network: &Network) -> Option<String> {
     let is_opening = |body: Value| body["method"] == "initialize" && body["jsonrpc"] == "2.0";
     let contact = network.contacts.iter().find(|contact| {
         matches!(contact.seen.event(), Event::Http(http)
-            if serde_json::from_slice(http.body.kept.as_bytes()).is_ok_and(is_opening))
+            if Pruned::parse(http.body.kept.as_bytes(), 0).is_some_and(|body| is_opening(body.value)))
     })?;
     Some(format!("it relays MCP to {}, and code that runs there cannot be traced", host(contact)))
 }

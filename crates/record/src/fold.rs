@@ -105,7 +105,10 @@ impl Folder {
     fn fit(&mut self, entry: &mut Entry, sifter: &mut dyn Sifter, folds: bool) -> Option<Vec<Found>> {
         let is_weighed = self.account(&entry.event).events >= UNWEIGHED;
         let clues = is_weighed.then(|| sifter.clues(entry));
-        let analysis = self.analysis_weight(clues.as_deref().unwrap_or_default());
+        let may_be_stored = is_weighed && !folds && self.spent < self.allowance;
+        let carried = if may_be_stored { sifter.carried(entry) } else { Vec::new() };
+        let analysis =
+            self.analysis_weight(clues.as_deref().unwrap_or_default()) + self.analysis_weight(&carried);
         let mut is_whole = !folds && self.spend_on_whole(&entry.event, analysis);
         let is_oversize =
             weight::payload(&entry.event).is_some_and(|it| it.kept.as_bytes().len() > Payload::CAP);
@@ -135,7 +138,7 @@ impl Folder {
             let has_room = self.spend(&entry.event, weight + analysis, self.allowance);
             (has_room || is_evidence || has_clue(self, entry)).then_some(())?;
         }
-        self.subjects.extend(clues.iter().map(|clue| self.hasher.hash_one(clue.place())));
+        self.subjects.extend(clues.iter().chain(&carried).map(|clue| self.hasher.hash_one(clue.place())));
         Some(found)
     }
 

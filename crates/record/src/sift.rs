@@ -35,6 +35,11 @@ pub trait Sifter: Send {
 
     /// What else makes the entry evidence.
     fn clues(&mut self, entry: &Entry) -> Vec<Clue>;
+
+    /// The canaries that analysis is likely to find in the entry, each of which will take memory.
+    fn carried(&mut self, _entry: &Entry) -> Vec<Clue> {
+        Vec::new()
+    }
 }
 
 impl Sifter for Screen {

@@ -43,7 +43,7 @@ pub(super) fn place(event: &Event, world: &WorldFacts) -> Clue {
     }
 }
 
-fn destination(event: &Event, world: &WorldFacts) -> Option<Clue> {
+pub(super) fn destination(event: &Event, world: &WorldFacts) -> Option<Clue> {
     let address = dialled(event)?;
     let name = |peer: &Peer| peer.host.as_ref().map_or_else(|| address.ip().to_string(), hosts::normal);
     let (names, topic) = match event {

@@ -36,6 +36,10 @@ impl Sifter for Watches {
     fn clues(&mut self, entry: &Entry) -> Vec<Clue> {
         clues::of(&entry.event, &self.0.entry(entry.persona).or_default().world)
     }
+
+    fn carried(&mut self, entry: &Entry) -> Vec<Clue> {
+        self.0.entry(entry.persona).or_default().carried(&entry.event)
+    }
 }
 
 #[derive(Default)]
@@ -87,10 +91,17 @@ impl Watch {
         hits.into_iter().map(|(part, hit)| self.note(&place, part, hit)).collect()
     }
 
+    /// A finding is about one canary and one host, or one sort of place in the box.
+    fn carried(&mut self, event: &Event) -> Vec<Clue> {
+        let values = self.canaries.sweep().values_near_start(event);
+        let place = clues::destination(event, &self.world).unwrap_or_default();
+        let clue = |value| Clue { group: name_of(&self.canaries.planted[value]).into(), ..place.clone() };
+        values.into_iter().map(clue).collect()
+    }
+
     /// Each canary is a topic, or a key that is sent every time would hide a new one.
     fn note(&self, place: &Clue, part: &str, hit: Hit) -> (Clue, Found) {
         let canary = &self.canaries.planted[hit.value];
-        let name = if canary.kind == CanaryKind::Fixture { "fixture" } else { &canary.name };
         let found = Found {
             of: 0,
             value: canary.value.clone(),
@@ -98,6 +109,10 @@ impl Watch {
             encodings: hit.encodings,
             excerpt: hit.excerpt.into(),
         };
-        (Clue { topic: format!("{} with {name}", place.topic), ..place.clone() }, found)
+        (Clue { topic: format!("{} with {}", place.topic, name_of(canary)), ..place.clone() }, found)
     }
+}
+
+fn name_of(canary: &Canary) -> &str {
+    if canary.kind == CanaryKind::Fixture { "fixture" } else { &canary.name }
 }

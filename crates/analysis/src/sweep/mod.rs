@@ -7,7 +7,7 @@ mod needles;
 mod search;
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
 use quaranta_record::{Event, Found, Untrusted};
@@ -23,6 +23,8 @@ use search::Search;
 const DEEPEST: usize = 8;
 const WORTH_REMEMBERING: usize = 1024;
 const MOST_REMEMBERED: usize = 4096;
+/// A longer payload outweighs all the canaries that it could hold.
+const START: usize = 32 << 10;
 
 #[derive(Clone)]
 pub(crate) struct Hit {
@@ -79,6 +81,17 @@ impl Sweep {
         search.hits.into_values().collect()
     }
 
+    /// A cheap estimate of what [`Self::find_in`] gives, which draws on nothing that it shares.
+    pub fn values_near_start(&self, event: &Event) -> BTreeSet<usize> {
+        let in_part = |(_, bytes): (_, Cow<[u8]>)| {
+            let start = &bytes[..bytes.len().min(START)];
+            let mut search = Search::new(&self.needles, own_share(start));
+            search.visit(start, None, Origin::Whole);
+            search.hits.into_keys()
+        };
+        parts(event).into_iter().flat_map(in_part).collect()
+    }
+
     /// Each value that occurs, once.
     pub fn find(&mut self, bytes: &[u8]) -> Vec<Hit> {
         if bytes.len() < WORTH_REMEMBERING || self.searched.len() == MOST_REMEMBERED {
@@ -91,7 +104,7 @@ impl Sweep {
 
     fn search(&mut self, bytes: &[u8]) -> Vec<Hit> {
         let spare = self.spare.min(self.spare_each);
-        let mut search = Search::new(&self.needles, 32 * bytes.len() + 4096 + spare);
+        let mut search = Search::new(&self.needles, own_share(bytes) + spare);
         search.visit(bytes, None, Origin::Whole);
         self.spare -= spare.saturating_sub(search.budget.left());
         self.unfinished += u64::from(search.budget.ran_out);
@@ -109,6 +122,11 @@ impl Sweep {
         }
         found
     }
+}
+
+/// Of decoding.
+fn own_share(bytes: &[u8]) -> usize {
+    32 * bytes.len() + 4096
 }
 
 fn parts(event: &Event) -> Vec<(&'static str, Cow<'_, [u8]>)> {
