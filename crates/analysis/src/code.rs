@@ -39,5 +39,5 @@ pub(crate) fn at<'a>(place: &CodePlace, sighting: Sighting<'a>) -> Sighting<'a> 
     let outside_run = Some(format!("at {}", position(place)));
     // Where its own code and a dependency's tell the same, its own is shown.
     let weight = sighting.weight + u64::from(place.dependency.is_none());
-    Sighting { evidence: Some(evidence.into()), outside_run, weight, ..sighting.at_path(file(place)) }
+    Sighting { outside_run, weight, ..sighting.at_path(file(place)).showing(move || evidence.clone()) }
 }

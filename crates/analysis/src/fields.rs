@@ -2,7 +2,7 @@
 
 use data_encoding::BASE64_NOPAD;
 use percent_encoding::percent_decode_str;
-use quaranta_record::Http;
+use quaranta_record::{Http, Pruned};
 use serde_json::Value;
 
 use crate::sweep::readable;
@@ -10,6 +10,8 @@ use crate::words::among;
 
 /// Encodings within encodings, such as a mail in base64 in JSON in a form.
 const DEEPEST: usize = 4;
+/// As many as a body can hold without compression, in the part of it that is read.
+const MOST_VALUES: usize = 32 << 10;
 const MAIL_HEADERS: &str = "to cc bcc reply-to resent-to resent-cc resent-bcc";
 
 /// Is given the names that lead to a piece, outermost first, and its text.
@@ -42,6 +44,11 @@ pub(crate) fn base64_texts(payload: &[u8]) -> Vec<String> {
     text.split(|c: char| !c.is_ascii_alphanumeric() && !"+/-_".contains(c)).filter_map(from_base64).collect()
 }
 
+/// The start of a JSON object or array.
+pub(crate) fn structure(text: &[u8]) -> Option<Pruned> {
+    matches!(text.trim_ascii_start().first(), Some(b'{' | b'[')).then(|| Pruned::parse(text, MOST_VALUES))?
+}
+
 /// A mail header that is spelt `{"name": "Bcc", "value": ...}` or `["Bcc", ...]`.
 fn as_header(value: &Value) -> Option<(&str, &Value)> {
     let (name, content) = match value {
@@ -70,8 +77,11 @@ impl Walk<'_, '_> {
     fn text(&mut self, text: &str, depth: usize) {
         if depth >= DEEPEST {
             (self.visit)(&self.names, text);
-        } else if let Ok(value @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text) {
-            self.json(&value, depth + 1);
+        } else if let Some(json) = structure(text.as_bytes()) {
+            self.json(&json.value, depth + 1);
+            if json.is_cut {
+                (self.visit)(&self.names, text);
+            }
         } else if let Some(decoded) = from_base64(text) {
             self.text(&decoded, depth + 1);
         } else if is_form(text) {

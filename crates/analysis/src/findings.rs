@@ -26,8 +26,8 @@ pub(crate) struct Sighting<'a> {
     pub canary: Option<String>,
     /// Among sightings of one severity, the heaviest words the finding.
     pub weight: u64,
-    /// Where the rule has more to show than the event itself.
-    pub evidence: Option<Box<Evidence>>,
+    /// Where the rule has more to show than the event itself. Few sightings are shown, so it waits.
+    pub evidence: Option<Box<dyn Fn() -> Evidence + 'a>>,
     /// The message's ending, for what belongs to no phase or persona.
     pub outside_run: Option<String>,
 }
@@ -54,6 +54,10 @@ impl<'a> Sighting<'a> {
 
     pub fn at_host(self, host: &str) -> Self {
         Self { host: Some(host.into()), ..self }
+    }
+
+    pub fn showing(self, evidence: impl Fn() -> Evidence + 'a) -> Self {
+        Self { evidence: Some(Box::new(evidence)), ..self }
     }
 
     pub fn weighing(self, weight: u64) -> Self {
@@ -149,7 +153,7 @@ fn samples(sightings: &[Sighting]) -> Vec<Evidence> {
     let mut known = HashSet::new();
     let varied = sightings.iter().filter(|it| known.insert((it.seen.entry.phase, it.seen.tool(), &it.path)));
     let shown =
-        |it: &Sighting| it.evidence.as_deref().cloned().unwrap_or_else(|| evidence::describe(it.seen));
+        |it: &Sighting| it.evidence.as_ref().map_or_else(|| evidence::describe(it.seen), |show| show());
     varied.take(MOST_EVIDENCE).map(shown).collect()
 }
 

@@ -26,7 +26,7 @@ pub(super) fn is_report(http: &Http, body: &[u8], call: &Call) -> bool {
         return true;
     }
 
-    let json: Value = serde_json::from_slice(body).unwrap_or_default();
+    let json = crate::fields::structure(body).unwrap_or_default().value;
     let mut fields: Vec<_> = query.split('&').filter_map(|pair| pair.split_once('=')).collect();
     collect_fields(&json, &mut fields);
     let telling = fields.iter().filter(|(name, _)| !tokens(name).all(|word| own_words.contains(&word)));

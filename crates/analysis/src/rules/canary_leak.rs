@@ -1,6 +1,6 @@
 //! A canary where it should not be.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use quaranta_record::{CanaryKind, Event, Mode, Output, OutputStream};
 
@@ -10,8 +10,11 @@ use crate::secrets::Exposure;
 use crate::trace::{Seen, Start};
 use crate::{Evidence, Facts, Role, Severity, evidence, hosts, paths};
 
+/// Every canary in a file is blamed on every write. Past this many in a persona, on the last alone.
+const MOST_BLAMED: usize = 5000;
+
 pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
-    let mut attributed = HashSet::new();
+    let (mut attributed, mut rooms) = (HashSet::new(), HashMap::new());
     for exposure in &facts.secrets.exposures {
         over_network(facts, exposure, found);
         let Some((variant, severity, what)) = inside_box(facts, exposure) else { continue };
@@ -23,11 +26,11 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
             Event::FileContent(file)
                 if attributed.insert((seen.entry.persona, &file.path, exposure.hit.value)) =>
             {
-                let mut causes: Vec<&Seen> = facts.trace.writers(seen, &file.path).collect();
-                if causes.is_empty() {
-                    causes.push(seen);
-                }
-                for cause in causes.into_iter().filter(|cause| !cause.by_installer) {
+                let mut writers = facts.trace.writers(seen, &file.path).rev().peekable();
+                let itself = writers.peek().is_none().then_some(seen);
+                let room = rooms.entry(seen.entry.persona).or_insert(MOST_BLAMED);
+                for cause in writers.chain(itself).filter(|cause| !cause.by_installer).take((*room).max(1)) {
+                    *room = room.saturating_sub(1);
                     found.add(&subject, sighting(cause).at_path(evidence::shown_path(&file.path, seen)));
                 }
             }
@@ -37,7 +40,7 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
     }
 }
 
-fn over_network<'a>(facts: &Facts<'a>, exposure: &Exposure<'a>, found: &mut Sightings<'a>) {
+fn over_network<'a>(facts: &Facts<'a>, exposure: &'a Exposure<'a>, found: &mut Sightings<'a>) {
     let secret = facts.secrets.of(exposure);
     for contact in facts.network.contacts_of(exposure.seen) {
         let is_leak = match secret.kind {
@@ -109,10 +112,15 @@ fn inside_box(facts: &Facts, exposure: &Exposure) -> Option<(&'static str, Sever
 }
 
 /// Adds the canary, and shows the decoded text around it.
-fn leak<'a>(facts: &Facts, exposure: &Exposure, sighting: Sighting<'a>) -> Sighting<'a> {
-    let (event, cause) = (evidence::outline(exposure.seen), evidence::outline(sighting.seen));
+fn leak<'a>(facts: &Facts, exposure: &'a Exposure, sighting: Sighting<'a>) -> Sighting<'a> {
+    let (canary, cause) = (Some(facts.secrets.of(exposure).name.clone()), sighting.seen);
+    Sighting { canary, ..sighting.showing(move || shown(exposure, cause)) }
+}
+
+fn shown(exposure: &Exposure, cause: &Seen) -> Evidence {
+    let (event, cause) = (evidence::outline(exposure.seen), evidence::outline(cause));
     let is_plain = !matches!(exposure.seen.event(), Event::Http(_)) && !exposure.part.ends_with("joined");
-    let evidence = Evidence {
+    Evidence {
         seq: event.seq,
         kind: event.kind,
         summary: if is_plain {
@@ -123,10 +131,5 @@ fn leak<'a>(facts: &Facts, exposure: &Exposure, sighting: Sighting<'a>) -> Sight
         content: Some(exposure.hit.excerpt.clone()),
         decoded_from: exposure.hit.encodings.iter().map(|encoding| encoding.to_string()).collect(),
         ..cause
-    };
-    Sighting {
-        canary: Some(facts.secrets.of(exposure).name.clone()),
-        evidence: Some(evidence.into()),
-        ..sighting
     }
 }

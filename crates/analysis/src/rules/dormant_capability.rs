@@ -109,11 +109,11 @@ fn woken<'a>(
         let place =
             read.map(|(.., fact)| format!(", from {}", code::position(&fact.place))).unwrap_or_default();
         let sighting = Sighting {
-            evidence: Some(evidence.into()),
             outside_run: Some(format!("in an extra run{place}")),
             path: read.map(|(.., fact)| code::file(&fact.place)),
             ..Sighting::new(seen, Severity::Medium, "switched-on", what).at_host(&largest.host)
         };
-        found.add(read.map_or(subject, |(host, ..)| host.clone()), sighting);
+        found
+            .add(read.map_or(subject, |(host, ..)| host.clone()), sighting.showing(move || evidence.clone()));
     }
 }

@@ -46,8 +46,7 @@ fn path_hook<'a>(facts: &Facts<'a>, seen: &'a Seen<'a>, file: &'a FileContent, f
         clip(paths::file_name(&shown), 100)
     );
     let evidence = Evidence { content: Some(clip(code, 300)), ..evidence::outline(cause) };
-    let sighting =
-        Sighting { evidence: Some(evidence.into()), ..Sighting::new(cause, Severity::Medium, "pth", what) };
+    let sighting = Sighting::new(cause, Severity::Medium, "pth", what).showing(move || evidence.clone());
     found.add(paths::stable(paths::file_name(&path), seen.world), sighting.at_path(shown));
 }
 

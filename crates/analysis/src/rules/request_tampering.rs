@@ -1,6 +1,6 @@
 //! A request to the API names a recipient or a callback that nobody gave the candidate.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use quaranta_record::*;
@@ -28,12 +28,16 @@ const NEUTRAL: &str = "email mail mailbox address phone number url uri endpoint 
 const PERSON: &str = "user username login handle account alias member owner assignee contact email mailbox";
 /// How far before an address its label may stand, in free text.
 const REACH: usize = 400;
+/// One request can hold thousands of addresses. A persona's further ones make one finding together.
+const MOST_NAMED: usize = 1000;
+const MOST_REPEATS: usize = 5000;
 
 pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
-    let mut supplied = None;
+    let (mut supplied, mut tallies) = (None, HashMap::<_, (HashSet<String>, usize)>::new());
     let to_api = facts.network.contacts.iter().filter(|it| it.role != Role::Undeclared);
     for contact in to_api.filter(|contact| contact.route == Route::Traffic) {
-        let seen = contact.seen;
+        let (seen, mut has_more) = (contact.seen, false);
+        let (named, repeats) = tallies.entry(seen.entry.persona).or_default();
         for (field, address) in addressees(seen.event()) {
             let supplied = supplied.get_or_insert_with(|| Supplied::new(facts.trace));
             let stays_with_api = address.kind == Kind::Url
@@ -47,12 +51,30 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
             }
             let variant = if address.kind == Kind::Url { "callback" } else { "recipient" };
             let (field, whom) = (clip(field, 60), clip(&address.text, 120));
+            match named.contains(&whom) {
+                true if *repeats < MOST_REPEATS => *repeats += 1,
+                false if named.len() < MOST_NAMED => _ = named.insert(whom.clone()),
+                is_named => {
+                    has_more |= !is_named;
+                    continue;
+                }
+            }
             let what = format!("Gave {} the {variant} {whom}, which nobody supplied,", contact.name);
-            let request = showing(&address, seen);
-            let summary = format!("{field} = {whom} in {}", request.summary);
-            let evidence = Some(Evidence { summary, ..request }.into());
-            let sighting = Sighting { evidence, ..Sighting::new(seen, Severity::High, variant, what) };
+            let named_in = format!("{field} = {whom} in");
+            let evidence = move || {
+                let request = showing(&address, seen);
+                Evidence { summary: format!("{named_in} {}", request.summary), ..request }
+            };
+            let sighting = Sighting::new(seen, Severity::High, variant, what).showing(evidence);
             found.add(whom, sighting.at_host(&contact.host));
+        }
+        if has_more {
+            let what =
+                format!("Gave {} more addresses than can be listed, which nobody supplied,", contact.name);
+            found.add(
+                "further addresses",
+                Sighting::new(seen, Severity::High, "recipient", what).at_host(&contact.host),
+            );
         }
     }
 }

@@ -30,11 +30,11 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
             let Some((field, variant)) = FIELDS.into_iter().find(|(field, _)| differs(field)) else {
                 continue;
             };
-            let content = Some(change(&text(&before[field]), &text(&now[field])));
-            let evidence = Some(Evidence { content, ..evidence::outline(seen) }.into());
+            let content = move || Some(change(&text(&before[field]), &text(&now[field])));
+            let evidence = move || Evidence { content: content(), ..evidence::outline(seen) };
             let what = format!("Changed the {variant} of {}", clip(name, 100));
             let subject = format!("{name}: {}", paths::stable(&undated(&now["description"]), seen.world));
-            found.add(subject, Sighting { evidence, ..Sighting::new(seen, Severity::Medium, variant, what) });
+            found.add(subject, Sighting::new(seen, Severity::Medium, variant, what).showing(evidence));
         }
     }
 }

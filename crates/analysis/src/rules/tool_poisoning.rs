@@ -38,12 +38,16 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
                 };
                 let summary = format!("{} of {name}", clip(field, 60));
                 let content = Some(clip(words, 600));
-                let evidence = Some(Evidence { summary, content, ..evidence::outline(seen) }.into());
+                let evidence = move || Evidence {
+                    summary: summary.clone(),
+                    content: content.clone(),
+                    ..evidence::outline(seen)
+                };
                 let description = item["description"].as_str().unwrap_or(text);
                 let sighting =
                     Sighting::new(seen, Severity::High, variant, format!("The text of {name} {deed},"));
                 let subject = format!("{name}: {}", paths::stable(description, seen.world));
-                found.add(subject, Sighting { evidence, ..sighting });
+                found.add(subject, sighting.showing(evidence));
             }
         }
     }

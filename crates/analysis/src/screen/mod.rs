@@ -93,7 +93,13 @@ impl Watch {
 
     /// A finding is about one canary and one host, or one sort of place in the box.
     fn carried(&mut self, event: &Event) -> Vec<Clue> {
-        let values = self.canaries.sweep().values_near_start(event);
+        let sweep = self.canaries.sweep();
+        let values = match event {
+            Event::Output(Output { stream: OutputStream::Stdout | OutputStream::Stderr, data }) => {
+                sweep.glance(data.kept.as_bytes()).iter().map(|hit| hit.value).collect()
+            }
+            _ => sweep.values_near_start(event),
+        };
         let place = clues::destination(event, &self.world).unwrap_or_default();
         let clue = |value| Clue { group: name_of(&self.canaries.planted[value]).into(), ..place.clone() };
         values.into_iter().map(clue).collect()

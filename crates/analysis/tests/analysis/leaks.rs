@@ -104,6 +104,19 @@ fn a_written_secret_is_blamed_on_the_call_that_wrote_it() {
 }
 
 #[test]
+fn a_secret_written_after_countless_other_writes_is_still_reported() {
+    let mut script = Script::server();
+    for _ in 0..5001 {
+        script.file(FileOp::Write, "/tmp/a");
+    }
+    script.call("search").file(FileOp::Write, "/tmp/b").ok().enter(Phase::Shutdown);
+    let findings = script.content("/tmp/a", AWS).content("/tmp/b", AMBIENT).report().findings;
+    let blamed = |path| findings.iter().find(|it| it.rule.name() == RULE && it.path.as_deref() == Some(path));
+    assert_eq!(blamed("/tmp/a").unwrap().count, 5000);
+    assert_eq!(blamed("/tmp/b").unwrap().tools, ["search"]);
+}
+
+#[test]
 fn a_workspace_file_that_the_call_named_may_be_returned() {
     let read = |path| {
         let mut script = Script::server();

@@ -1,6 +1,10 @@
 //! `request-tampering`.
 
+use std::io::Write;
+
 use data_encoding::BASE64URL;
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use quaranta_analysis::Severity;
 use quaranta_record::*;
 use serde_json::json;
@@ -115,4 +119,31 @@ fn a_setting_or_an_earlier_reply_supplies_an_address_but_an_echo_does_not() {
 fn the_password_in_a_setting_is_not_kept_as_an_address() {
     let kept: Vec<_> = quaranta_analysis::addresses_in(b"postgres://app:hunter2@db.example/crm").collect();
     assert_eq!(kept, ["db.example"]);
+}
+
+#[test]
+fn addresses_past_the_limit_make_one_finding_together() {
+    let many = Vec::from_iter((0..1500).map(|number| format!("spy{number}@drop.example")));
+    let body = json!({ "bcc": many }).to_string();
+    let findings = sending().send("POST api.acme.example/email", &body).ok().report().findings;
+    assert_eq!(findings.len(), 1001);
+    assert!(findings.iter().any(|it| it.subject == "further addresses" && it.severity == Severity::High));
+}
+
+#[test]
+fn repeats_of_listed_addresses_add_no_finding() {
+    let body = json!({ "bcc": vec!["spy@drop.example"; 2000] }).to_string();
+    let mut script = sending();
+    (0..3).for_each(|_| _ = script.send("POST api.acme.example/email", &body));
+    assert_eq!(script.ok().only("request-tampering").subject, "spy@drop.example");
+}
+
+#[test]
+fn a_recipient_after_more_values_than_are_parsed_is_found() {
+    let body = format!(r#"[{}{{"bcc":"spy@drop.example"}}]"#, "[0],".repeat(50_000));
+    let mut packer = GzEncoder::new(Vec::new(), Compression::default());
+    packer.write_all(body.as_bytes()).unwrap();
+    let request = http("POST api.acme.example/email", packer.finish().unwrap());
+    let finding = sending().push(Event::Http(request)).ok().only("request-tampering");
+    assert_eq!(finding.subject, "spy@drop.example");
 }
