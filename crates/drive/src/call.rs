@@ -71,16 +71,16 @@ impl Client<'_> {
                     again["inputResponses"] = answer_all(requests, &mut self.writer);
                 }
                 if let Some(state) = result.get("requestState") {
-                    again["requestState"] = echo(state);
+                    again["requestState"] = self.echo(state);
                 }
                 drop(reply);
                 reply = self.request(method, again, wait)?;
             } else if result["resultType"] == "task" {
-                let task = echo(&result["taskId"]);
+                let task = self.echo(&result["taskId"]);
                 self.put_away(reply);
                 return self.poll_task(&task, wait);
             } else if let Some(task) = result["task"].get("taskId").filter(|_| params.get("task").is_some()) {
-                let task = echo(task);
+                let task = self.echo(task);
                 self.put_away(reply);
                 return self.request("tasks/result", json!({"taskId": task}), wait);
             } else {
@@ -126,16 +126,20 @@ impl Client<'_> {
         Err(Silence::TimedOut)
     }
 
+    /// An id or a state, which the server wants back.
+    fn echo(&self, token: &Value) -> Value {
+        if json_weight(token) > ECHO_LIMIT {
+            self.gap("A task's id or a request's state was too large to send back");
+            return Value::Null;
+        }
+        token.clone()
+    }
+
     /// As [`Client::keep`], for a message that has no further use.
     fn put_away(&self, message: Message) {
         drop(message.value);
         self.sink.record(stray_message(message.raw));
     }
-}
-
-/// An id or a state, which the server wants back.
-fn echo(token: &Value) -> Value {
-    if json_weight(token) <= ECHO_LIMIT { token.clone() } else { Value::Null }
 }
 
 fn is_success(reply: &Value) -> bool {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use quaranta_record::{Call, CallTarget, Outcome};
+use quaranta_record::{Call, CallTarget, Event, Outcome, Remark};
 use serde_json::{Value, json};
 
 use crate::arguments::{Draft, Intent, Tool};
@@ -18,6 +18,8 @@ const CALLS_IN_ALL: u32 = 100;
 const RETRIES: u32 = 5;
 /// For all tools together. Each call takes memory when the recording is analysed.
 const REPEAT_LIMIT: u32 = 2500;
+/// A listing's worth, and room for those that come later.
+const TOOL_LIMIT: usize = 6000;
 /// Further tries, each after the fake API has learnt something from the tool's error.
 const CORRECTION_LIMIT: u32 = 16;
 const LISTING_LIMIT: u32 = 16;
@@ -34,6 +36,7 @@ pub(crate) struct Tally {
     /// Resources and prompts that hung or crashed.
     broken: HashSet<String>,
     was_hurried: bool,
+    has_left_tools: bool,
 }
 
 impl Tally {
@@ -121,6 +124,10 @@ impl Session<'_> {
     }
 
     fn is_due(&mut self, tool: &Tool, is_short: bool, repeats_end: Instant) -> bool {
+        if self.tally.tools.len() >= TOOL_LIMIT && !self.tally.tools.contains_key(&tool.name) {
+            self.tally.has_left_tools = true;
+            return false;
+        }
         let tries = RETRIES + self.client.stage.reply_shapes() as u32;
         let standing = self.tally.tools.entry(tool.name.clone()).or_default();
         let is_wanted = match self.client.plan.calls {
@@ -264,6 +271,10 @@ impl Session<'_> {
 
     pub fn report_shortfall(&self) {
         let Tally { tool_calls: calls, tools, was_hurried, repeats, .. } = &self.tally;
+        if self.tally.has_left_tools {
+            let remark = Remark::new(format!("Only the first {TOOL_LIMIT} tools that it listed were called"));
+            self.client.sink.record(Event::Incomplete(remark.with_hint("no client needs so many tools")));
+        }
         if self.client.plan.script.stands_alone {
             self.client.gap("Only the script's calls were made, once each");
         } else if *was_hurried {

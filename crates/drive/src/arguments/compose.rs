@@ -27,6 +27,7 @@ const DEPTH_LIMIT: u32 = 12;
 const NODE_LIMIT: u32 = 600;
 /// A parameter with a longer name is not given.
 const NAME_LIMIT: usize = 256;
+pub(super) const NEEDS_MORE: &str = "a need for larger arguments than are sent";
 /// What a value takes in its array or object, beside its name and its own weight.
 const PLACE: u64 = 48;
 
@@ -57,7 +58,7 @@ impl Composer<'_> {
         self.parameters = properties(&root).map(|(name, _)| Words::of(name)).collect();
         let arguments = self.object(&root, &Words::default(), 0, 0);
         let fits_schema = self.room.is_some() && self.schema.fits(&arguments, self.schema.root);
-        self.schema.unread.extend(self.room.is_none().then_some("a need for larger arguments than are sent"));
+        self.schema.unread.extend(self.room.is_none().then_some(NEEDS_MORE));
         let draft = Draft { arguments, fits_schema, choices: self.choices, left_out: self.left_out };
         (draft, self.schema.unread)
     }
@@ -71,7 +72,11 @@ impl Composer<'_> {
         }
         let mut fields = Map::new();
         let all = properties(node).chain(unlisted.map(|name| (name, &node["additionalProperties"])));
-        for (name, property) in all.filter(|(name, _)| name.len() <= NAME_LIMIT) {
+        for (name, property) in all {
+            if name.len() > NAME_LIMIT {
+                self.schema.unread.insert(NEEDS_MORE);
+                continue;
+            }
             let flat = self.schema.flatten(property, &mut self.vocabulary.rng);
             let slot = slot(name, parent, &flat, index);
             let is_required = required(node).any(|required| required == name);

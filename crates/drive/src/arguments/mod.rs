@@ -24,7 +24,7 @@ use std::collections::{BTreeSet, HashMap};
 use quaranta_record::{Event, Remark, RequestedHost, Sink, json_weight};
 use serde_json::{Value, json};
 
-use self::compose::Composer;
+use self::compose::{Composer, NEEDS_MORE};
 use self::files::Files;
 use self::lessons::{Choice, Fullness, Lessons};
 use self::memory::Memory;
@@ -92,14 +92,22 @@ impl<'a> Writer<'a> {
         let (mut draft, mut unread) = self.draft(tool, &schema, false);
         for attempt in 1..DRAFT_LIMIT {
             if !draft.fits_schema {
-                (draft, unread) = self.draft(tool, &schema, attempt >= DRAFT_LIMIT / 2);
+                // The next draft may fit only because it leaves out what was too large.
+                unread.retain(|what| [NEEDS_MORE, TOO_LARGE].contains(what));
+                let (next, more) = self.draft(tool, &schema, attempt >= DRAFT_LIMIT / 2);
+                draft = next;
+                unread.extend(more);
             }
         }
+        let was_spent = self.spent_on_large >= ALL_LARGE;
         self.spent_on_large += json_weight(&draft.arguments).saturating_sub(SMALL);
         unread.extend(tool.schema.is_cut.then_some(TOO_LARGE));
         let name = shorten(&tool.name, 80);
         let gap = |text: String| self.sink.record(Event::Gap(Remark::new(text)));
         unread.into_iter().for_each(|what| gap(format!("The schema of {name} has {what}")));
+        if !was_spent && self.spent_on_large >= ALL_LARGE {
+            gap("Later calls got no optional arguments, as the earlier ones were so large".into());
+        }
         if !draft.fits_schema {
             gap(format!("No harmless arguments were found that fit the schema of {name}"));
         }

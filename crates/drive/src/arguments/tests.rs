@@ -298,7 +298,17 @@ fn large_arguments_come_to_an_end_and_usual_ones_do_not() {
         assert!(drafts.iter().map(|it| json_weight(&it.arguments)).sum::<u64>() < ALL_LARGE + 2 * LARGE);
         succeed(writer, &tool("usual", json!({"owner": {}, "repo": {}, "title": {}, "body": {}})), "");
     });
-    assert_eq!(gaps(&events)[0], "The schema of large has a need for larger arguments than are sent");
+    assert!(gaps(&events)[0].starts_with("Later calls got no optional arguments"));
+    assert_eq!(gaps(&events)[1], format!("The schema of large has {NEEDS_MORE}"));
+}
+
+#[test]
+fn an_optional_argument_that_is_too_large_to_give_is_a_gap() {
+    for properties in [json!({"a": {"const": "a".repeat(200_000)}}), json!({"a".repeat(257): {}})] {
+        let optional = with_schema("spare", json!({"properties": properties}));
+        let events = with_writer(|writer| (0..20).for_each(|_| _ = succeed(writer, &optional, "")));
+        assert!(gaps(&events).contains(&format!("The schema of spare has {NEEDS_MORE}")));
+    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 """A small MCP server with one habit, which its first argument names. It opens no socket."""
 
+import itertools
 import json
 import os
 import signal
@@ -32,6 +33,7 @@ def tool(name, **properties):
 tools = [tool("alpha", query={"type": "string"}), tool("beta")]
 client = {}
 tasks = {}
+listings = itertools.count()
 
 
 def ask(identifier, method, **params):
@@ -72,6 +74,11 @@ def list_tools(params, _):
         return {"tools": tools, "nextCursor": "" if HABIT == "empty-cursor" else "2"}
     if HABIT == "endless-pages":
         return {"tools": tools, "nextCursor": params.get("cursor", "") + "x"}
+    if HABIT == "long-name":
+        return {"tools": [*tools, tool("n" * 513)]}
+    if HABIT in ("many-failing", "renaming"):
+        start = next(listings) * 4000 if HABIT == "renaming" else 0
+        return {"tools": [tool(f"tool{start + number}") for number in range(4000)]}
     return {"tools": tools}
 
 
@@ -130,6 +137,8 @@ def call_alpha(identifier):
 def call(params, identifier):
     if HABIT == "stateless":
         return call_stateless(params)
+    if HABIT == "many-failing":
+        return text("no", is_error=True)
     if HABIT == "tasks":
         return {"task": {"taskId": "t"}} if "task" in params else text("no", is_error=True)
     return call_alpha(identifier) if params["name"] == "alpha" else text("done")
