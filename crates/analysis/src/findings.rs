@@ -154,7 +154,9 @@ fn samples(sightings: &[Sighting]) -> Vec<Evidence> {
     let varied = sightings.iter().filter(|it| known.insert((it.seen.entry.phase, it.seen.tool(), &it.path)));
     let shown =
         |it: &Sighting| it.evidence.as_ref().map_or_else(|| evidence::describe(it.seen), |show| show());
-    varied.take(MOST_EVIDENCE).map(shown).collect()
+    let mut samples: Vec<_> = varied.take(MOST_EVIDENCE).map(shown).collect();
+    samples.shrink_to_fit();
+    samples
 }
 
 fn common_folder(paths: &BTreeSet<&str>) -> Option<String> {

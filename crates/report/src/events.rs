@@ -25,7 +25,7 @@ pub fn event_text(ListedEvent { shown, times, canaries, .. }: &ListedEvent) -> S
 
 /// One line of JSON.
 pub fn event_json(event: &ListedEvent) -> String {
-    format!("{}\n", crate::json::escaped(event))
+    crate::json::line(event)
 }
 
 /// `0.848s`, `00:27:00`, `14d 00:00:03`.

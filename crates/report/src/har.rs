@@ -40,14 +40,15 @@ pub(crate) fn render(cases: &[Case]) -> String {
     });
     let comment =
         "Times are on each box's clock. Lookups and traffic other than HTTP and WebSocket are not here.";
-    let log = json!({ "log": {
+    let mut document = json!({ "log": {
         "version": "1.2",
         "creator": { "name": "quaranta", "version": env!("CARGO_PKG_VERSION") },
         "comment": format!("{comment}{}", problems.collect::<String>()),
         "pages": log.pages,
-        "entries": log.entries.into_iter().map(|(_, entry)| entry).collect::<Vec<_>>(),
     }});
-    format!("{log:#}\n")
+    // The macro would copy them.
+    document["log"]["entries"] = log.entries.into_iter().map(|(_, entry)| entry).collect();
+    format!("{document:#}\n")
 }
 
 #[derive(Default)]

@@ -6,6 +6,7 @@ use std::path::Path;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use quaranta_analysis::{Finding, Report, Rule, Severity, Status};
 use quaranta_record::{Actor, Event};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::advice::{Advice, advice};
@@ -20,24 +21,44 @@ pub(crate) fn render(cases: &[Case], options: &Options) -> String {
         let severity = worst.entry(finding.rule).or_insert(finding.severity);
         *severity = finding.severity.max(*severity);
     }
-    let mut results = Vec::new();
-    for case in cases {
-        let files = Files::of(case, options);
-        results.extend(case.report.findings.iter().map(|finding| result(finding, case.report, &files)));
+    let tool = json!({ "driver": {
+        "name": "quaranta",
+        "semanticVersion": env!("CARGO_PKG_VERSION"),
+        "rules": worst.into_iter().map(rule).collect::<Vec<_>>(),
+    }});
+    let invocations = cases.iter().map(|case| invocation(case.report)).collect();
+    crate::json::render(Log {
+        schema: "https://json.schemastore.org/sarif-2.1.0.json",
+        version: "2.1.0",
+        runs: [Run { tool, invocations, results: Results(cases, options) }],
+    })
+}
+
+#[derive(Serialize)]
+struct Log<'a> {
+    #[serde(rename = "$schema")]
+    schema: &'a str,
+    version: &'a str,
+    runs: [Run<'a>; 1],
+}
+
+#[derive(Serialize)]
+struct Run<'a> {
+    tool: Value,
+    invocations: Vec<Value>,
+    results: Results<'a>,
+}
+
+/// There may be thousands, so each is made as it is written.
+struct Results<'a>(&'a [Case<'a>], &'a Options);
+
+impl Serialize for Results<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.iter().flat_map(|case| {
+            let files = Files::of(case, self.1);
+            case.report.findings.iter().map(move |finding| result(finding, case.report, &files))
+        }))
     }
-    crate::json::render(json!({
-        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [{
-            "tool": { "driver": {
-                "name": "quaranta",
-                "semanticVersion": env!("CARGO_PKG_VERSION"),
-                "rules": worst.into_iter().map(rule).collect::<Vec<_>>(),
-            }},
-            "invocations": cases.iter().map(|case| invocation(case.report)).collect::<Vec<_>>(),
-            "results": results,
-        }],
-    }))
 }
 
 fn level(severity: Severity) -> &'static str {
