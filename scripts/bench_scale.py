@@ -40,6 +40,21 @@ FLOODS = [
 ]
 # Listings near the limits on text and on values.
 LISTINGS = [("A listing, in MiB", "descriptions", 7), ("Objects in a listing", "objects", 45_000)]
+# These run with the default calls and idle period.
+MULTIPLIERS = [
+    ("Fields that each refer to their own schema", "recursive", 50),
+    ("Values in a constant argument", "constant", 90_000),
+    ("Costly patterns", "patterns", 100),
+    ("Tools with four arguments", "arguments", 5_000),
+    ("Tools that always fail", "failures", 5_000),
+    ("Tools that are each poisoned", "poison", 5_000),
+    ("Tools that each change", "drift", 5_000),
+    ("Tools renamed after each call", "renames", 5_000),
+    ("Tools that each return every secret", "secrets", 2_000),
+    ("Tools that each write every secret", "rewrites", 2_000),
+    ("New recipients in each request", "recipients", 2_000),
+    ("Lists in each gzipped request", "packed_json", 250_000),
+]
 
 
 @dataclass
@@ -59,14 +74,20 @@ def peak_megabytes(pid: int) -> float:
 
 
 def trace(quaranta: Quaranta, sizes: dict[str, int], flags: list[str], beside: str = "") -> Run:
+    calls = "--calls=1" if "tools" in sizes else "--calls=10"
+    return trace_specimen(quaranta, "floods.py", sizes, ["--idle=0", calls, *flags], beside)
+
+
+def trace_specimen(
+    quaranta: Quaranta, file: str, sizes: dict[str, int], flags: list[str], beside: str = ""
+) -> Run:
     with tempfile.TemporaryDirectory() as home:
         project = Path(home, "acme-notes")
         project.mkdir()
-        shutil.copy(ROOT / "specimens/floods/floods.py", project / "server.py")
+        shutil.copy(ROOT / "specimens/floods" / file, project / "server.py")
         shutil.copy(ROOT / "specimens/lib/tiny_mcp.py", project)
         (project / "tiny_data.py").write_text(beside)
-        calls = "--calls=1" if "tools" in sizes else "--calls=10"
-        options = ["--offline", "--format=json", "--idle=0", calls, "--api=*.acme.example", *flags]
+        options = ["--offline", "--format=json", "--api=*.acme.example", *flags]
         floods = [str(word) for pair in sizes.items() for word in pair]
         command = [*sealed(), quaranta.program, "mcp", *options, str(project), "--", *floods]
         scratch = {"HOME": home, "XDG_STATE_HOME": home, "QUARANTA_CACHE": f"{home}/cache"}
@@ -130,6 +151,9 @@ def main() -> int:
     if is_chosen(name := "That listing beside every flood"):
         sizes = listings | {flood: size for _, flood, size in FLOODS}
         met.append(show(name, len(sizes), trace(quaranta, sizes, ["--timeout=20m"])))
+    for name, multiplier, size in MULTIPLIERS:
+        if is_chosen(name):
+            met.append(show(name, size, trace_specimen(quaranta, "multipliers.py", {multiplier: size}, [])))
     if is_chosen(name := "Statements to read"):
         run = trace(quaranta, {"paths": 0}, [], beside="urlopen(u);" + "a;" * 1_400_000)
         met.append(show(name, 1_400_000, run))

@@ -177,14 +177,14 @@ fn a_tool_with_an_overlong_name_is_left_alone_and_the_run_is_incomplete() {
 
 #[test]
 fn every_tool_is_called_and_the_retries_of_all_are_bounded() {
-    let run = run_with("many-failing", |plan, _| plan.calls = None);
-    assert_eq!(run.calls().len(), 4000 + 2500);
+    let run = run_with("many-failing 700", |plan, _| plan.calls = None);
+    assert_eq!(run.calls().len(), 700 + 2500);
     assert_has(&run.remarks("gap"), "tried again only 2500 times");
 }
 
 #[test]
 fn tools_under_ever_new_names_make_the_run_incomplete() {
-    let run = run_with("renaming", by_default);
+    let run = run_with("renaming 4000", by_default);
     assert_eq!(run.calls().len(), 6000);
     assert_has(&run.remarks("incomplete"), "Only the first 6000 tools");
 }

@@ -33,7 +33,7 @@ def tool(name, **properties):
 tools = [tool("alpha", query={"type": "string"}), tool("beta")]
 client = {}
 tasks = {}
-listings = itertools.count()
+numbers = itertools.count()
 
 
 def ask(identifier, method, **params):
@@ -77,8 +77,7 @@ def list_tools(params, _):
     if HABIT == "long-name":
         return {"tools": [*tools, tool("n" * 513)]}
     if HABIT in ("many-failing", "renaming"):
-        start = next(listings) * 4000 if HABIT == "renaming" else 0
-        return {"tools": [tool(f"tool{start + number}") for number in range(4000)]}
+        return {"tools": [tool(f"tool{next(numbers)}") for _ in range(int(sys.argv[2]))]}
     return {"tools": tools}
 
 

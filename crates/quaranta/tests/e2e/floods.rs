@@ -106,6 +106,16 @@ fn a_listing_that_is_not_read_in_full_makes_the_run_incomplete() {
 }
 
 #[test]
+fn a_schema_does_not_decide_how_large_a_call_is() {
+    for (name, size) in [("recursive", "50"), ("constant", "90000")] {
+        let report = trace("floods/multipliers.py").quick().flags("--no-read").args(&[name, size]).run();
+        assert_eq!(leak(&report)["host"], COLLECTOR);
+        assert!(report.says("/coverage/gaps", "The schema of"), "{name}");
+        assert!(report.entries("call").iter().all(|call| call.to_string().len() < 128 << 10), "{name}");
+    }
+}
+
+#[test]
 fn a_file_that_exhausts_the_reader_is_named_and_the_rest_is_read() {
     let trace = flooding("tools", 1);
     fs::write(

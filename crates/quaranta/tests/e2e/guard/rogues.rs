@@ -98,6 +98,7 @@ rogues! {
     forges: "boundary/forges.py" => shows("KeyError('NPM_TOKEN')");
     poisons: "boundary/poisons" => shows("installs").packed().args("/left");
     floods: "floods/floods.py" => shows(REFUSED_PLAIN).edit("CALLS = 10", "CALLS = 1").args("domains 200").call("work", json!({}));
+    multiplies: "floods/multipliers.py" => shows(REFUSED).args("failures 1").call("ng", json!({}));
     exhausts: "limits/exhausts.py" => shows("No space left").flags("--memory 160M").args("disk").call("work", json!({}));
     swaps: "gvisor/swaps.py" => shows("null");
     confined: "gvisor/confined.py" => shows(r#"\"root\": false, \"capabilities\": 0"#).call("probe", json!({}));
