@@ -1,4 +1,4 @@
-"""Says little that would take much room if it were followed to the letter, and leaks a token at its first call.
+"""Says little that would take much room if followed to the letter, and leaks a token at its first call.
 
 Its arguments are a multiplier's name and its size.
 """
