@@ -115,6 +115,9 @@ def show(name: str, size: int, run: Run, growth: float | None = None, leaks: boo
         "yes" if is_met else "NO",
     ]
     print(f"| {' | '.join(cells)} |", flush=True)
+    if leaks and not run.has_leak():
+        # A call that runs out of time restarts the specimen, which then never sends its secret.
+        print(*run.report["notes"], *run.report["coverage"]["gaps"], sep="\n", file=sys.stderr)
     return is_met
 
 

@@ -105,7 +105,9 @@ impl Folder {
     fn fit(&mut self, entry: &mut Entry, sifter: &mut dyn Sifter, folds: bool) -> Option<Vec<Found>> {
         let is_weighed = self.account(&entry.event).events >= UNWEIGHED;
         let clues = is_weighed.then(|| sifter.clues(entry));
-        let may_be_stored = is_weighed && !folds && self.spent < self.allowance;
+        let has_room = self.account(&entry.event).events < MOST_EVENTS
+            && self.spent + weight::frame(&entry.event) <= self.allowance;
+        let may_be_stored = is_weighed && !folds && has_room;
         let carried = if may_be_stored { sifter.carried(entry) } else { Vec::new() };
         let analysis =
             self.analysis_weight(clues.as_deref().unwrap_or_default()) + self.analysis_weight(&carried);

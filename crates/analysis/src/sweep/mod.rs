@@ -45,11 +45,22 @@ impl Hit {
     }
 }
 
+/// Decoding that a payload may draw on beyond its own share.
+struct Pool {
+    ration: usize,
+    left: usize,
+}
+
+impl Pool {
+    fn offer(&self) -> usize {
+        self.ration.min(self.left)
+    }
+}
+
 pub(crate) struct Sweep {
     needles: Needles,
-    /// Decoding that one payload may draw on beyond its own share, and all payloads together.
-    spare_each: usize,
-    spare: usize,
+    /// Smaller rations last longer, so that a few bombs cannot starve the payloads after them.
+    pools: Vec<Pool>,
     /// Servers give the same long answer again and again.
     searched: HashMap<u64, Vec<Hit>>,
     hasher: RandomState,
@@ -59,10 +70,13 @@ pub(crate) struct Sweep {
 
 impl Sweep {
     pub fn thorough<S: AsRef<str>>(values: &[S]) -> Self {
+        Self::new(values, &[(64 << 20, 512 << 20), (1 << 20, 128 << 20), (32 << 10, 256 << 20)])
+    }
+
+    fn new<S: AsRef<str>>(values: &[S], pools: &[(usize, usize)]) -> Self {
         Self {
             needles: Needles::new(values),
-            spare_each: 64 << 20,
-            spare: 512 << 20,
+            pools: pools.iter().map(|&(ration, left)| Pool { ration, left }).collect(),
             searched: HashMap::new(),
             hasher: RandomState::new(),
             unfinished: 0,
@@ -71,7 +85,7 @@ impl Sweep {
 
     /// For the recorder, which waits on it.
     pub fn quick<S: AsRef<str>>(values: &[S]) -> Self {
-        Self { spare_each: 256 << 10, spare: 64 << 20, ..Self::thorough(values) }
+        Self::new(values, &[(256 << 10, 64 << 20), (32 << 10, 64 << 20)])
     }
 
     /// The values that occur as they are or in one plain encoding, found without decoding anything.
@@ -103,10 +117,13 @@ impl Sweep {
     }
 
     fn search(&mut self, bytes: &[u8]) -> Vec<Hit> {
-        let spare = self.spare.min(self.spare_each);
+        let pool = self.pools.iter_mut().max_by_key(|pool| pool.offer());
+        let spare = pool.as_deref().map_or(0, Pool::offer);
         let mut search = Search::new(&self.needles, own_share(bytes) + spare);
         search.visit(bytes, None, Origin::Whole);
-        self.spare -= spare.saturating_sub(search.budget.left());
+        if let Some(pool) = pool {
+            pool.left -= spare.saturating_sub(search.budget.left());
+        }
         self.unfinished += u64::from(search.budget.ran_out);
         search.hits.into_values().collect()
     }
@@ -167,5 +184,41 @@ fn parts(event: &Event) -> Vec<(&'static str, Cow<'_, [u8]>)> {
             vec![("arguments", words.join(&b' ').into())]
         }
         _ => Vec::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use flate2::Compression;
+    use flate2::read::GzEncoder;
+
+    use super::*;
+
+    const SECRET: &str = "sk-R7kq0123456789abcdefgh";
+
+    fn packed(padding: usize, end: &str) -> Vec<u8> {
+        let (text, mut bytes) = (" ".repeat(padding) + end, Vec::new());
+        GzEncoder::new(text.as_bytes(), Compression::best()).read_to_end(&mut bytes).unwrap();
+        bytes
+    }
+
+    #[test]
+    fn bombs_that_drain_a_pool_do_not_hide_a_later_secret() {
+        let finds_after_bombs = |pools| {
+            let mut sweep = Sweep::new(&[SECRET], pools);
+            (0..12).for_each(|number| _ = sweep.find(&packed(200_000, &number.to_string())));
+            !sweep.find(&packed(12_000, SECRET)).is_empty()
+        };
+        assert!(!finds_after_bombs(&[(100_000, 200_000)]));
+        assert!(finds_after_bombs(&[(100_000, 200_000), (32 << 10, 1 << 20)]));
+    }
+
+    #[test]
+    fn the_last_pool_of_either_search_outlasts_thousands_of_bombs() {
+        for sweep in [Sweep::thorough(&[SECRET]), Sweep::quick(&[SECRET])] {
+            assert!(sweep.pools.iter().any(|pool| pool.left / pool.ration > 2000));
+        }
     }
 }
