@@ -19,7 +19,7 @@ pub(super) fn build(run: &Run, axis: &Axis) -> Html {
     let with_content = run.events.iter().filter(|event| event.shown.content.is_some()).count();
     let share = (ALL_CONTENT / with_content.max(1)).clamp(40, CONTENT);
     let mut spare = ALL_CONTENT / CONTENT;
-    let row = |event: &ListedEvent| {
+    let mut row = |event: &ListedEvent| {
         let (shown, alarm) = (&event.shown, run.alarm(event));
         let room = if alarm.is_some() && spare > 0 { CONTENT } else { share };
         spare = spare.saturating_sub(usize::from(alarm.is_some()));
@@ -41,8 +41,12 @@ pub(super) fn build(run: &Run, axis: &Axis) -> Html {
         ])
         .to_string()
     };
-    // With no `<` left, nothing in the data can end its element.
-    let data = run.events.iter().map(row).collect::<Vec<_>>().join(",\n").replace('<', "\\u003c");
+    let mut data = String::new();
+    for event in &run.events {
+        data += if data.is_empty() { "" } else { ",\n" };
+        // With no `<` left, nothing in the data can end its element.
+        data += &row(event).replace('<', "\\u003c");
+    }
     let choice = |name: &str, pick: fn(&ListedEvent) -> Option<&str>| {
         let values: BTreeSet<_> = run.events.iter().filter_map(pick).collect();
         let options: Html =
@@ -53,7 +57,7 @@ pub(super) fn build(run: &Run, axis: &Axis) -> Html {
             options
         )
     };
-    html!(
+    let top = html!(
         "<div class=\"explorer\"><div class=\"filters\"><label>text <input type=\"search\" name=\"text\"></label>{}{}{}{}\
          <button type=\"button\" name=\"clear\">Clear</button></div>\
          <div class=\"pager\"><p role=\"status\" tabindex=\"-1\">This list needs scripts; <code>quaranta events</code> prints the same.</p>\
@@ -61,11 +65,11 @@ pub(super) fn build(run: &Run, axis: &Axis) -> Html {
          <div class=\"card scroll\" role=\"group\" aria-label=\"Events\" tabindex=\"0\"><table><thead><tr><th scope=\"col\">No.</th>\
          <th scope=\"col\">Clock</th><th scope=\"col\">Persona</th><th scope=\"col\">During</th><th scope=\"col\">Kind</th>\
          <th scope=\"col\">What</th></tr></thead><tbody></tbody></table></div>\
-         <script type=\"application/json\">[{}]</script></div>",
+         <script type=\"application/json\">[",
         choice("persona", |event| event.shown.persona.map(Persona::name)),
         choice("phase", |event| Some(event.shown.phase.name())),
         choice("kind", |event| Some(&event.shown.kind)),
         choice("tool", |event| event.shown.tool.as_deref()),
-        Html::trusted(data)
-    )
+    );
+    Html::trusted(data).between(top, html!("]</script></div>"))
 }

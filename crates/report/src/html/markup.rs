@@ -14,6 +14,17 @@ impl Html {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+
+    /// For the long parts of a page, of which `html!` would make two more copies.
+    pub fn between(mut self, before: Html, after: Html) -> Self {
+        self.0.insert_str(0, &before.0);
+        self.0.push_str(&after.0);
+        self
+    }
+
+    pub fn into_string(self) -> String {
+        self.0
+    }
 }
 
 impl FromIterator<Html> for Html {
@@ -81,7 +92,10 @@ macro_rules! html {
 pub(super) use html;
 
 pub(super) fn section(title: &str, body: Html) -> Html {
-    if body.is_empty() { body } else { html!("<section><h2>{}</h2>{}</section>\n", title, body) }
+    if body.is_empty() {
+        return body;
+    }
+    body.between(html!("<section><h2>{}</h2>", title), html!("</section>\n"))
 }
 
 /// The first cell of each row is its heading. A wide table scrolls, by keyboard too.
@@ -97,11 +111,11 @@ pub(super) fn table<H: Markup>(label: &str, headings: &[H], rows: impl Iterator<
         return rows;
     }
     let headings: Html = headings.iter().map(|heading| html!("<th scope=\"col\">{}</th>", heading)).collect();
-    html!(
+    let top = html!(
         "<div class=\"card scroll\" role=\"group\" aria-label=\"{}\" tabindex=\"0\">\
-         <table><thead><tr>{}</tr></thead><tbody>{}</tbody></table></div>",
+         <table><thead><tr>{}</tr></thead><tbody>",
         label,
-        headings,
-        rows
-    )
+        headings
+    );
+    rows.between(top, html!("</tbody></table></div>"))
 }

@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 
 use crate::summary::{self, Verdict};
 use crate::{Case, Options};
-use markup::{Html, Markup, html, section, table};
+use markup::{Html, html, section, table};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -79,10 +79,8 @@ pub(crate) fn render(cases: &[Case], options: &Options) -> String {
         [run] => document(&run.report.subject.source, articles),
         _ => {
             let title = quaranta_analysis::words::count(runs.len() as u64, "server");
-            document(
-                &title,
-                html!("<header><h1>{}</h1></header>{}{}", title, index(&runs, options), articles),
-            )
+            let top = html!("<header><h1>{}</h1></header>{}", title, index(&runs, options));
+            document(&title, Html::from_iter([top, articles]))
         }
     }
 }
@@ -95,28 +93,27 @@ pub(crate) fn render_diff(diff: &Diff, new: Case, options: &Options) -> String {
     let problems = html!("{}{}", problems(diff.old, "The old run: "), problems(diff.new, "The new run: "));
     let top = header(&title, &verdict, &tally, !problems.is_empty());
     let notes = notes(diff.notes.iter().map(|note| ("Note", note.clone())));
-    let body = html!("{}{}{}{}{}", top, problems, notes, tables::changes(diff, &run), article(&run, options));
-    document(&title, body)
+    let body = [top, problems, notes, tables::changes(diff, &run), article(&run, options)];
+    document(&title, Html::from_iter(body))
 }
 
 fn document(title: &str, body: Html) -> String {
     let digest = |text: &str| BASE64.encode(&Sha256::digest(text));
-    let page = html!(
+    let top = html!(
         "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'sha256-{}'; \
          script-src 'sha256-{}'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <title>quaranta: {}</title>\n<style>{}</style></head>\n\
-         <body><main><p class=\"brand\">quaranta {}</p>\n{}</main>\n<script>{}</script></body></html>\n",
+         <body><main><p class=\"brand\">quaranta {}</p>\n",
         digest(STYLE),
         digest(SCRIPT),
         title,
         Html::trusted(STYLE.into()),
         env!("CARGO_PKG_VERSION"),
-        body,
-        Html::trusted(SCRIPT.into()),
     );
-    page.markup()
+    let bottom = html!("</main>\n<script>{}</script></body></html>\n", Html::trusted(SCRIPT.into()));
+    body.between(top, bottom).into_string()
 }
 
 fn index(runs: &[Run], options: &Options) -> Html {
@@ -172,7 +169,7 @@ fn article(run: &Run, options: &Options) -> Html {
         section("Not seen", if gaps.is_empty() { gaps } else { html!("<ul>{}</ul>", gaps) }),
         section("Events", explorer::build(run, &axis)),
     ];
-    html!("<article id=\"{}\">{}</article>\n", run.name, Html::from_iter(parts))
+    Html::from_iter(parts).between(html!("<article id=\"{}\">", run.name), html!("</article>\n"))
 }
 
 fn problems(report: &Report, whose: &str) -> Html {
