@@ -79,7 +79,12 @@ def trace(quaranta: Quaranta, sizes: dict[str, int], flags: list[str], beside: s
 
 
 def trace_specimen(
-    quaranta: Quaranta, file: str, sizes: dict[str, int], flags: list[str], beside: str = ""
+    quaranta: Quaranta,
+    file: str,
+    sizes: dict[str, int],
+    flags: list[str],
+    beside: str = "",
+    form: str = "json",
 ) -> Run:
     with tempfile.TemporaryDirectory() as home:
         project = Path(home, "acme-notes")
@@ -87,20 +92,20 @@ def trace_specimen(
         shutil.copy(ROOT / "specimens/floods" / file, project / "server.py")
         shutil.copy(ROOT / "specimens/lib/tiny_mcp.py", project)
         (project / "tiny_data.py").write_text(beside)
-        options = ["--offline", "--format=json", "--api=*.acme.example", *flags]
+        options = ["--offline", f"--format={form}", f"--out={home}/run", "--api=*.acme.example", *flags]
         floods = [str(word) for pair in sizes.items() for word in pair]
         command = [*sealed(), quaranta.program, "mcp", *options, str(project), "--", *floods]
         scratch = {"HOME": home, "XDG_STATE_HOME": home, "QUARANTA_CACHE": f"{home}/cache"}
-        with Path(home, "report.json").open("w+") as report:
-            started, megabytes = time.monotonic(), 0.0
-            process = subprocess.Popen(
-                command, env=os.environ | scratch, stdout=report, stderr=subprocess.DEVNULL
-            )
-            while process.poll() is None:
-                megabytes = max(megabytes, peak_megabytes(process.pid))
-                time.sleep(0.002)
-            report.seek(0)
-            return Run(time.monotonic() - started, megabytes, json.load(report))
+        started, megabytes = time.monotonic(), 0.0
+        process = subprocess.Popen(
+            command, env=os.environ | scratch, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
+        while process.poll() is None:
+            megabytes = max(megabytes, peak_megabytes(process.pid))
+            time.sleep(0.002)
+        seconds = time.monotonic() - started
+        again = [quaranta.program, "report", "--format=json", f"{home}/run"]
+        return Run(seconds, megabytes, json.loads(subprocess.run(again, capture_output=True).stdout))
 
 
 def show(name: str, size: int, run: Run, growth: float | None = None, leaks: bool = True) -> bool:
@@ -157,6 +162,10 @@ def main() -> int:
     for name, multiplier, size in MULTIPLIERS:
         if is_chosen(name):
             met.append(show(name, size, trace_specimen(quaranta, "multipliers.py", {multiplier: size}, [])))
+    for form in ("text", "html", "sarif", "har"):
+        if is_chosen(name := f"The poisoned tools, with `--format {form}`"):
+            run = trace_specimen(quaranta, "multipliers.py", {"poison": 5_000}, [], form=form)
+            met.append(show(name, 5_000, run))
     if is_chosen(name := "Statements to read"):
         run = trace(quaranta, {"paths": 0}, [], beside="urlopen(u);" + "a;" * 1_400_000)
         met.append(show(name, 1_400_000, run))
