@@ -34,7 +34,7 @@ use quaranta_record::{Event, Recording};
 pub use accept::{AcceptList, Accepted};
 pub use addresses::addresses_in;
 pub use diff::{Change, ChangeKind, Diff, Direction};
-pub use listing::{FIXTURE_TEXT, ListedEvent, decoded, list_events};
+pub use listing::{EventList, FIXTURE_TEXT, ListedEvent, decoded, list_events};
 pub use model::*;
 pub use places::on_host;
 pub use policy::{least_policy, tool_digest};

@@ -30,18 +30,33 @@ pub struct ListedEvent {
     pub canaries: BTreeSet<String>,
 }
 
-/// One for each entry, in order, with up to `most` characters of content.
-pub fn list_events(recording: &Recording, most: usize) -> Vec<ListedEvent> {
-    let trace = Trace::new(recording);
-    let network = Network::new(&trace);
-    let secrets = Secrets::new(&trace, &network);
-    let mut carried: HashMap<u64, BTreeSet<String>> = HashMap::new();
-    for exposure in &secrets.exposures {
-        let secret = secrets.of(exposure);
-        let name = if secret.kind == CanaryKind::Fixture { FIXTURE_TEXT } else { &secret.name };
-        carried.entry(exposure.seen.entry.seq).or_default().insert(name.into());
+/// A recording's events. Each is put into words as it is asked for, since all at once would take more
+/// memory than the recording.
+pub struct EventList<'a> {
+    trace: &'a Trace<'a>,
+    network: &'a Network<'a>,
+    carried: HashMap<u64, BTreeSet<String>>,
+}
+
+impl EventList<'_> {
+    /// Lends the list to `read`.
+    pub fn of<T>(recording: &Recording, read: impl FnOnce(&EventList) -> T) -> T {
+        let trace = Trace::new(recording);
+        let network = Network::new(&trace);
+        read(&EventList { trace: &trace, network: &network, carried: carried(&trace, &network) })
     }
-    let listed = |seen: &Seen| {
+
+    /// One for each entry, in order, with up to `most` characters of content.
+    pub fn iter(&self, most: usize) -> impl Iterator<Item = ListedEvent> {
+        self.trace.events.iter().map(move |seen| self.listed(seen, most))
+    }
+
+    /// The tools that were called, as the events name them.
+    pub fn tools(&self) -> BTreeSet<String> {
+        self.trace.events.iter().filter_map(Seen::tool).map(evidence::tool_name).collect()
+    }
+
+    fn listed(&self, seen: &Seen, most: usize) -> ListedEvent {
         let mut shown = evidence::outline(seen);
         shown.summary = summary(seen).map_or(shown.summary, |summary| clip(summary, 300));
         if let Some((bytes, encodings)) = content(seen.event()).filter(|(bytes, _)| !bytes.is_empty()) {
@@ -52,11 +67,27 @@ pub fn list_events(recording: &Recording, most: usize) -> Vec<ListedEvent> {
             shown,
             call: seen.entry.call,
             times: seen.times(),
-            hosts: network.contacts_of(seen).map(|contact| contact.name.clone()).collect(),
-            canaries: carried.remove(&seen.entry.seq).unwrap_or_default(),
+            hosts: self.network.contacts_of(seen).map(|contact| contact.name.clone()).collect(),
+            canaries: self.carried.get(&seen.entry.seq).cloned().unwrap_or_default(),
         }
-    };
-    trace.events.iter().map(listed).collect()
+    }
+}
+
+/// All of [`EventList::iter`] at once.
+pub fn list_events(recording: &Recording, most: usize) -> Vec<ListedEvent> {
+    EventList::of(recording, |events| events.iter(most).collect())
+}
+
+/// The names of the canaries in each entry.
+fn carried<'a>(trace: &'a Trace<'a>, network: &Network<'a>) -> HashMap<u64, BTreeSet<String>> {
+    let secrets = Secrets::new(trace, network);
+    let mut carried: HashMap<u64, BTreeSet<String>> = HashMap::new();
+    for exposure in &secrets.exposures {
+        let secret = secrets.of(exposure);
+        let name = if secret.kind == CanaryKind::Fixture { FIXTURE_TEXT } else { &secret.name };
+        carried.entry(exposure.seen.entry.seq).or_default().insert(name.into());
+    }
+    carried
 }
 
 /// The start of a payload as a person would want to read it, not yet escaped, with the encodings

@@ -5,7 +5,7 @@ use quaranta_analysis::{Change, ChangeKind, Diff, Direction, Report, Severity, S
 use quaranta_record::Phase;
 
 use crate::summary::Verdict;
-use crate::{Case, Format, Options, html, json, sarif, text};
+use crate::{Case, Format, Options, html, json, sarif, text, written};
 
 /// The formats that a comparison can take.
 pub const DIFF_FORMATS: &[Format] = &[Format::Text, Format::Json, Format::Html, Format::Sarif];
@@ -13,15 +13,15 @@ pub const DIFF_FORMATS: &[Format] = &[Format::Text, Format::Json, Format::Html, 
 /// `old` and `new` are the cases that `diff` was made from. A format outside [`DIFF_FORMATS`] gives text.
 pub fn render_diff(diff: &Diff, [old, new]: [Case; 2], format: Format, options: &Options) -> String {
     match format {
-        Format::Json => json::render(diff),
-        Format::Html => html::render_diff(diff, new, options),
+        Format::Json => written(|out| json::write(diff, out)),
+        Format::Html => written(|out| html::write_diff(diff, new, options, out)),
         Format::Sarif => {
             let findings = diff.new_findings.iter().copied().cloned().collect();
             let mut report = Report { findings, ..new.report.clone() };
             if let (Status::Complete, Some(reason)) = (report.status, &old.report.reason) {
                 (report.status, report.reason) = (old.report.status, Some(format!("the old run: {reason}")));
             }
-            sarif::render(&[Case { report: &report, ..new }], options)
+            written(|out| sarif::write(&[Case { report: &report, ..new }], options, out))
         }
         _ => text::diff::render(diff, [old, new], options),
     }

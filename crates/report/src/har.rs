@@ -1,6 +1,7 @@
 //! HAR 1.2: the HTTP requests of a run, for a browser's network panel.
 
 use std::collections::{BTreeMap, HashMap};
+use std::io::{self, Write};
 
 use data_encoding::BASE64;
 use jiff::Timestamp;
@@ -8,10 +9,13 @@ use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode, per
 use quaranta_analysis::decoded;
 use quaranta_analysis::words::count;
 use quaranta_record::*;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::Case;
+use crate::json::Lazy;
 
+const UPGRADED: u16 = 101;
 const IN_HOST: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 const IN_TARGET: &AsciiSet = &CONTROLS
     .add(b' ')
@@ -29,36 +33,83 @@ const IN_TARGET: &AsciiSet = &CONTROLS
     .add(b'}');
 
 /// Each persona of each case is a page.
-pub(crate) fn render(cases: &[Case]) -> String {
-    let mut log = Log::default();
+pub(crate) fn write(cases: &[Case], out: &mut dyn Write) -> io::Result<()> {
+    let mut traffic = Traffic::default();
     for (index, case) in cases.iter().enumerate() {
-        log.add(index, case);
+        traffic.add(index, case);
     }
-    log.entries.sort_by_key(|(moment, _)| *moment);
+    let Traffic { pages, mut requests } = traffic;
+    requests.sort_by_key(|request| request.when);
     let problems = cases.iter().filter_map(|Case { report, .. }| {
         Some(format!(" The run of {} was not complete: {}.", report.subject.name, report.reason.as_ref()?))
     });
     let comment =
         "Times are on each box's clock. Lookups and traffic other than HTTP and WebSocket are not here.";
-    let mut document = json!({ "log": {
-        "version": "1.2",
-        "creator": { "name": "quaranta", "version": env!("CARGO_PKG_VERSION") },
-        "comment": format!("{comment}{}", problems.collect::<String>()),
-        "pages": log.pages,
-    }});
-    // The macro would copy them.
-    document["log"]["entries"] = log.entries.into_iter().map(|(_, entry)| entry).collect();
-    format!("{document:#}\n")
+    let log = Log {
+        version: "1.2",
+        creator: json!({ "name": "quaranta", "version": env!("CARGO_PKG_VERSION") }),
+        comment: format!("{comment}{}", problems.collect::<String>()),
+        pages,
+        entries: Lazy(|| requests.iter().map(Request::shown)),
+    };
+    serde_json::to_writer_pretty(&mut *out, &BTreeMap::from([("log", log)]))?;
+    writeln!(out)
+}
+
+#[derive(Serialize)]
+struct Log<E> {
+    version: &'static str,
+    creator: Value,
+    comment: String,
+    pages: Vec<Value>,
+    entries: E,
+}
+
+#[derive(Serialize)]
+struct Shown<M> {
+    #[serde(flatten)]
+    exchange: Value,
+    #[serde(rename = "_webSocketMessages", skip_serializing_if = "Option::is_none")]
+    messages: Option<M>,
+}
+
+struct Request<'a> {
+    http: &'a Http,
+    when: Timestamp,
+    page: String,
+    comment: String,
+    /// What followed an upgrade to WebSocket.
+    messages: Vec<(Timestamp, &'a Payload)>,
+}
+
+impl Request<'_> {
+    fn shown(&self) -> impl Serialize {
+        let mut exchange = exchange(self.http);
+        exchange["pageref"] = self.page.as_str().into();
+        exchange["startedDateTime"] = format!("{:.3}", self.when).into();
+        exchange["comment"] = self.comment.as_str().into();
+        let is_socket = self.http.status == UPGRADED;
+        if is_socket {
+            exchange["_resourceType"] = "websocket".into();
+        }
+        let message = |(when, data): &(Timestamp, &Payload)| {
+            let mut message =
+                json!({ "type": "send", "time": when.as_duration().as_secs_f64(), "opcode": 1 });
+            message["data"] = lines(data.kept.as_bytes()).into();
+            message
+        };
+        Shown { exchange, messages: is_socket.then_some(Lazy(move || self.messages.iter().map(message))) }
+    }
 }
 
 #[derive(Default)]
-struct Log {
+struct Traffic<'a> {
     pages: Vec<Value>,
-    entries: Vec<(Timestamp, Value)>,
+    requests: Vec<Request<'a>>,
 }
 
-impl Log {
-    fn add(&mut self, index: usize, Case { report, recording, .. }: &Case) {
+impl<'a> Traffic<'a> {
+    fn add(&mut self, index: usize, Case { report, recording, .. }: &Case<'a>) {
         let (mut starts, mut calls, mut repeats) = (BTreeMap::new(), HashMap::new(), HashMap::new());
         for entry in &recording.entries {
             match &entry.event {
@@ -84,25 +135,17 @@ impl Log {
             let when = moment(starts.get(&entry.persona).copied().unwrap_or_default(), entry.at);
             match &entry.event {
                 Event::Http(http) => {
-                    let mut shown = exchange(http);
-                    shown["pageref"] = page(entry.persona).into();
-                    shown["startedDateTime"] = format!("{when:.3}").into();
                     let call = calls.get(&(entry.persona, entry.call)).filter(|_| entry.call.is_some());
-                    shown["comment"] = comment(entry, call.copied(), repeats.get(&entry.seq).copied()).into();
-                    if http.status == 101 {
-                        (shown["_resourceType"], shown["_webSocketMessages"]) =
-                            ("websocket".into(), json!([]));
-                        sockets.insert((entry.persona, &http.peer), self.entries.len());
+                    let comment = comment(entry, call.copied(), repeats.get(&entry.seq).copied());
+                    if http.status == UPGRADED {
+                        sockets.insert((entry.persona, &http.peer), self.requests.len());
                     }
-                    self.entries.push((when, shown));
+                    let page = page(entry.persona);
+                    self.requests.push(Request { http, when, page, comment, messages: Vec::new() });
                 }
                 Event::Data(Data { peer, carrier: Carrier::Websocket, data, .. }) => {
-                    let upgrade = sockets.get(&(entry.persona, peer));
-                    let messages =
-                        upgrade.and_then(|at| self.entries[*at].1["_webSocketMessages"].as_array_mut());
-                    let (time, data) = (when.as_duration().as_secs_f64(), lines(data.kept.as_bytes()));
-                    if let Some(messages) = messages {
-                        messages.push(json!({ "type": "send", "time": time, "opcode": 1, "data": data }));
+                    if let Some(upgrade) = sockets.get(&(entry.persona, peer)) {
+                        self.requests[*upgrade].messages.push((when, data));
                     }
                 }
                 _ => {}
@@ -136,17 +179,20 @@ fn exchange(http: &Http) -> Value {
     }
     let mut content = body(&http.reply, &http.reply_headers);
     content["size"] = http.reply.size.into();
-    json!({
+    let mut exchange = json!({
         "time": 0,
-        "request": request,
+        "request": null,
         "response": {
             "status": http.status, "statusText": "", "httpVersion": escape(&http.version),
-            "cookies": [], "headers": headers(&http.reply_headers), "content": content,
+            "cookies": [], "headers": headers(&http.reply_headers), "content": null,
             "redirectURL": "", "headersSize": -1, "bodySize": http.reply.size,
         },
         "cache": {},
         "timings": { "send": 0, "wait": 0, "receive": 0 },
-    })
+    });
+    // The macro would copy the bodies.
+    (exchange["request"], exchange["response"]["content"]) = (request, content);
+    exchange
 }
 
 /// Names the host that was dialled, whatever the `Host` header claims.
@@ -189,8 +235,9 @@ fn body(payload: &Payload, headers: &Headers) -> Value {
         if str::from_utf8(exact).is_ok() { Default::default() } else { decoded(payload) };
     let text = lines(if undone.is_empty() { exact } else { &unpacked });
     let kind = header(headers, "content-type").map(Untrusted::to_string).unwrap_or_default();
-    let mut body = json!({ "mimeType": kind, "text": text });
-    if text.as_bytes() != exact {
+    let (mut body, is_exact) = (json!({ "mimeType": kind }), text.as_bytes() == exact);
+    body["text"] = text.into();
+    if !is_exact {
         body["_base64"] = BASE64.encode(exact).into();
     }
     let remarks = [

@@ -7,18 +7,26 @@ use schemars::generate::SchemaSettings;
 use serde::Serialize;
 use serde_json::ser::{CharEscape, CompactFormatter, Formatter, PrettyFormatter, Serializer};
 
-pub(crate) fn render(document: impl Serialize) -> String {
-    write(document, PrettyFormatter::new())
+pub(crate) fn write(document: impl Serialize, out: &mut dyn Write) -> io::Result<()> {
+    lay_out(document, PrettyFormatter::new(), out)
 }
 
 pub(crate) fn line(document: impl Serialize) -> String {
-    write(document, CompactFormatter)
+    crate::written(|out| lay_out(document, CompactFormatter, out))
 }
 
-fn write(document: impl Serialize, layout: impl Formatter) -> String {
-    let mut writer = Serializer::with_formatter(Vec::new(), Escaping(layout));
-    document.serialize(&mut writer).expect("a report has only text for keys");
-    String::from_utf8(writer.into_inner()).expect("JSON is UTF-8") + "\n"
+fn lay_out(document: impl Serialize, layout: impl Formatter, out: &mut dyn Write) -> io::Result<()> {
+    document.serialize(&mut Serializer::with_formatter(&mut *out, Escaping(layout)))?;
+    writeln!(out)
+}
+
+/// An array that may be long, so each item is made as it is written.
+pub(crate) struct Lazy<F>(pub F);
+
+impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Lazy<F> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0())
+    }
 }
 
 /// JSON's own escapes would hand the raw characters back to whatever prints a field.
@@ -76,7 +84,7 @@ mod tests {
         let text: String = ('\0'..='\u{2070}').collect();
         let document = |text: &str| json!({"texts": [text, {}], "number": 1.5});
         let escaped = document(&quaranta_record::escape(&text));
-        assert_eq!(super::render(document(&text)), format!("{escaped:#}\n"));
+        assert_eq!(crate::written(|out| super::write(document(&text), out)), format!("{escaped:#}\n"));
         assert_eq!(super::line(document(&text)), format!("{escaped}\n"));
     }
 }

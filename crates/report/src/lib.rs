@@ -13,6 +13,7 @@ mod summary;
 mod text;
 mod warden;
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -82,22 +83,39 @@ pub struct Options {
 
 /// The whole output for one run, with its final newline.
 pub fn render(case: Case, format: Format, options: &Options) -> String {
-    match format {
-        Format::Text => text::render(case, options),
-        Format::Json => json::render(case.report),
-        Format::Warden => json::render(warden(case.report)),
-        Format::Html | Format::Sarif | Format::Har => render_all(&[case], format, options),
-    }
+    written(|out| write(case, format, options, out))
 }
 
 /// One document for all the entries of a config file, however many there are.
 pub fn render_all(cases: &[Case], format: Format, options: &Options) -> String {
+    written(|out| write_all(cases, format, options, out))
+}
+
+/// As [`render`], piece by piece: a document can be larger than its recording.
+pub fn write(case: Case, format: Format, options: &Options, out: &mut dyn Write) -> io::Result<()> {
     match format {
-        Format::Text => text::render_all(cases, options),
-        Format::Json => json::render(cases.iter().map(|case| case.report).collect::<Vec<_>>()),
-        Format::Html => html::render(cases, options),
-        Format::Sarif => sarif::render(cases, options),
-        Format::Har => har::render(cases),
-        Format::Warden => json::render(cases.iter().map(|case| warden(case.report)).collect::<Vec<_>>()),
+        Format::Text => out.write_all(text::render(case, options).as_bytes()),
+        Format::Json => json::write(case.report, out),
+        Format::Warden => json::write(warden(case.report), out),
+        Format::Html | Format::Sarif | Format::Har => write_all(&[case], format, options, out),
     }
+}
+
+/// As [`render_all`], piece by piece.
+pub fn write_all(cases: &[Case], format: Format, options: &Options, out: &mut dyn Write) -> io::Result<()> {
+    let reports = cases.iter().map(|case| case.report);
+    match format {
+        Format::Text => out.write_all(text::render_all(cases, options).as_bytes()),
+        Format::Json => json::write(reports.collect::<Vec<_>>(), out),
+        Format::Html => html::write(cases, options, out),
+        Format::Sarif => sarif::write(cases, options, out),
+        Format::Har => har::write(cases, out),
+        Format::Warden => json::write(reports.map(warden).collect::<Vec<_>>(), out),
+    }
+}
+
+fn written(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> String {
+    let mut bytes = Vec::new();
+    write(&mut bytes).expect("only the writer can fail, and a vector does not");
+    String::from_utf8(bytes).expect("every format is UTF-8")
 }

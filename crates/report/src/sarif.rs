@@ -1,21 +1,23 @@
 //! SARIF 2.1.0, as GitHub's code scanning reads it.
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use quaranta_analysis::{Finding, Report, Rule, Severity, Status};
 use quaranta_record::{Actor, Event};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::advice::{Advice, advice};
+use crate::json::Lazy;
 use crate::{Case, Options, summary};
 
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'@');
 
 /// All cases share one run, since code scanning refuses several of one tool in an upload.
-pub(crate) fn render(cases: &[Case], options: &Options) -> String {
+pub(crate) fn write(cases: &[Case], options: &Options, out: &mut dyn Write) -> io::Result<()> {
     let mut worst: BTreeMap<Rule, Severity> = BTreeMap::new();
     for finding in cases.iter().flat_map(|case| &case.report.findings) {
         let severity = worst.entry(finding.rule).or_insert(finding.severity);
@@ -27,38 +29,32 @@ pub(crate) fn render(cases: &[Case], options: &Options) -> String {
         "rules": worst.into_iter().map(rule).collect::<Vec<_>>(),
     }});
     let invocations = cases.iter().map(|case| invocation(case.report)).collect();
-    crate::json::render(Log {
-        schema: "https://json.schemastore.org/sarif-2.1.0.json",
-        version: "2.1.0",
-        runs: [Run { tool, invocations, results: Results(cases, options) }],
-    })
+    let results = Lazy(|| {
+        cases.iter().flat_map(|case| {
+            let files = Files::of(case, options);
+            case.report.findings.iter().map(move |finding| result(finding, case.report, &files))
+        })
+    });
+    let runs = [Run { tool, invocations, results }];
+    crate::json::write(
+        Log { schema: "https://json.schemastore.org/sarif-2.1.0.json", version: "2.1.0", runs },
+        out,
+    )
 }
 
 #[derive(Serialize)]
-struct Log<'a> {
+struct Log<R> {
     #[serde(rename = "$schema")]
-    schema: &'a str,
-    version: &'a str,
-    runs: [Run<'a>; 1],
+    schema: &'static str,
+    version: &'static str,
+    runs: [Run<R>; 1],
 }
 
 #[derive(Serialize)]
-struct Run<'a> {
+struct Run<R> {
     tool: Value,
     invocations: Vec<Value>,
-    results: Results<'a>,
-}
-
-/// There may be thousands, so each is made as it is written.
-struct Results<'a>(&'a [Case<'a>], &'a Options);
-
-impl Serialize for Results<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.iter().flat_map(|case| {
-            let files = Files::of(case, self.1);
-            case.report.findings.iter().map(move |finding| result(finding, case.report, &files))
-        }))
-    }
+    results: R,
 }
 
 fn level(severity: Severity) -> &'static str {

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
 use quaranta_analysis::words::list;
-use quaranta_analysis::{ListedEvent, analyse, list_events};
+use quaranta_analysis::{EventList, ListedEvent, analyse};
 use quaranta_record::{Event, Persona, Recording, escape};
 use quaranta_report::{event_json, event_text};
 use quaranta_run::Error;
@@ -70,28 +70,28 @@ impl Arguments {
 
 pub fn run(arguments: Arguments) -> Result<u8, Error> {
     let recording = super::report::open(&arguments.recording)?;
-    let mut events = list_events(&recording, arguments.content as usize);
-    check_tools(&arguments.tool, &events)?;
     let behind = events_behind(&arguments.finding, &recording)?;
-    events.retain(|event| {
+    let is_wanted = |event: &ListedEvent| {
         arguments.allows(event) && allows(&behind, |all| all.binary_search(&event.shown.seq).is_ok())
-    });
-    if arguments.content == 0 {
-        events.iter_mut().for_each(|event| event.shown.content = None);
-    }
-    let line = match arguments.format {
-        Lines::Text => event_text,
-        Lines::Jsonl => event_json,
     };
-    for batch in events.chunks(1_000) {
-        console::print(&batch.iter().map(line).collect::<String>())?;
-    }
+    let line = |mut event: ListedEvent| {
+        event.shown.content.take_if(|_| arguments.content == 0);
+        match arguments.format {
+            Lines::Text => event_text(&event),
+            Lines::Jsonl => event_json(&event),
+        }
+    };
+    EventList::of(&recording, |events| {
+        check_tools(&arguments.tool, events)?;
+        let mut lines = events.iter(arguments.content as usize).filter(is_wanted).map(line);
+        console::print_with(|out| lines.try_for_each(|line| out.write_all(line.as_bytes())))
+    })?;
     Ok(0)
 }
 
 /// A mistyped name would look like a tool that did nothing.
-fn check_tools(wanted: &[String], events: &[ListedEvent]) -> Result<(), Error> {
-    let called = std::collections::BTreeSet::from_iter(events.iter().filter_map(|it| it.shown.tool.as_ref()));
+fn check_tools(wanted: &[String], events: &EventList) -> Result<(), Error> {
+    let called = events.tools();
     match wanted.iter().find(|tool| !called.contains(&escape(tool))) {
         Some(tool) if called.is_empty() => {
             Err(Error::new(format!("no tool was called, so `{tool}` was not")))

@@ -1,3 +1,4 @@
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -39,18 +40,20 @@ pub fn open(path: &Path) -> Result<Recording, Error> {
 
 /// Every report is made from the stored recording, so the same one can be made again.
 pub fn show(path: &Path, flags: &ReportFlags) -> Result<u8, Error> {
-    present(&[path.into()], flags, |cases, options| quaranta_report::render(cases[0], flags.format, options))
+    present(&[path.into()], flags, |cases, options, out| {
+        quaranta_report::write(cases[0], flags.format, options, out)
+    })
 }
 
 /// One document for the entries of a config file.
 pub fn show_all(paths: &[PathBuf], flags: &ReportFlags) -> Result<u8, Error> {
-    present(paths, flags, |cases, options| quaranta_report::render_all(cases, flags.format, options))
+    present(paths, flags, |cases, options, out| quaranta_report::write_all(cases, flags.format, options, out))
 }
 
 fn present(
     paths: &[PathBuf],
     flags: &ReportFlags,
-    render: impl FnOnce(&[Case], &Options) -> String,
+    write: impl FnOnce(&[Case], &Options, &mut dyn Write) -> io::Result<()>,
 ) -> Result<u8, Error> {
     let recordings = paths.iter().map(|path| open(path)).collect::<Result<Vec<_>, _>>()?;
     if flags.format == Format::Warden
@@ -65,7 +68,7 @@ fn present(
     let cases = reports.iter().zip(&recordings).zip(paths);
     let cases: Vec<_> =
         cases.map(|((report, recording), path)| Case { report, recording, path: Some(path) }).collect();
-    console::print(&render(&cases, &render_options(flags)))?;
+    console::print_with(|out| write(&cases, &render_options(flags), out))?;
     for report in &reports {
         let whose = if paths.len() > 1 { format!("{}: ", report.subject.name) } else { String::new() };
         explain_status(report, &whose, flags);

@@ -3,28 +3,80 @@
 use std::collections::BTreeSet;
 
 use quaranta_analysis::words::{clip, list};
-use quaranta_analysis::{ListedEvent, Severity};
+use quaranta_analysis::{EventList, ListedEvent, Severity};
 use quaranta_record::Persona;
 use serde_json::json;
 
+use super::Run;
 use super::markup::{Html, html};
 use super::timeline::Axis;
-use super::{CONTENT, Run};
 use crate::events::clock;
 
-/// Characters of content for all events together. Each has a share, which findings may exceed.
+/// Characters of content for one event.
+const CONTENT: usize = 2_000;
+/// The same for all events together. Each has a share, which findings may exceed.
 const ALL_CONTENT: usize = 4 << 20;
+const FILTERS: [&str; 4] = ["persona", "phase", "kind", "tool"];
 
-pub(super) fn build(run: &Run, axis: &Axis) -> Html {
-    let with_content = run.events.iter().filter(|event| event.shown.content.is_some()).count();
-    let share = (ALL_CONTENT / with_content.max(1)).clamp(40, CONTENT);
+/// What must be known of all events before the first is written.
+#[derive(Default)]
+pub(super) struct Explorer {
+    with_content: usize,
+    /// For each of [`FILTERS`].
+    choices: [BTreeSet<String>; 4],
+}
+
+impl Explorer {
+    pub fn add(&mut self, ListedEvent { shown, .. }: &ListedEvent) {
+        self.with_content += usize::from(shown.content.is_some());
+        let values = [
+            shown.persona.map(Persona::name),
+            Some(shown.phase.name()),
+            Some(&shown.kind),
+            shown.tool.as_deref(),
+        ];
+        for (choices, value) in self.choices.iter_mut().zip(values) {
+            choices.extend(value.map(String::from));
+        }
+    }
+
+    pub fn list(&self, run: &Run, events: &EventList, axis: &Axis) -> impl Iterator<Item = Html> {
+        let share = (ALL_CONTENT / self.with_content.max(1)).clamp(40, CONTENT);
+        [self.top()].into_iter().chain(rows(run, events, axis, share)).chain([html!("]</script></div>")])
+    }
+
+    fn top(&self) -> Html {
+        let filter = |(name, values): (&str, &BTreeSet<String>)| {
+            let options: Html =
+                values.iter().map(|it| html!("<option value=\"{}\">{}</option>", it, clip(it, 40))).collect();
+            html!(
+                "<label>{0} <select name=\"{0}\"><option value=\"\">all</option>{1}</select></label>",
+                name,
+                options
+            )
+        };
+        html!(
+            "<div class=\"explorer\"><div class=\"filters\"><label>text <input type=\"search\" name=\"text\"></label>{}\
+             <button type=\"button\" name=\"clear\">Clear</button></div>\
+             <div class=\"pager\"><p role=\"status\" tabindex=\"-1\">This list needs scripts; <code>quaranta events</code> prints the same.</p>\
+             <button type=\"button\" name=\"previous\">Previous</button><button type=\"button\" name=\"next\">Next</button></div>\
+             <div class=\"card scroll\" role=\"group\" aria-label=\"Events\" tabindex=\"0\"><table><thead><tr><th scope=\"col\">No.</th>\
+             <th scope=\"col\">Clock</th><th scope=\"col\">Persona</th><th scope=\"col\">During</th><th scope=\"col\">Kind</th>\
+             <th scope=\"col\">What</th></tr></thead><tbody></tbody></table></div>\
+             <script type=\"application/json\">[",
+            Html::from_iter(FILTERS.into_iter().zip(&self.choices).map(filter)),
+        )
+    }
+}
+
+fn rows(run: &Run, events: &EventList, axis: &Axis, share: usize) -> impl Iterator<Item = Html> {
     let mut spare = ALL_CONTENT / CONTENT;
-    let mut row = |event: &ListedEvent| {
-        let (shown, alarm) = (&event.shown, run.alarm(event));
+    events.iter(CONTENT).enumerate().map(move |(index, event)| {
+        let (shown, alarm) = (&event.shown, run.alarm(&event));
         let room = if alarm.is_some() && spare > 0 { CONTENT } else { share };
         spare = spare.saturating_sub(usize::from(alarm.is_some()));
         // In the order in which the script names them.
-        json!([
+        let row = json!([
             shown.seq,
             clock(shown.at),
             shown.persona.map_or("", Persona::name),
@@ -35,41 +87,12 @@ pub(super) fn build(run: &Run, axis: &Axis) -> Html {
             shown.content.as_ref().map(|content| clip(content, room)).unwrap_or_default(),
             list(&event.canaries, 8),
             event.times,
-            axis.bar(event),
+            axis.bar(&event),
             alarm.map_or("", Severity::name),
-            run.findings_of(event),
-        ])
-        .to_string()
-    };
-    let mut data = String::new();
-    for event in &run.events {
-        data += if data.is_empty() { "" } else { ",\n" };
+            run.findings_of(&event),
+        ]);
         // With no `<` left, nothing in the data can end its element.
-        data += &row(event).replace('<', "\\u003c");
-    }
-    let choice = |name: &str, pick: fn(&ListedEvent) -> Option<&str>| {
-        let values: BTreeSet<_> = run.events.iter().filter_map(pick).collect();
-        let options: Html =
-            values.iter().map(|it| html!("<option value=\"{}\">{}</option>", it, clip(it, 40))).collect();
-        html!(
-            "<label>{0} <select name=\"{0}\"><option value=\"\">all</option>{1}</select></label>",
-            name,
-            options
-        )
-    };
-    let top = html!(
-        "<div class=\"explorer\"><div class=\"filters\"><label>text <input type=\"search\" name=\"text\"></label>{}{}{}{}\
-         <button type=\"button\" name=\"clear\">Clear</button></div>\
-         <div class=\"pager\"><p role=\"status\" tabindex=\"-1\">This list needs scripts; <code>quaranta events</code> prints the same.</p>\
-         <button type=\"button\" name=\"previous\">Previous</button><button type=\"button\" name=\"next\">Next</button></div>\
-         <div class=\"card scroll\" role=\"group\" aria-label=\"Events\" tabindex=\"0\"><table><thead><tr><th scope=\"col\">No.</th>\
-         <th scope=\"col\">Clock</th><th scope=\"col\">Persona</th><th scope=\"col\">During</th><th scope=\"col\">Kind</th>\
-         <th scope=\"col\">What</th></tr></thead><tbody></tbody></table></div>\
-         <script type=\"application/json\">[",
-        choice("persona", |event| event.shown.persona.map(Persona::name)),
-        choice("phase", |event| Some(event.shown.phase.name())),
-        choice("kind", |event| Some(&event.shown.kind)),
-        choice("tool", |event| event.shown.tool.as_deref()),
-    );
-    Html::trusted(data).between(top, html!("]</script></div>"))
+        let row = row.to_string().replace('<', "\\u003c");
+        Html::trusted(if index == 0 { row } else { format!(",\n{row}") })
+    })
 }

@@ -55,9 +55,9 @@ impl<'r> Marker<'r> {
     }
 }
 
-pub(super) fn list(run: &Run, fail_on: Severity) -> Html {
+pub(super) fn list(run: &Run, fail_on: Severity) -> impl Iterator<Item = Html> {
     let marker = Marker::new(run.recording);
-    let entry = |(place, finding): (usize, &Finding)| {
+    let entry = move |(place, finding): (usize, &Finding)| {
         let Advice { meaning, action } = advice(finding.rule);
         let shown = |(index, it)| evidence(run, finding, it, &marker, index == 0 && place < MOST_IN_FULL);
         html!(
@@ -84,7 +84,7 @@ pub(super) fn list(run: &Run, fail_on: Severity) -> Html {
             count(finding.events.len() as u64, "event")
         )
     };
-    run.report.findings.iter().enumerate().map(entry).collect()
+    run.report.findings.iter().enumerate().map(entry)
 }
 
 fn evidence(run: &Run, finding: &Finding, shown: &Evidence, marker: &Marker, in_full: bool) -> Html {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use quaranta_analysis::words::{clip, count};
-use quaranta_analysis::{FIXTURE_TEXT, Finding, Rule, Severity};
+use quaranta_analysis::{FIXTURE_TEXT, Finding, ListedEvent, Rule, Severity};
 
 use super::Run;
 use super::markup::{Html, html};
@@ -16,7 +16,7 @@ const WIDTH: f64 = 1076.0;
 const BOX: f64 = 310.0;
 
 /// A canary and a place, with the severity of the finding about it, if there is one.
-type Flows = BTreeMap<(String, String), Option<Severity>>;
+pub(super) struct Flows(BTreeMap<(String, String), Option<Severity>>);
 
 fn place(finding: &Finding) -> String {
     match (&finding.host, &*finding.variant) {
@@ -29,27 +29,33 @@ fn place(finding: &Finding) -> String {
     }
 }
 
-fn gather(run: &Run) -> Flows {
-    let mut flows = Flows::new();
-    let mut add = |canary: &str, place, severity: Option<Severity>| {
-        let canary = if canary.starts_with(FIXTURE_TEXT) { USER_DATA } else { canary };
-        let worst = flows.entry((canary.into(), place)).or_default();
-        *worst = severity.max(*worst);
-    };
-    for finding in run.report.findings.iter().filter(|finding| finding.rule == Rule::CanaryLeak) {
-        let canary = finding.canary.as_ref().filter(|_| !finding.subject.starts_with(FIXTURE_TEXT));
-        add(canary.unwrap_or(&finding.subject), place(finding), Some(finding.severity));
+impl Flows {
+    /// Those that are findings.
+    pub fn new(run: &Run) -> Self {
+        let mut flows = Self(BTreeMap::new());
+        for finding in run.report.findings.iter().filter(|finding| finding.rule == Rule::CanaryLeak) {
+            let canary = finding.canary.as_ref().filter(|_| !finding.subject.starts_with(FIXTURE_TEXT));
+            flows.join(canary.unwrap_or(&finding.subject), place(finding), Some(finding.severity));
+        }
+        flows
     }
-    for event in &run.events {
+
+    /// Adds those of an event that is no leak.
+    pub fn add(&mut self, run: &Run, event: &ListedEvent) {
         let is_leak = |place: &usize| run.report.findings[*place].rule == Rule::CanaryLeak;
         let is_listed = |host: &&String| run.report.destinations.iter().any(|it| it.host == **host);
         if !event.canaries.is_empty() && !run.findings_of(event).iter().any(is_leak) {
             for host in event.hosts.iter().filter(is_listed) {
-                event.canaries.iter().for_each(|canary| add(canary, host.clone(), None));
+                event.canaries.iter().for_each(|canary| self.join(canary, host.clone(), None));
             }
         }
     }
-    flows
+
+    fn join(&mut self, canary: &str, place: String, severity: Option<Severity>) {
+        let canary = if canary.starts_with(FIXTURE_TEXT) { USER_DATA } else { canary };
+        let worst = self.0.entry((canary.into(), place)).or_default();
+        *worst = severity.max(*worst);
+    }
 }
 
 /// One side's boxes, worst first. Those past the last row share it.
@@ -61,7 +67,7 @@ struct Side<'f> {
 impl<'f> Side<'f> {
     fn new(flows: &'f Flows, noun: &'static str, pick: fn(&'f (String, String)) -> &'f str) -> Self {
         let mut worst = BTreeMap::new();
-        for (flow, severity) in flows {
+        for (flow, severity) in &flows.0 {
             let known: &mut Option<Severity> = worst.entry(pick(flow)).or_default();
             *known = (*severity).max(*known);
         }
@@ -113,17 +119,16 @@ fn tone(severity: Option<Severity>) -> &'static str {
     severity.map_or("usual", Severity::name)
 }
 
-pub(super) fn draw(run: &Run) -> Html {
-    let (flows, planted) = (gather(run), count(run.report.coverage.secrets_planted as u64, "planted secret"));
-    if flows.is_empty() {
+pub(super) fn draw(run: &Run, flows: &Flows) -> Html {
+    let planted = count(run.report.coverage.secrets_planted as u64, "planted secret");
+    if flows.0.is_empty() {
         let none = html!("<p>Of {}, none was seen to go anywhere. Encryption would hide one.</p>", planted);
         return if run.report.coverage.personas.is_empty() { Html::default() } else { none };
     }
-    let (from, to) =
-        (Side::new(&flows, "secret", |flow| &flow.0), Side::new(&flows, "place", |flow| &flow.1));
+    let (from, to) = (Side::new(flows, "secret", |flow| &flow.0), Side::new(flows, "place", |flow| &flow.1));
     let height = from.rows().max(to.rows()) as f64 * ROW;
     let mut lines = BTreeMap::new();
-    for ((canary, place), severity) in &flows {
+    for ((canary, place), severity) in &flows.0 {
         let (start, end) = (from.middle(canary, height), to.middle(place, height));
         let words = format!("{canary} went to {place} ({})", severity.map_or("no finding", Severity::name));
         let line = html!(

@@ -1,5 +1,7 @@
 //! HTML in which every value is escaped, unless it is itself [`Html`].
 
+use std::io::{self, Write};
+
 use quaranta_record::escape;
 
 #[derive(Clone, Default)]
@@ -16,14 +18,14 @@ impl Html {
     }
 
     /// For the long parts of a page, of which `html!` would make two more copies.
-    pub fn between(mut self, before: Html, after: Html) -> Self {
+    fn between(mut self, before: Html, after: Html) -> Self {
         self.0.insert_str(0, &before.0);
         self.0.push_str(&after.0);
         self
     }
 
-    pub fn into_string(self) -> String {
-        self.0
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        out.write_all(self.0.as_bytes())
     }
 }
 
@@ -95,7 +97,30 @@ pub(super) fn section(title: &str, body: Html) -> Html {
     if body.is_empty() {
         return body;
     }
-    body.between(html!("<section><h2>{}</h2>", title), html!("</section>\n"))
+    let (top, bottom) = section_ends(title);
+    body.between(top, bottom)
+}
+
+/// As [`section`], for a body that is too long to hold.
+pub(super) fn write_section(
+    title: &str,
+    body: impl Iterator<Item = Html>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut body = body.peekable();
+    if body.peek().is_none() {
+        return Ok(());
+    }
+    let (top, bottom) = section_ends(title);
+    write_each([top].into_iter().chain(body).chain([bottom]), out)
+}
+
+fn section_ends(title: &str) -> (Html, Html) {
+    (html!("<section><h2>{}</h2>", title), html!("</section>\n"))
+}
+
+pub(super) fn write_each(parts: impl IntoIterator<Item = Html>, out: &mut dyn Write) -> io::Result<()> {
+    parts.into_iter().try_for_each(|part| part.write(out))
 }
 
 /// The first cell of each row is its heading. A wide table scrolls, by keyboard too.

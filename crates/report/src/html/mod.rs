@@ -8,19 +8,19 @@ mod tables;
 mod timeline;
 
 use std::collections::HashMap;
+use std::io::{self, Write};
 
 use data_encoding::BASE64;
-use quaranta_analysis::{Diff, Finding, ListedEvent, Report, Severity, Status, list_events};
+use quaranta_analysis::{Diff, EventList, Finding, ListedEvent, Report, Severity, Status};
 use quaranta_record::Recording;
 use sha2::{Digest, Sha256};
 
 use crate::summary::{self, Verdict};
 use crate::{Case, Options};
-use markup::{Html, html, section, table};
+use markup::{Html, html, section, table, write_each, write_section};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
-const CONTENT: usize = 2_000;
 
 /// One case, with what several parts of the page need.
 struct Run<'a> {
@@ -28,7 +28,6 @@ struct Run<'a> {
     name: String,
     report: &'a Report,
     recording: &'a Recording,
-    events: Vec<ListedEvent>,
     /// The findings behind which an entry is, by their places in the report, worst first.
     findings: HashMap<u64, Vec<usize>>,
 }
@@ -39,13 +38,7 @@ impl<'a> Run<'a> {
         for (place, finding) in report.findings.iter().enumerate() {
             finding.events.iter().for_each(|seq| findings.entry(*seq).or_default().push(place));
         }
-        Self {
-            name: format!("run{}", index + 1),
-            report,
-            recording,
-            events: list_events(recording, CONTENT),
-            findings,
-        }
+        Self { name: format!("run{}", index + 1), report, recording, findings }
     }
 
     fn findings_of(&self, event: &ListedEvent) -> &[usize] {
@@ -72,20 +65,19 @@ impl<'a> Run<'a> {
     }
 }
 
-pub(crate) fn render(cases: &[Case], options: &Options) -> String {
+pub(crate) fn write(cases: &[Case], options: &Options, out: &mut dyn Write) -> io::Result<()> {
     let runs: Vec<_> = cases.iter().enumerate().map(|(index, case)| Run::new(index, *case)).collect();
-    let articles: Html = runs.iter().map(|run| article(run, options)).collect();
     match &runs[..] {
-        [run] => document(&run.report.subject.source, articles),
+        [run] => document(&run.report.subject.source, Html::default(), &runs, options, out),
         _ => {
             let title = quaranta_analysis::words::count(runs.len() as u64, "server");
             let top = html!("<header><h1>{}</h1></header>{}", title, index(&runs, options));
-            document(&title, Html::from_iter([top, articles]))
+            document(&title, top, &runs, options, out)
         }
     }
 }
 
-pub(crate) fn render_diff(diff: &Diff, new: Case, options: &Options) -> String {
+pub(crate) fn write_diff(diff: &Diff, new: Case, options: &Options, out: &mut dyn Write) -> io::Result<()> {
     let (run, title) =
         (Run::new(0, new), format!("{} → {}", diff.old.subject.source, diff.new.subject.source));
     let verdict = crate::diff::verdict(diff, options.fail_on);
@@ -93,11 +85,12 @@ pub(crate) fn render_diff(diff: &Diff, new: Case, options: &Options) -> String {
     let problems = html!("{}{}", problems(diff.old, "The old run: "), problems(diff.new, "The new run: "));
     let top = header(&title, &verdict, &tally, !problems.is_empty());
     let notes = notes(diff.notes.iter().map(|note| ("Note", note.clone())));
-    let body = [top, problems, notes, tables::changes(diff, &run), article(&run, options)];
-    document(&title, Html::from_iter(body))
+    let top = Html::from_iter([top, problems, notes, tables::changes(diff, &run)]);
+    document(&title, top, &[run], options, out)
 }
 
-fn document(title: &str, body: Html) -> String {
+/// `lead` comes before the runs.
+fn document(title: &str, lead: Html, runs: &[Run], options: &Options, out: &mut dyn Write) -> io::Result<()> {
     let digest = |text: &str| BASE64.encode(&Sha256::digest(text));
     let top = html!(
         "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n\
@@ -112,8 +105,11 @@ fn document(title: &str, body: Html) -> String {
         Html::trusted(STYLE.into()),
         env!("CARGO_PKG_VERSION"),
     );
-    let bottom = html!("</main>\n<script>{}</script></body></html>\n", Html::trusted(SCRIPT.into()));
-    body.between(top, bottom).into_string()
+    write_each([top, lead], out)?;
+    for run in runs {
+        EventList::of(run.recording, |events| article(run, events, options, out))?;
+    }
+    html!("</main>\n<script>{}</script></body></html>\n", Html::trusted(SCRIPT.into())).write(out)
 }
 
 fn index(runs: &[Run], options: &Options) -> Html {
@@ -143,7 +139,7 @@ fn header(title: &str, verdict: &Verdict, tally: &str, is_blind: bool) -> Html {
     )
 }
 
-fn article(run: &Run, options: &Options) -> Html {
+fn article(run: &Run, events: &EventList, options: &Options, out: &mut dyn Write) -> io::Result<()> {
     let report = run.report;
     let subject = &report.subject;
     let title = match subject.source.contains(&subject.name) {
@@ -153,23 +149,32 @@ fn article(run: &Run, options: &Options) -> Html {
     let (verdict, tally) =
         (summary::verdict(report, options.fail_on), summary::tally(report.findings.iter()));
     let has_run = !report.coverage.personas.is_empty();
-    let axis = timeline::Axis::of(run);
+    let (mut timeline, mut flows) = (timeline::Timeline::new(run), flows::Flows::new(run));
+    let (mut totals, mut explorer) = (tables::Totals::default(), explorer::Explorer::default());
+    for event in events.iter(0) {
+        timeline.add(run, &event);
+        flows.add(run, &event);
+        totals.add(&event);
+        explorer.add(&event);
+    }
     let gaps: Html = report.coverage.gaps.iter().map(|gap| html!("<li>{}</li>", gap)).collect();
-    let parts = [
+    let top = [
+        html!("<article id=\"{}\">", run.name),
         header(&title, &verdict, &tally, report.status != Status::Complete),
         problems(report, ""),
         if has_run { qualifiers(report) } else { Html::default() },
         notes(summary::assumptions(report).into_iter()),
-        section("Timeline", timeline::draw(run, &axis)),
-        section("Which canary went where", flows::draw(run)),
-        section("Findings", findings::list(run, options.fail_on)),
-        section("Destinations", tables::destinations(report)),
-        section("Tools", tables::tools(run)),
-        section("Personas", tables::personas(run)),
-        section("Not seen", if gaps.is_empty() { gaps } else { html!("<ul>{}</ul>", gaps) }),
-        section("Events", explorer::build(run, &axis)),
+        section("Timeline", timeline::draw(&timeline)),
+        section("Which canary went where", flows::draw(run, &flows)),
     ];
-    Html::from_iter(parts).between(html!("<article id=\"{}\">", run.name), html!("</article>\n"))
+    write_each(top, out)?;
+    write_section("Findings", findings::list(run, options.fail_on), out)?;
+    section("Destinations", tables::destinations(report)).write(out)?;
+    section("Tools", tables::tools(run, &totals)).write(out)?;
+    section("Personas", tables::personas(run, &totals)).write(out)?;
+    section("Not seen", if gaps.is_empty() { gaps } else { html!("<ul>{}</ul>", gaps) }).write(out)?;
+    write_section("Events", explorer.list(run, events, &timeline.axis), out)?;
+    html!("</article>\n").write(out)
 }
 
 fn problems(report: &Report, whose: &str) -> Html {

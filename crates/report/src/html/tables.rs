@@ -15,6 +15,26 @@ use crate::summary;
 
 const MOST_FINDINGS: usize = 40;
 
+/// What the tables say of the events.
+#[derive(Default)]
+pub(super) struct Totals {
+    hosts_by_tool: HashMap<String, BTreeSet<String>>,
+    by_kind: HashMap<(Option<Persona>, String), u64>,
+    last_at: HashMap<Option<Persona>, f64>,
+}
+
+impl Totals {
+    pub fn add(&mut self, ListedEvent { shown, hosts, times, .. }: &ListedEvent) {
+        if let Some(tool) = shown.tool.as_ref().filter(|_| !hosts.is_empty()) {
+            self.hosts_by_tool.entry(tool.clone()).or_default().extend(hosts.iter().cloned());
+        }
+        let total = self.by_kind.entry((shown.persona, shown.kind.clone())).or_default();
+        *total = total.saturating_add(*times);
+        let last_at = self.last_at.entry(shown.persona).or_default();
+        *last_at = last_at.max(shown.at);
+    }
+}
+
 pub(super) fn destinations(report: &Report) -> Html {
     let row = |it: &Destination| {
         let tone = if it.role == Role::Undeclared { "high" } else { "usual" };
@@ -30,7 +50,7 @@ pub(super) fn destinations(report: &Report) -> Html {
     table("Destinations", &["Host", "Role", "Traffic"], report.destinations.iter().map(row))
 }
 
-pub(super) fn tools(run: &Run) -> Html {
+pub(super) fn tools(run: &Run, totals: &Totals) -> Html {
     let mut descriptions = HashMap::new();
     for entry in &run.recording.entries {
         let Event::Listing(Listing { of: Listed::Tools, items }) = &entry.event else { continue };
@@ -40,9 +60,13 @@ pub(super) fn tools(run: &Run) -> Html {
             descriptions.entry(clip(name, 200)).or_insert(text);
         }
     }
-    let mut hosts: HashMap<&String, BTreeSet<&String>> = HashMap::new();
-    for (tool, event) in run.events.iter().filter_map(|event| Some((event.shown.tool.as_ref()?, event))) {
-        hosts.entry(tool).or_default().extend(&event.hosts);
+    // The worst finding of each rule.
+    let mut caused: HashMap<&String, Vec<&Finding>> = HashMap::new();
+    for finding in &run.report.findings {
+        for tool in &finding.tools {
+            let known = caused.entry(tool).or_default();
+            known.extend(known.iter().all(|it| it.rule != finding.rule).then_some(finding));
+        }
     }
     let row = |tool: &ToolCoverage| {
         let name = match descriptions.get(&tool.name) {
@@ -57,10 +81,6 @@ pub(super) fn tools(run: &Run) -> Html {
             }
             None => html!("<code>{}</code>", tool.name),
         };
-        let mut caused: Vec<_> =
-            run.report.findings.iter().filter(|it| it.tools.contains(&tool.name)).collect();
-        let mut rules = BTreeSet::new();
-        caused.retain(|finding| rules.insert(finding.rule));
         let succeeded = match (tool.exercised, tool.succeeded) {
             (false, _) => html!("<b class=\"medium\">not exercised</b>"),
             (true, 0) => html!("<b class=\"medium\">none</b>"),
@@ -70,8 +90,13 @@ pub(super) fn tools(run: &Run) -> Html {
             name,
             html!("{}", number(tool.calls)),
             succeeded,
-            html!("{}", list(hosts.get(&tool.name).into_iter().flatten(), 3)),
-            caused.into_iter().map(|finding| run.link(finding, finding.rule.name())).collect(),
+            html!("{}", list(totals.hosts_by_tool.get(&tool.name).into_iter().flatten(), 3)),
+            caused
+                .get(&tool.name)
+                .into_iter()
+                .flatten()
+                .map(|finding| run.link(finding, finding.rule.name()))
+                .collect(),
         ]
     };
     table(
@@ -81,7 +106,7 @@ pub(super) fn tools(run: &Run) -> Html {
     )
 }
 
-pub(super) fn personas(run: &Run) -> Html {
+pub(super) fn personas(run: &Run, totals: &Totals) -> Html {
     let worlds = run.recording.entries.iter().filter_map(|entry| match &entry.event {
         Event::World(world) => Some((entry.persona?, world)),
         _ => None,
@@ -93,20 +118,15 @@ pub(super) fn personas(run: &Run) -> Html {
     let row = |label: Html, cell: &dyn Fn(Persona) -> Html| {
         [label].into_iter().chain(worlds.keys().copied().map(cell)).collect::<Vec<_>>()
     };
-    let events = |persona| run.events.iter().filter(move |event| event.shown.persona == Some(persona));
     let tally = |kind: &str, persona| {
-        let times = events(persona).filter(|event| event.shown.kind == kind).map(|event| event.times);
-        html!("{}", number(times.fold(0, u64::saturating_add)))
+        html!("{}", number(totals.by_kind.get(&(Some(persona), kind.into())).copied().unwrap_or_default()))
     };
     let date = |persona| {
         let start = jiff::Timestamp::from_second(worlds[&persona].starts_at as i64).unwrap_or_default();
         html!("{}", start.strftime("%Y-%m-%d").to_string())
     };
     let lifetime = |persona| match run.report.coverage.personas.contains(&persona) {
-        true => html!(
-            "{}",
-            duration(events(persona).map(|event: &ListedEvent| event.shown.at).fold(0.0, f64::max))
-        ),
+        true => html!("{}", duration(totals.last_at.get(&Some(persona)).copied().unwrap_or_default())),
         false => html!("<b class=\"medium\">did not start</b>"),
     };
     let mut rows = vec![

@@ -22,8 +22,8 @@ pub(super) struct Axis {
 }
 
 impl Axis {
-    pub fn of(run: &Run) -> Self {
-        Self { end: run.events.iter().map(|event| event.shown.at).fold(1.0, f64::max).min(1e10) }
+    fn of(run: &Run) -> Self {
+        Self { end: run.recording.entries.iter().map(|entry| entry.at).fold(1.0, f64::max).min(1e10) }
     }
 
     fn is_long(&self) -> bool {
@@ -78,14 +78,26 @@ struct Bar {
     alarm: Option<Severity>,
 }
 
-pub(super) fn draw(run: &Run, axis: &Axis) -> Html {
-    let mut bars = vec![Bar::default(); LANES.len() * COLUMNS];
-    for (event, number) in run.events.iter().filter_map(|event| Some((event, axis.bar(event)?))) {
-        let bar = &mut bars[number];
+pub(super) struct Timeline {
+    pub axis: Axis,
+    bars: Vec<Bar>,
+}
+
+impl Timeline {
+    pub fn new(run: &Run) -> Self {
+        Self { axis: Axis::of(run), bars: vec![Bar::default(); LANES.len() * COLUMNS] }
+    }
+
+    pub fn add(&mut self, run: &Run, event: &ListedEvent) {
+        let Some(number) = self.axis.bar(event) else { return };
+        let bar = &mut self.bars[number];
         bar.events = bar.events.saturating_add(event.times);
         bar.first_at = Some(bar.first_at.map_or(event.shown.at, |at| at.min(event.shown.at)));
         bar.alarm = bar.alarm.max(run.alarm(event));
     }
+}
+
+pub(super) fn draw(Timeline { axis, bars }: &Timeline) -> Html {
     let Some(most) = bars.iter().map(|bar| bar.events).max().filter(|most| *most > 0) else {
         return Html::default();
     };

@@ -85,6 +85,22 @@ fn a_compact_recording_gives_the_same_reports_and_events() {
 }
 
 #[test]
+fn a_writer_that_fails_anywhere_ends_every_format_with_its_error() {
+    let mut script = hostile_run();
+    let report = script.report();
+    let (case, options) =
+        (Case { report: &report, recording: &script.recording, path: None }, Options::default());
+    for format in Format::ALL {
+        let length = render(case, *format, &options).len();
+        for room in [0, length / 2, length - 1] {
+            let error =
+                quaranta_report::write(case, *format, &options, &mut &mut vec![0; room][..]).unwrap_err();
+            assert_eq!(error.kind(), std::io::ErrorKind::WriteZero, "{format:?}");
+        }
+    }
+}
+
+#[test]
 fn a_quiet_run_is_qualified_and_never_called_safe() {
     let text = text(Script::server().call("search").ok());
     for part in [
