@@ -46,6 +46,7 @@ MULTIPLIERS = [
     ("Values in a constant argument", "constant", 90_000),
     ("Costly patterns", "patterns", 100),
     ("Tools with four arguments", "arguments", 5_000),
+    ("Tools with 2 KiB of arguments", "long_arguments", 5_000),
     ("Tools that always fail", "failures", 5_000),
     ("Tools that are each poisoned", "poison", 5_000),
     ("Tools that each change", "drift", 5_000),
@@ -73,9 +74,9 @@ def peak_megabytes(pid: int) -> float:
     return next((int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("VmHWM")), 0)
 
 
-def trace(quaranta: Quaranta, sizes: dict[str, int], flags: list[str], beside: str = "") -> Run:
+def trace(quaranta: Quaranta, sizes: dict[str, int], flags: list[str], beside: str = "", form: str = "json") -> Run:
     calls = "--calls=1" if "tools" in sizes else "--calls=10"
-    return trace_specimen(quaranta, "floods.py", sizes, ["--idle=0", calls, *flags], beside)
+    return trace_specimen(quaranta, "floods.py", sizes, ["--idle=0", calls, *flags], beside, form)
 
 
 def trace_specimen(
@@ -162,6 +163,11 @@ def main() -> int:
     for name, multiplier, size in MULTIPLIERS:
         if is_chosen(name):
             met.append(show(name, size, trace_specimen(quaranta, "multipliers.py", {multiplier: size}, [])))
+    if is_chosen(name := "Tools after long paths"):
+        run = trace_specimen(quaranta, "floods.py", {"long_paths": 10_000, "tools": 5_000}, [])
+        met.append(show(name, 5_000, run))
+    if is_chosen(name := "The gzipped body, with `--format har`"):
+        met.append(show(name, 20, trace(quaranta, {"large_archive": 20}, [], form="har")))
     for form in ("text", "html", "sarif", "har"):
         if is_chosen(name := f"The poisoned tools, with `--format {form}`"):
             run = trace_specimen(quaranta, "multipliers.py", {"poison": 5_000}, [], form=form)

@@ -20,6 +20,9 @@ const RETRIES: u32 = 5;
 const REPEAT_LIMIT: u32 = 2500;
 /// A listing's worth, and room for those that come later.
 const TOOL_LIMIT: usize = 6000;
+/// How far calls may pass the recording's room. Repeats stop sooner, so that the next round has some.
+const OVERDRAFT: u64 = 3 << 20;
+const REPEAT_OVERDRAFT: u64 = 1 << 20;
 /// Further tries, each after the fake API has learnt something from the tool's error.
 const CORRECTION_LIMIT: u32 = 16;
 const LISTING_LIMIT: u32 = 16;
@@ -37,6 +40,8 @@ pub(crate) struct Tally {
     broken: HashSet<String>,
     was_hurried: bool,
     has_left_tools: bool,
+    lacked_room: bool,
+    repeats_lacked_room: bool,
 }
 
 impl Tally {
@@ -136,8 +141,18 @@ impl Session<'_> {
                 !standing.is_costly() && (is_short || !standing.has_succeeded && standing.failures < tries)
             }
         };
-        if standing.calls_this_round == 0 || !is_wanted || standing.has_hung {
-            return standing.calls_this_round == 0;
+        // A number of calls that the user chose is made in any case.
+        let overdraft = self.client.plan.calls.map_or_else(|| self.client.sink.overdraft(), |_| 0);
+        if standing.calls_this_round == 0 {
+            self.tally.lacked_room |= overdraft >= OVERDRAFT;
+            return overdraft < OVERDRAFT;
+        }
+        if !is_wanted || standing.has_hung {
+            return false;
+        }
+        if overdraft >= REPEAT_OVERDRAFT {
+            self.tally.repeats_lacked_room = true;
+            return false;
         }
         self.tally.repeats = self.tally.repeats.saturating_add(1);
         if self.tally.repeats > REPEAT_LIMIT && self.client.plan.calls.is_none() {
@@ -275,10 +290,17 @@ impl Session<'_> {
             let remark = Remark::new(format!("Only the first {TOOL_LIMIT} tools that it listed were called"));
             self.client.sink.record(Event::Incomplete(remark.with_hint("no client needs so many tools")));
         }
+        if self.tally.lacked_room {
+            let remark = Remark::new("The recording was full before every tool was called in each round");
+            let hint = "`--calls 1` calls every tool in each round, whatever memory that takes";
+            self.client.sink.record(Event::Incomplete(remark.with_hint(hint)));
+        }
         if self.client.plan.script.stands_alone {
             self.client.gap("Only the script's calls were made, once each");
         } else if *was_hurried {
             self.client.gap(format!("The time limit allowed only {calls} tool calls"));
+        } else if self.tally.repeats_lacked_room || self.tally.lacked_room {
+            self.client.gap("Once the recording was full, no tool was called again in the same round");
         } else if self.client.plan.calls.is_none() && *repeats > REPEAT_LIMIT {
             self.client.gap(format!("Tools that failed were tried again only {REPEAT_LIMIT} times in all"));
         } else if self.client.plan.calls.is_none() && *calls < CALLS_IN_ALL && !tools.is_empty() {

@@ -91,6 +91,10 @@ impl Folder {
         Some(admitted?.into_iter().map(|found| Found { of: entry.seq, ..found }).collect())
     }
 
+    pub(crate) fn overdraft(&self) -> u64 {
+        self.spent.saturating_sub(self.allowance)
+    }
+
     fn count_as_repeat(&mut self, key: u64, entry: &Entry, sent: u64) -> Option<()> {
         // The count becomes an entry too.
         let has_room =

@@ -164,6 +164,12 @@ impl Sink {
         self.recorder.is_broken.load(Ordering::Relaxed)
     }
 
+    /// The bytes by which this persona has passed its room. Calls and replies are stored whatever they
+    /// take, so it is for their maker to stop.
+    pub fn overdraft(&self) -> u64 {
+        lock(&self.recorder.state).folders.get(&self.persona).map_or(0, Folder::overdraft)
+    }
+
     pub fn phase(&self) -> Phase {
         lock(&self.context).phase
     }

@@ -188,3 +188,32 @@ fn tools_under_ever_new_names_make_the_run_incomplete() {
     assert_eq!(run.calls().len(), 6000);
     assert_has(&run.remarks("incomplete"), "Only the first 6000 tools");
 }
+
+fn after_a_flood(plan: &mut Plan, stage: &mut Processes) {
+    by_default(plan, stage);
+    for number in 0..20_000 {
+        stage.sink.record(Event::Note(Remark::new(format!("{number:1000}"))));
+    }
+}
+
+#[test]
+fn in_a_full_recording_retries_give_way_to_the_next_round() {
+    let run = run_with("many-failing 700", after_a_flood);
+    let second_round = run.entries.iter().skip_while(|entry| entry.phase != Phase::Idle);
+    assert_eq!(second_round.filter(|entry| entry.event.kind() == "call").count(), 700);
+    assert_has(&run.remarks("gap"), "no tool was called again");
+    assert_eq!(run.remarks("incomplete"), "");
+}
+
+#[test]
+fn a_full_recording_ends_the_calls_unless_the_user_chose_their_number() {
+    let run = run_with("many-failing 5000", after_a_flood);
+    assert!((2000..5000).contains(&run.calls().len()), "{}", run.calls().len());
+    assert_has(&run.remarks("incomplete"), "The recording was full before");
+
+    let run = run_with("many-failing 5000", |plan, stage| {
+        after_a_flood(plan, stage);
+        (plan.calls, plan.idle) = (Some(1), Duration::ZERO);
+    });
+    assert_eq!((run.calls().len(), run.remarks("incomplete")), (5000, String::new()));
+}

@@ -12,7 +12,7 @@ use rustix::process::{self, Pid};
 pub struct Processes {
     command: Command,
     folder: std::path::PathBuf,
-    sink: Sink,
+    pub sink: Sink,
     child: Option<Child>,
     shape: usize,
     /// Send `SIGUSR1` when idle begins, in place of a timer that fires.
