@@ -41,6 +41,30 @@ fn har_names_the_host_that_was_dialled_and_keeps_the_bytes() {
 }
 
 #[test]
+fn har_gives_a_websocket_its_own_messages_and_other_requests_none() {
+    let message = |host: &str, text: &str| {
+        Event::Data(Data {
+            peer: peer(host),
+            carrier: Carrier::Websocket,
+            tls: true,
+            data: Payload::new(text),
+        })
+    };
+    let mut script = Script::server();
+    script
+        .push(Event::Http(Http { status: 101, ..http("GET feed.test/live", "") }))
+        .send("GET feed.test/a", "");
+    script.wait(DAY).push(message("feed.test", "one\x1b")).push(message("other.test", "two"));
+    let entries = parsed(&mut script, Format::Har)["log"]["entries"].take();
+    let sent = json!([{ "type": "send", "time": DAY, "opcode": 1, "data": r"one\u{1b}" }]);
+    assert_eq!(
+        [&entries[0]["_resourceType"], &entries[0]["_webSocketMessages"]],
+        [&json!("websocket"), &sent]
+    );
+    assert_eq!(entries[1].get("_webSocketMessages"), None);
+}
+
+#[test]
 fn several_runs_make_one_document() {
     let mut scripts = [hostile_run(), Script::empty()];
     scripts[1].recording.header.subject.name = "hosted".into();
