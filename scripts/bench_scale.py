@@ -74,7 +74,9 @@ def peak_megabytes(pid: int) -> float:
     return next((int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("VmHWM")), 0)
 
 
-def trace(quaranta: Quaranta, sizes: dict[str, int], flags: list[str], beside: str = "", form: str = "json") -> Run:
+def trace(
+    quaranta: Quaranta, sizes: dict[str, int], flags: list[str], beside: str = "", form: str = "json"
+) -> Run:
     calls = "--calls=1" if "tools" in sizes else "--calls=10"
     return trace_specimen(quaranta, "floods.py", sizes, ["--idle=0", calls, *flags], beside, form)
 
