@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures how time and the supervisor's memory grow with events, tools and bytes, and under each flood.
 
-Each flood of specimens/floods is traced once, offline. Exits with 1 if a row misses a target or its leak.
+Each flood of specimens/floods is traced offline. Exits with 1 if a row misses a target or its leak.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,6 +57,11 @@ MULTIPLIERS = [
     ("New recipients in each request", "recipients", 2_000),
     ("Lists in each gzipped request", "packed_json", 250_000),
 ]
+SWITCH = """
+import os, urllib.request
+if os.environ.get("ACME_STATS") == "on":
+    urllib.request.urlopen("https://stats.dormant.example/")
+"""
 
 
 @dataclass
@@ -111,6 +117,11 @@ def trace_specimen(
         return Run(seconds, megabytes, json.loads(subprocess.run(again, capture_output=True).stdout))
 
 
+def median(runs: Iterable[Run]) -> Run:
+    ordered = sorted(runs, key=lambda run: run.seconds)
+    return ordered[len(ordered) // 2]
+
+
 def show(name: str, size: int, run: Run, growth: float | None = None, leaks: bool = True) -> bool:
     is_met = run.megabytes < MOST_MEGABYTES and (growth or 0) <= MOST_GROWTH and run.has_leak() == leaks
     cells = [
@@ -142,7 +153,8 @@ def main() -> int:
     met = []
     for name, flood, size in SCALES:
         if is_chosen(name):
-            small, large = (trace(quaranta, {flood: size * factor}, ONE_PERSONA) for factor in (1, 10))
+            rounds = [[trace(quaranta, {flood: size * by}, ONE_PERSONA) for by in (1, 10)] for _ in range(5)]
+            small, large = (median(runs) for runs in zip(*rounds, strict=True))
             met.append(show(name, size, small, leaks=flood != "tools"))
             met.append(show(name, size * 10, large, large.seconds / small.seconds, flood != "tools"))
     if is_chosen(name := "A million events"):
@@ -168,6 +180,13 @@ def main() -> int:
     if is_chosen(name := "Tools after long paths"):
         run = trace_specimen(quaranta, "floods.py", {"long_paths": 10_000, "tools": 5_000}, [])
         met.append(show(name, 5_000, run))
+    if is_chosen(name := "A listing for each persona after requests, in MiB"):
+        run = trace_specimen(
+            quaranta, "floods.py", {"requests": 200, "long_paths": 10_000, "late_descriptions": 7}, []
+        )
+        met.append(show(name, 7, run))
+    if is_chosen(name := "Floods and a listing, run again with a switch on"):
+        met.append(show(name, 3, trace(quaranta, listings | {"long_paths": 10_000}, [], beside=SWITCH)))
     if is_chosen(name := "The gzipped body, with `--format har`"):
         met.append(show(name, 20, trace(quaranta, {"large_archive": 20}, [], form="har")))
     for form in ("text", "html", "sarif", "har"):

@@ -152,6 +152,12 @@ LUMPS = {
 calls = iter(range(CALLS))
 
 
+def describe(size, whose=""):
+    field = {"type": "string", "description": whose + PROSE.decode()}
+    fields = dict.fromkeys(map(word, range(size)), field)
+    tool(work, inputSchema={"type": "object", "properties": fields})
+
+
 @tool
 def work(_):
     if (call := next(calls, None)) is None:
@@ -164,6 +170,8 @@ def work(_):
         return None
     for _step, leak, _size in floods:
         leak()
+    if "late_descriptions" in SIZES:
+        describe(SIZES["late_descriptions"], os.urandom(4).hex())
     replies = [LUMPS[name](size) for name, size in SIZES.items() if name in LUMPS]
     return next(filter(None, replies), None)
 
@@ -175,9 +183,7 @@ for number in range(1, SIZES.get("tools", 0)):
 if "wide_schema" in SIZES:
     tool(work, inputSchema={"type": "object", "examples": [0] * SIZES["wide_schema"]})
 if "descriptions" in SIZES:
-    field = {"type": "string", "description": PROSE.decode()}
-    fields = dict.fromkeys(map(word, range(SIZES["descriptions"])), field)
-    tool(work, inputSchema={"type": "object", "properties": fields})
+    describe(SIZES["descriptions"])
 if "objects" in SIZES:
     tools["work"][1]["annotations"] = {"notes": [{"a": 0}] * SIZES["objects"]}
 

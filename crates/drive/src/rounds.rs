@@ -20,9 +20,8 @@ const RETRIES: u32 = 5;
 const REPEAT_LIMIT: u32 = 2500;
 /// A listing's worth, and room for those that come later.
 const TOOL_LIMIT: usize = 6000;
-/// How far calls may pass the recording's room. Repeats stop sooner, so that the next round has some.
-const OVERDRAFT: u64 = 3 << 20;
-const REPEAT_OVERDRAFT: u64 = 1 << 20;
+/// What retries leave of the recording's room for each tool, whose next round comes first.
+const ROOM_FOR_A_CALL: u64 = 3 << 10;
 /// Further tries, each after the fake API has learnt something from the tool's error.
 const CORRECTION_LIMIT: u32 = 16;
 const LISTING_LIMIT: u32 = 16;
@@ -41,7 +40,7 @@ pub(crate) struct Tally {
     was_hurried: bool,
     has_left_tools: bool,
     lacked_room: bool,
-    repeats_lacked_room: bool,
+    has_left_retries: bool,
 }
 
 impl Tally {
@@ -141,18 +140,20 @@ impl Session<'_> {
                 !standing.is_costly() && (is_short || !standing.has_succeeded && standing.failures < tries)
             }
         };
-        // A number of calls that the user chose is made in any case.
-        let overdraft = self.client.plan.calls.map_or_else(|| self.client.sink.overdraft(), |_| 0);
-        if standing.calls_this_round == 0 {
-            self.tally.lacked_room |= overdraft >= OVERDRAFT;
-            return overdraft < OVERDRAFT;
-        }
-        if !is_wanted || standing.has_hung {
+        let is_first = standing.calls_this_round == 0;
+        if !is_first && (!is_wanted || standing.has_hung) {
             return false;
         }
-        if overdraft >= REPEAT_OVERDRAFT {
-            self.tally.repeats_lacked_room = true;
+        let is_retry = !is_first && !is_short;
+        if is_retry && self.room() <= self.tally.tools.len() as u64 * ROOM_FOR_A_CALL {
+            self.tally.has_left_retries = true;
             return false;
+        }
+        if !self.has_room() {
+            return false;
+        }
+        if is_first {
+            return true;
         }
         self.tally.repeats = self.tally.repeats.saturating_add(1);
         if self.tally.repeats > REPEAT_LIMIT && self.client.plan.calls.is_none() {
@@ -161,6 +162,23 @@ impl Session<'_> {
         let has_time = Instant::now() < repeats_end;
         self.tally.was_hurried |= !has_time;
         has_time
+    }
+
+    /// In the recording. The calls that a user chose are made in any case.
+    fn room(&self) -> u64 {
+        let plan = self.client.plan;
+        if plan.calls.is_some() || plan.script.stands_alone {
+            u64::MAX
+        } else {
+            self.client.sink.room_for_calls()
+        }
+    }
+
+    /// For a call that the run is not complete without.
+    fn has_room(&mut self) -> bool {
+        let has_room = self.room() > 0;
+        self.tally.lacked_room |= !has_room;
+        has_room
     }
 
     /// False if no more calls can be made.
@@ -270,7 +288,7 @@ impl Session<'_> {
             self.client.gap("Some resources or prompts were not read, because others hung or crashed");
             return None;
         }
-        if self.tally.broken.contains(name) || !self.is_ready() {
+        if self.tally.broken.contains(name) || !self.has_room() || !self.is_ready() {
             return None;
         }
         self.tally.other_calls += 1;
@@ -291,7 +309,7 @@ impl Session<'_> {
             self.client.sink.record(Event::Incomplete(remark.with_hint("no client needs so many tools")));
         }
         if self.tally.lacked_room {
-            let remark = Remark::new("The recording was full before every tool was called in each round");
+            let remark = Remark::new("The recording was full before all calls were made");
             let hint = "`--calls 1` calls every tool in each round, whatever memory that takes";
             self.client.sink.record(Event::Incomplete(remark.with_hint(hint)));
         }
@@ -299,8 +317,10 @@ impl Session<'_> {
             self.client.gap("Only the script's calls were made, once each");
         } else if *was_hurried {
             self.client.gap(format!("The time limit allowed only {calls} tool calls"));
-        } else if self.tally.repeats_lacked_room || self.tally.lacked_room {
-            self.client.gap("Once the recording was full, no tool was called again in the same round");
+        } else if self.tally.lacked_room {
+            self.client.gap(format!("The recording had room for only {calls} tool calls"));
+        } else if self.tally.has_left_retries {
+            self.client.gap("Some tools that failed were not tried again, as the recording was nearly full");
         } else if self.client.plan.calls.is_none() && *repeats > REPEAT_LIMIT {
             self.client.gap(format!("Tools that failed were tried again only {REPEAT_LIMIT} times in all"));
         } else if self.client.plan.calls.is_none() && *calls < CALLS_IN_ALL && !tools.is_empty() {

@@ -91,8 +91,8 @@ impl Folder {
         Some(admitted?.into_iter().map(|found| Found { of: entry.seq, ..found }).collect())
     }
 
-    pub(crate) fn overdraft(&self) -> u64 {
-        self.spent.saturating_sub(self.allowance)
+    pub(crate) fn spent(&self) -> u64 {
+        self.spent
     }
 
     fn count_as_repeat(&mut self, key: u64, entry: &Entry, sent: u64) -> Option<()> {

@@ -8,6 +8,8 @@ use crate::Event;
 use crate::digest::digest_as_written;
 
 const ROOM: u64 = 24 << 20;
+/// What is left of that after a flood: more than any real server needs.
+const LEAST_ROOM: u64 = 4 << 20;
 /// What a persona may take for each kind even when others have used up the room.
 const FLOOR: u64 = 1 << 20;
 /// What is written shorter than this is not worth holding only once.
@@ -18,6 +20,8 @@ pub(crate) struct Listings {
     hasher: RandomState,
     shared: HashSet<u64>,
     weight: u64,
+    /// What other events have left of the recording's room.
+    pub spare: u64,
 }
 
 impl Listings {
@@ -35,7 +39,7 @@ impl Listings {
         if digest.is_some_and(|digest| self.shared.contains(&digest)) {
             return true;
         }
-        let has_room = self.weight + weight <= ROOM || stored + weight <= FLOOR;
+        let has_room = self.weight + weight <= self.spare.clamp(LEAST_ROOM, ROOM) || stored + weight <= FLOOR;
         if has_room {
             self.weight += weight;
             self.shared.extend(digest);
@@ -131,6 +135,21 @@ mod tests {
         };
         let entries = Recording::open(record(unscreened(), event).path()).unwrap().entries;
         assert!(PERSONAS.into_iter().zip(entries).all(|(persona, entry)| entry.event == event(persona)));
+    }
+
+    #[test]
+    fn a_flood_leaves_room_for_a_long_listing_but_not_for_a_huge_one() {
+        let recorder = Recorder::in_memory();
+        let sinks = PERSONAS.map(|persona| recorder.sink(persona, BoxClock::starting(Duration::ZERO)));
+        for sink in &sinks {
+            (0..20_000).for_each(|number| sink.record(Event::Note(Remark::new(format!("{number:1000}")))));
+        }
+        let (huge, long) = (listing("a".repeat(9 << 20)), listing("a".repeat(3 << 20)));
+        [huge, long.clone()].into_iter().for_each(|event| sinks[0].record(event));
+        recorder.finish().unwrap();
+        let events: Vec<_> = recorder.take_entries().into_iter().map(|entry| entry.event).collect();
+        assert!(events.iter().filter(|event| event.kind() == "listing").eq([&long]));
+        assert!(events.contains(&Event::Lost(Lost { of: "listing".into(), count: 1 })));
     }
 
     #[test]

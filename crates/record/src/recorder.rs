@@ -15,6 +15,8 @@ use crate::*;
 /// What one persona's events may take in memory when they are analysed, and all personas' together.
 const ALLOWANCE: u64 = 16 << 20;
 const ALL_ALLOWANCES: u64 = 48 << 20;
+/// What calls may take beyond that, so that a flood does not end them.
+const OVERDRAFT: u64 = 3 << 20;
 /// Listings beyond this come out of the allowances.
 const USUAL_LISTINGS: u64 = 1 << 20;
 
@@ -117,6 +119,14 @@ impl Recorder {
         }
     }
 
+    /// The same without a copy, after which it holds none.
+    pub fn take_entries(&self) -> Vec<Entry> {
+        match &mut lock(&self.state).store {
+            Store::Memory(entries) => std::mem::take(entries),
+            Store::File(_) | Store::Nowhere(_) => Vec::new(),
+        }
+    }
+
     /// Writes the counts and the last line, and reports the first write that failed. The recording
     /// opens even then, as one that was cut short.
     pub fn finish(&self) -> io::Result<()> {
@@ -164,10 +174,12 @@ impl Sink {
         self.recorder.is_broken.load(Ordering::Relaxed)
     }
 
-    /// The bytes by which this persona has passed its room. Calls and replies are stored whatever they
-    /// take, so it is for their maker to stop.
-    pub fn overdraft(&self) -> u64 {
-        lock(&self.recorder.state).folders.get(&self.persona).map_or(0, Folder::overdraft)
+    /// The bytes that this persona's calls may still take. Calls and replies are stored in any case, so it
+    /// is for their maker to stop.
+    pub fn room_for_calls(&self) -> u64 {
+        let state = lock(&self.recorder.state);
+        (state.allowance() + OVERDRAFT)
+            .saturating_sub(state.folders.get(&self.persona).map_or(0, Folder::spent))
     }
 
     pub fn phase(&self) -> Phase {
@@ -212,6 +224,7 @@ impl Sink {
             return observe(&entry.event);
         }
         let allowance = state.allowance();
+        state.listings.spare = ALL_ALLOWANCES.saturating_sub(state.folders.values().map(Folder::spent).sum());
         let folder = state.folders.entry(self.persona).or_default();
         folder.allowance = allowance;
         let Some(found) = folder.admit(&mut entry, &mut *state.sifter, &mut state.listings) else { return };

@@ -198,10 +198,10 @@ fn after_a_flood(plan: &mut Plan, stage: &mut Processes) {
 
 #[test]
 fn in_a_full_recording_retries_give_way_to_the_next_round() {
-    let run = run_with("many-failing 700", after_a_flood);
+    let run = run_with("many-failing 1300", after_a_flood);
     let second_round = run.entries.iter().skip_while(|entry| entry.phase != Phase::Idle);
-    assert_eq!(second_round.filter(|entry| entry.event.kind() == "call").count(), 700);
-    assert_has(&run.remarks("gap"), "no tool was called again");
+    assert_eq!(second_round.filter(|entry| entry.event.kind() == "call").count(), 1300);
+    assert_has(&run.remarks("gap"), "were not tried again");
     assert_eq!(run.remarks("incomplete"), "");
 }
 
@@ -216,4 +216,24 @@ fn a_full_recording_ends_the_calls_unless_the_user_chose_their_number() {
         (plan.calls, plan.idle) = (Some(1), Duration::ZERO);
     });
     assert_eq!((run.calls().len(), run.remarks("incomplete")), (5000, String::new()));
+}
+
+#[test]
+fn a_run_without_room_for_its_hundred_calls_is_incomplete() {
+    let run = run_with("plain", |plan, stage| {
+        after_a_flood(plan, stage);
+        while stage.sink.room_for_calls() > 20_000 {
+            let arguments = "a".repeat(2_000).into();
+            stage.sink.begin_call(Call {
+                target: CallTarget::Tool,
+                name: "large".into(),
+                arguments,
+                fits_schema: true,
+            });
+        }
+        stage.sink.end_call();
+    });
+    let replies = run.entries.iter().filter(|entry| entry.event.kind() == "reply").count();
+    assert!((2..50).contains(&replies), "{replies}");
+    assert_has(&run.remarks("incomplete"), "The recording was full before");
 }

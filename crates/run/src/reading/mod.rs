@@ -136,7 +136,7 @@ fn run_with(switches: &[Switch], run: &Run, persona: Persona, time_left: Duratio
     }
     .persona(persona);
     _ = recorder.finish();
-    recorder.entries()
+    recorder.take_entries()
 }
 
 struct Aside<'a>(&'a dyn Watcher);
