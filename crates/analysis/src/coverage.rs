@@ -45,6 +45,14 @@ impl Tools {
     pub fn names(&self, wanted: impl Fn(&ToolCoverage) -> bool) -> Vec<&str> {
         self.0.iter().filter(|tool| wanted(tool)).map(|tool| tool.name.as_str()).collect()
     }
+
+    pub fn uncalled(&self) -> Vec<&str> {
+        self.names(|tool| tool.calls == 0)
+    }
+
+    pub fn silent(&self) -> Vec<&str> {
+        self.names(|tool| tool.calls > 0 && tool.answered == 0)
+    }
 }
 
 pub(crate) fn measure(facts: &Facts, tools: &Tools) -> Coverage {
@@ -92,7 +100,8 @@ fn gaps(facts: &Facts, tools: &Tools) -> Vec<String> {
         gaps.push("It did not start without credentials, so the bare persona saw only its start-up".into());
     }
     for (names, gap) in [
-        (tools.names(|tool| tool.answered == 0), "never answered"),
+        (tools.uncalled(), "got no call"),
+        (tools.silent(), "never answered"),
         (tools.names(|tool| tool.answered > 0 && !tool.exercised), "got no arguments that fit the schema"),
         (tools.names(|tool| tool.exercised && tool.succeeded == 0), "only ever returned errors"),
     ] {

@@ -82,7 +82,7 @@ fn interruptions(trace: &Trace) -> Vec<Problem> {
                 let hint = match limit {
                     Limit::Memory => "if it really needs more, raise --memory",
                     Limit::Processes => "if it really needs more, raise --pids",
-                    Limit::Time => "raise --timeout, or lower --calls",
+                    Limit::Time => "raise --timeout, or try --calls 1",
                     Limit::Disk | Limit::Output => "the resource-limit finding says when it happened",
                 };
                 limits.push(problem(format!("It hit the {} limit of {value}", limit.name()), hint));
@@ -92,7 +92,7 @@ fn interruptions(trace: &Trace) -> Vec<Problem> {
             }
             Event::Lost(Lost { of, count: lost }) => others.push(problem(
                 format!("{} went unrecorded", count(*lost, &format!("{of} event"))),
-                "a flood can be meant to hide something; lower --calls or --idle to see all of a shorter run",
+                "a flood can be meant to hide something; try --calls 1 or a lower --idle to see all of a shorter run",
             )),
             _ => {}
         }
@@ -164,10 +164,14 @@ fn tool_problems(trace: &Trace, tools: &Tools, network: &Network) -> Vec<Problem
         );
     }
     let mut problems = Vec::new();
-    let silent = tools.names(|tool| tool.answered == 0);
-    if !silent.is_empty() {
-        let reason = format!("{} never answered: {}", count(silent.len() as u64, "tool"), list(silent, 4));
-        problems.push(problem(reason, "if it is only slow, raise --timeout"));
+    for (names, fate, hint) in [
+        (tools.silent(), "never answered", "if it is only slow, raise --timeout"),
+        (tools.uncalled(), "got no call", "the other reasons and the gaps say what ended the calls"),
+    ] {
+        if !names.is_empty() {
+            let reason = format!("{} {fate}: {}", count(names.len() as u64, "tool"), list(names, 4));
+            problems.push(problem(reason, hint));
+        }
     }
     // A tool that works in one world alone may be hiding from the others.
     let mut has_answered: BTreeMap<_, bool> = BTreeMap::new();

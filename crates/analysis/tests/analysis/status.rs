@@ -81,6 +81,7 @@ fn a_blind_run_is_never_complete() {
         Script::server().call("search").reply(Outcome::Crashed, ""),
         "1 tool never answered: search",
     );
+    assert_incomplete(&mut Script::server(), "1 tool got no call: search");
     assert_incomplete(
         Script::server().call("search").reply(Outcome::Failed, ""),
         "No tool succeeded or reached the API",
