@@ -20,13 +20,15 @@ pub(crate) struct Listings {
     hasher: RandomState,
     shared: HashSet<u64>,
     weight: u64,
+    /// Analysis writes each out once more to search it.
+    longest: u64,
     /// What other events have left of the recording's room.
     pub spare: u64,
 }
 
 impl Listings {
     pub(crate) fn weight(&self) -> u64 {
-        self.weight
+        self.weight + self.longest
     }
 
     /// Whether there is room for `event`, which is then taken. Its persona has `stored` so much of its kind.
@@ -39,9 +41,11 @@ impl Listings {
         if digest.is_some_and(|digest| self.shared.contains(&digest)) {
             return true;
         }
-        let has_room = self.weight + weight <= self.spare.clamp(LEAST_ROOM, ROOM) || stored + weight <= FLOOR;
+        let longest = self.longest.max(length as u64);
+        let room = self.spare.saturating_sub(longest).clamp(LEAST_ROOM, ROOM);
+        let has_room = self.weight + weight <= room || stored + weight <= FLOOR;
         if has_room {
-            self.weight += weight;
+            (self.weight, self.longest) = (self.weight + weight, longest);
             self.shared.extend(digest);
         }
         has_room
@@ -167,7 +171,7 @@ mod tests {
             let is_whole = |entry: &&Entry| matches!(&entry.event, Event::Reply(it) if it.message == message);
             Recording::open(folder.path()).unwrap().entries.iter().filter(is_whole).count()
         };
-        assert_eq!([1000, 22 << 20].map(kept_beside), [11, 6]);
+        assert_eq!([1000, 11 << 20, 23 << 20].map(kept_beside), [11, 6, 0]);
     }
 
     #[test]

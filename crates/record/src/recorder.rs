@@ -40,7 +40,7 @@ struct State {
 impl State {
     fn allowance(&self) -> u64 {
         let listings = self.listings.weight().saturating_sub(USUAL_LISTINGS);
-        ((ALL_ALLOWANCES - listings) / self.personas).min(ALLOWANCE)
+        (ALL_ALLOWANCES.saturating_sub(listings) / self.personas).min(ALLOWANCE)
     }
 
     fn store(&mut self, entry: Entry) {
