@@ -7,6 +7,7 @@ Each flood of specimens/floods is traced offline. Exits with 1 if a row misses a
 import argparse
 import json
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -57,6 +58,7 @@ MULTIPLIERS = [
     ("New recipients in each request", "recipients", 2_000),
     ("Lists in each gzipped request", "packed_json", 250_000),
 ]
+MIXTURES = 30
 SWITCH = """
 import os, urllib.request
 if os.environ.get("ACME_STATS") == "on":
@@ -117,6 +119,22 @@ def trace_specimen(
         return Run(seconds, megabytes, json.loads(subprocess.run(again, capture_output=True).stdout))
 
 
+def mixtures(quaranta: Quaranta, seed: int) -> list[Run]:
+    """Floods that no row was written for. Half have thousands of tools, whose calls are stored in any case."""
+    chance = random.Random(seed)
+    floods = [(flood, size) for _, flood, size in FLOODS + LISTINGS if flood != "connections"]
+    floods += [("late_descriptions", 3), ("late_descriptions", 7)]
+    runs = []
+    for number in range(MIXTURES):
+        sizes = {"paths": 0} | dict(chance.sample(floods, chance.randint(2, 5)))
+        sizes |= {"tools": chance.choice([2_000, 5_000])} if number % 2 else {}
+        flags = ["--timeout=20m"] if "tools" in sizes else ["--timeout=20m", "--calls=10"]
+        form = chance.choice(["json", "html", "sarif", "har"])
+        runs.append(run := trace_specimen(quaranta, "floods.py", sizes, flags, form=form))
+        print(f"{run.megabytes:.0f} MB, leak {run.has_leak()}, {form}: {sizes}", file=sys.stderr)
+    return runs
+
+
 def median(runs: Iterable[Run]) -> Run:
     ordered = sorted(runs, key=lambda run: run.seconds)
     return ordered[len(ordered) // 2]
@@ -143,11 +161,12 @@ def show(name: str, size: int, run: Run, growth: float | None = None, leaks: boo
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="only the rows whose name holds one of these")
-    words = parser.parse_args().words
+    parser.add_argument("--seed", type=int, default=0, help="chooses the mixtures")
+    options = parser.parse_args()
     quaranta = Quaranta.built()
 
     def is_chosen(name: str) -> bool:
-        return not words or any(word in name for word in words)
+        return not options.words or any(word in name for word in options.words)
 
     print("| Flood | Size | Seconds | Peak MB | Status | Leak | Met |\n|---|---|---|---|---|---|---|")
     met = []
@@ -196,6 +215,9 @@ def main() -> int:
     if is_chosen(name := "Statements to read"):
         run = trace(quaranta, {"paths": 0}, [], beside="urlopen(u);" + "a;" * 1_400_000)
         met.append(show(name, 1_400_000, run))
+    if is_chosen(name := "The worst of random mixtures"):
+        worst = max(mixtures(quaranta, options.seed), key=lambda run: (not run.has_leak(), run.megabytes))
+        met.append(show(name, MIXTURES, worst))
     return 0 if all(met) else 1
 
 
