@@ -120,7 +120,7 @@ def trace_specimen(
 
 
 def mixtures(quaranta: Quaranta, seed: int) -> list[Run]:
-    """Floods that no row was written for. Half have thousands of tools, whose calls are stored in any case."""
+    """Floods that no row was written for. Half have thousands of tools, whose calls are all stored."""
     chance = random.Random(seed)
     floods = [(flood, size) for _, flood, size in FLOODS + LISTINGS if flood != "connections"]
     floods += [("late_descriptions", 3), ("late_descriptions", 7)]
