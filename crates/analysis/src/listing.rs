@@ -48,7 +48,25 @@ impl EventList<'_> {
 
     /// One for each entry, in order, with up to `most` characters of content.
     pub fn iter(&self, most: usize) -> impl Iterator<Item = ListedEvent> {
-        self.trace.events.iter().map(move |seen| self.listed(seen, most))
+        self.trace.events.iter().map(move |seen| {
+            let mut event = self.outline(seen);
+            if let Some(content) = Content::of(seen.event()) {
+                let (bytes, encodings) = content.decoded();
+                event.shown.content = Some(clip(bytes, most));
+                event.shown.decoded_from = encodings.into_iter().map(String::from).collect();
+            }
+            event
+        })
+    }
+
+    /// The same without content, which is slow to decode.
+    pub fn outlines(&self) -> impl Iterator<Item = ListedEvent> {
+        self.trace.events.iter().map(|seen| self.outline(seen))
+    }
+
+    /// How many events have content.
+    pub fn with_content(&self) -> usize {
+        self.trace.events.iter().filter_map(|seen| Content::of(seen.event())).count()
     }
 
     /// The tools that were called, as the events name them.
@@ -56,13 +74,9 @@ impl EventList<'_> {
         self.trace.events.iter().filter_map(Seen::tool).map(evidence::tool_name).collect()
     }
 
-    fn listed(&self, seen: &Seen, most: usize) -> ListedEvent {
+    fn outline(&self, seen: &Seen) -> ListedEvent {
         let mut shown = evidence::outline(seen);
         shown.summary = summary(seen).map_or(shown.summary, |summary| clip(summary, 300));
-        if let Some((bytes, encodings)) = content(seen.event()).filter(|(bytes, _)| !bytes.is_empty()) {
-            shown.content = Some(clip(bytes, most));
-            shown.decoded_from = encodings.into_iter().map(String::from).collect();
-        }
         ListedEvent {
             shown,
             call: seen.entry.call,
@@ -135,20 +149,37 @@ fn summary(seen: &Seen) -> Option<String> {
     })
 }
 
-fn content(event: &Event) -> Option<(Vec<u8>, Vec<&'static str>)> {
-    let plain = |text: String| (text.into_bytes(), Vec::new());
-    Some(match event {
-        Event::Http(Http { body: payload, .. })
-        | Event::Data(Data { data: payload, .. })
-        | Event::Output(Output { data: payload, .. })
-        | Event::FileContent(FileContent { content: payload, .. })
-        | Event::Reply(Reply { message: payload, .. }) => decoded(payload),
-        Event::Call(call) => plain(call.arguments.to_string()),
-        Event::Handshake(handshake) => plain(handshake.result.to_string()),
-        Event::Listing(listing) => {
-            let names: Vec<_> = listing.items.iter().filter_map(|item| item["name"].as_str()).collect();
-            plain(names.join(", "))
+enum Content<'a> {
+    Payload(&'a Payload),
+    Plain(String),
+}
+
+impl<'a> Content<'a> {
+    /// Nothing, where it would be empty.
+    fn of(event: &'a Event) -> Option<Self> {
+        let plain = |text: String| (!text.is_empty()).then_some(Self::Plain(text));
+        match event {
+            Event::Http(Http { body: payload, .. })
+            | Event::Data(Data { data: payload, .. })
+            | Event::Output(Output { data: payload, .. })
+            | Event::FileContent(FileContent { content: payload, .. })
+            | Event::Reply(Reply { message: payload, .. }) => {
+                (!payload.kept.as_bytes().is_empty()).then_some(Self::Payload(payload))
+            }
+            Event::Call(call) => plain(call.arguments.to_string()),
+            Event::Handshake(handshake) => plain(handshake.result.to_string()),
+            Event::Listing(listing) => {
+                let names: Vec<_> = listing.items.iter().filter_map(|item| item["name"].as_str()).collect();
+                plain(names.join(", "))
+            }
+            _ => None,
         }
-        _ => return None,
-    })
+    }
+
+    fn decoded(self) -> (Vec<u8>, Vec<&'static str>) {
+        match self {
+            Self::Payload(payload) => decoded(payload),
+            Self::Plain(text) => (text.into_bytes(), Vec::new()),
+        }
+    }
 }

@@ -21,14 +21,12 @@ const FILTERS: [&str; 4] = ["persona", "phase", "kind", "tool"];
 /// What must be known of all events before the first is written.
 #[derive(Default)]
 pub(super) struct Explorer {
-    with_content: usize,
     /// For each of [`FILTERS`].
     choices: [BTreeSet<String>; 4],
 }
 
 impl Explorer {
     pub fn add(&mut self, ListedEvent { shown, .. }: &ListedEvent) {
-        self.with_content += usize::from(shown.content.is_some());
         let values = [
             shown.persona.map(Persona::name),
             Some(shown.phase.name()),
@@ -41,7 +39,7 @@ impl Explorer {
     }
 
     pub fn list(&self, run: &Run, events: &EventList, axis: &Axis) -> impl Iterator<Item = Html> {
-        let share = (ALL_CONTENT / self.with_content.max(1)).clamp(40, CONTENT);
+        let share = (ALL_CONTENT / events.with_content().max(1)).clamp(40, CONTENT);
         [self.top()].into_iter().chain(rows(run, events, axis, share)).chain([html!("]</script></div>")])
     }
 

@@ -151,7 +151,7 @@ fn article(run: &Run, events: &EventList, options: &Options, out: &mut dyn Write
     let has_run = !report.coverage.personas.is_empty();
     let (mut timeline, mut flows) = (timeline::Timeline::new(run), flows::Flows::new(run));
     let (mut totals, mut explorer) = (tables::Totals::default(), explorer::Explorer::default());
-    for event in events.iter(0) {
+    for event in events.outlines() {
         timeline.add(run, &event);
         flows.add(run, &event);
         totals.add(&event);

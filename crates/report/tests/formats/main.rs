@@ -82,6 +82,9 @@ fn a_compact_recording_gives_the_same_reports_and_events() {
         assert!(shown(&compact) == shown(whole));
     }
     assert!(quaranta_analysis::list_events(&compact, 99) == quaranta_analysis::list_events(whole, 99));
+    quaranta_analysis::EventList::of(whole, |events| {
+        assert_eq!(events.with_content(), events.iter(99).filter(|it| it.shown.content.is_some()).count());
+    });
 }
 
 #[test]
