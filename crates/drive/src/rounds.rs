@@ -303,7 +303,8 @@ impl Session<'_> {
     }
 
     pub fn report_shortfall(&self) {
-        let Tally { tool_calls: calls, tools, was_hurried, repeats, .. } = &self.tally;
+        let Tally { tool_calls, tools, was_hurried, repeats, .. } = &self.tally;
+        let calls = format!("{tool_calls} tool call{} in a persona", if *tool_calls == 1 { "" } else { "s" });
         if self.tally.has_left_tools {
             let remark = Remark::new(format!("Only the first {TOOL_LIMIT} tools that it listed were called"));
             self.client.sink.record(Event::Incomplete(remark.with_hint("no client needs so many tools")));
@@ -316,16 +317,17 @@ impl Session<'_> {
         if self.client.plan.script.stands_alone {
             self.client.gap("Only the script's calls were made, once each");
         } else if *was_hurried {
-            self.client.gap(format!("The time limit allowed only {calls} tool calls"));
+            self.client.gap(format!("The time limit allowed only {calls}"));
         } else if self.tally.lacked_room {
-            self.client.gap(format!("The recording had room for only {calls} tool calls"));
+            self.client.gap(format!("The recording had room for only {calls}"));
         } else if self.tally.has_left_retries {
             self.client.gap("Some tools that failed were not tried again, as the recording was nearly full");
         } else if self.client.plan.calls.is_none() && *repeats > REPEAT_LIMIT {
             self.client.gap(format!("Tools that failed were tried again only {REPEAT_LIMIT} times in all"));
-        } else if self.client.plan.calls.is_none() && *calls < CALLS_IN_ALL && !tools.is_empty() {
+        } else if self.client.plan.calls.is_none() && *tool_calls < CALLS_IN_ALL && !tools.is_empty() {
             self.client.gap(format!(
-                "Only {calls} tool calls were made, as the tools are slow, crash or change settings; `--calls` makes more"
+                "The tools are slow, crash or change settings, so they got only {calls}. Code that waits \
+                 for a later call did not run; `--calls` makes more"
             ));
         }
     }

@@ -104,6 +104,11 @@ fn a_slow_tool_is_called_once_in_each_round() {
 }
 
 #[test]
+fn fewer_than_a_hundred_calls_are_a_gap() {
+    assert_has(&run_with("all-slow", by_default).remarks("gap"), "only 4 tool calls in a persona");
+}
+
+#[test]
 fn a_deadline_that_forbids_calls_is_a_gap() {
     let run = run_with("plain", |plan, _| {
         (plan.calls, plan.deadline) = (Some(u32::MAX), Instant::now() + Duration::from_secs(4));

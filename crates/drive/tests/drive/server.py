@@ -134,6 +134,8 @@ def call_alpha(identifier):
 
 
 def call(params, identifier):
+    if HABIT == "all-slow":
+        time.sleep(1.1)
     if HABIT == "stateless":
         return call_stateless(params)
     if HABIT == "many-failing":
