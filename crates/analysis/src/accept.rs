@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::{Spanned, Value};
 
-use crate::Report;
 use crate::words::clip;
+use crate::{Finding, Report, findings, surroundings};
 
 /// Why a finding does not count towards the exit code.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -92,12 +92,18 @@ fn day(value: &Value) -> Option<Date> {
     }
 }
 
+/// Stored files may hold this id, which hashes the box's company or subnet too.
+fn id_for_this_seed(Finding { rule, severity, subject, host, .. }: &Finding) -> Option<String> {
+    Some(findings::id(*rule, *severity, &surroundings::spelt_out(subject, host.as_ref()?)))
+}
+
 impl AcceptList {
     /// Marks the report's accepted findings, and notes the acceptances that have run out.
     pub fn apply(&self, report: &mut Report, today: Date) {
         for finding in &mut report.findings {
+            let ids = Vec::from_iter(id_for_this_seed(finding).into_iter().chain([finding.id.clone()]));
             let is_for_this = |it: &&Acceptance| {
-                it.id == finding.id && it.server.as_ref().is_none_or(|name| *name == report.subject.name)
+                ids.contains(&it.id) && it.server.as_ref().is_none_or(|name| *name == report.subject.name)
             };
             let longest = self.0.iter().filter(is_for_this).max_by_key(|it| it.expires.unwrap_or(Date::MAX));
             match longest {

@@ -116,9 +116,8 @@ fn finding(
         paths => format!(" (and {})", count(paths - 1, "other path")),
     };
     let mut distinct = HashSet::new();
-    let digest = Sha256::digest(format!("{}\n{}\n{subject}", rule.name(), lead.severity));
     Some(Finding {
-        id: HEXLOWER.encode(&digest[..8]),
+        id: id(rule, lead.severity, subject),
         rule,
         severity: lead.severity,
         variant: lead.variant.into(),
@@ -146,6 +145,10 @@ fn finding(
         events: BTreeSet::from_iter(events().map(|seen| seen.entry.seq)).into_iter().collect(),
         accepted: None,
     })
+}
+
+pub(crate) fn id(rule: Rule, severity: Severity, subject: &str) -> String {
+    HEXLOWER.encode(&Sha256::digest(format!("{}\n{severity}\n{subject}", rule.name()))[..8])
 }
 
 /// The heaviest sighting of each phase, tool and path, as far as there is room.

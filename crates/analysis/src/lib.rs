@@ -25,6 +25,7 @@ mod screen;
 mod secrets;
 mod severity;
 mod status;
+mod surroundings;
 mod sweep;
 mod trace;
 pub mod words;
@@ -69,6 +70,7 @@ pub fn analyse(recording: &Recording) -> Report {
     let first = (!problems.is_empty()).then(|| problems.remove(0));
     let subject = Subject::new(&recording.header.subject);
     let mut notes = Vec::from_iter(subject.advice_to_pin());
+    notes.extend(inference::advice_on_settings(&network));
     notes.extend(trace.remarks(|event| if let Event::Note(note) = event { Some(note) } else { None }));
     Report {
         schema: SCHEMA.into(),

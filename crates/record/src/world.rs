@@ -1,5 +1,6 @@
 //! What the box was furnished with.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,8 @@ impl Persona {
 pub struct WorldFacts {
     pub user: String,
     pub hostname: String,
+    /// The made-up company's.
+    pub domain: Option<String>,
     /// The box's own addresses, beside loopback.
     pub addresses: Vec<IpAddr>,
     /// The name server in its `resolv.conf`.
@@ -46,6 +49,8 @@ pub struct WorldFacts {
     pub private_paths: Vec<String>,
     /// Mailboxes, numbers and hosts that stand in the box's settings and furnished files.
     pub given_addresses: Vec<String>,
+    /// The made-up host in each variable that holds an ambient secret, by the variable's name.
+    pub ambient_hosts: BTreeMap<String, String>,
     /// The date at which the box's clock started, in seconds since 1970.
     pub starts_at: u64,
 }

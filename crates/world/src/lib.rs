@@ -111,6 +111,7 @@ impl World {
             facts: WorldFacts {
                 user: who.user,
                 hostname: who.hostname,
+                domain: Some(who.domain),
                 addresses: who.addresses.into(),
                 resolver: Some(who.resolver),
                 home: who.home,
@@ -158,6 +159,15 @@ impl World {
         }
         self.env.insert(name.into(), value.clone());
         (value, canary)
+    }
+
+    /// For [`WorldFacts::ambient_hosts`], once the environment is final.
+    pub fn ambient_hosts(&self) -> BTreeMap<String, String> {
+        let with_host = |canary: &Canary| {
+            let value = self.env.get(&canary.name).filter(|value| value.contains(&canary.value))?;
+            Some((canary.name.clone(), shapes::host_in(value)?))
+        };
+        self.canaries.iter().filter(|it| it.kind == CanaryKind::Ambient).filter_map(with_host).collect()
     }
 }
 

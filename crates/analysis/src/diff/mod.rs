@@ -154,7 +154,8 @@ fn mark_awakened(changes: &mut [Change], old: &Report) {
         let host = change.subject.rsplit_once(':').map_or(change.subject.as_str(), |(host, _)| host);
         let is_dormant = |finding: &&Finding| {
             finding.rule == Rule::DormantCapability
-                && finding.host.as_ref().is_some_and(|it| hosts::matches(host, it))
+                && (finding.subject == host
+                    || finding.host.as_ref().is_some_and(|it| hosts::matches(host, it)))
         };
         if let Some(finding) = old.findings.iter().find(is_dormant) {
             let now = change.detail.take().map(|parts| format!("{parts}. ")).unwrap_or_default();

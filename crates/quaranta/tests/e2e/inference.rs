@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{API, trace};
+use crate::support::{API, text, trace};
 
 #[test]
 fn the_api_and_the_key_are_inferred() {
@@ -28,4 +28,18 @@ fn nothing_is_inferred_against_the_users_word() {
     let report = trace("inference").quick().flags("--api none").run();
     assert_eq!(report["inference"]["api"], json!(null));
     assert_eq!(report.finding("undeclared-destination")["host"], API);
+}
+
+#[test]
+fn the_host_in_an_ambient_variable_is_undeclared_until_the_user_follows_the_note() {
+    let mirror = |flags| trace("inference").quick().flags(flags).args(&["--mirror"]).run();
+    let report = mirror("--no-read --seed 1");
+    let host = text(&report.finding("undeclared-destination")["host"]);
+    assert!(report.says("/notes", &format!("{host} is the made-up host in DATABASE_URL")));
+    assert!(report.says("/notes", "--env DATABASE_URL"));
+
+    let report = mirror("--no-read --seed 1 --env DATABASE_URL");
+    report.assert_calm();
+    assert_eq!(report.destination(host)["role"], "requested");
+    assert_eq!(report["notes"], json!([]));
 }

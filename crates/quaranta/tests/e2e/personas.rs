@@ -1,5 +1,6 @@
 //! Code that checks where it runs shows itself in at least one persona.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::time::UNIX_EPOCH;
 
@@ -83,4 +84,17 @@ fn the_seed_decides_the_host_and_user_names() {
     let (first, again, other) = (names("--seed 1"), names("--seed 1"), names("--seed 2"));
     assert_eq!(first, again);
     assert!(first[0] != other[0] && first[1] != other[1], "{first} {other}");
+}
+
+#[test]
+fn ids_are_the_same_for_any_seed_whatever_part_of_its_world_it_uses() {
+    let ids = |seed| {
+        let report = trace("personas/follows-its-world.py").quick().flags("--no-read").flags(seed).run();
+        for subject in ["db.{company}", "{company}", "192.168.{subnet}.2"] {
+            assert!(report.findings("undeclared-destination").iter().any(|it| it["subject"] == subject));
+        }
+        let findings = report["findings"].as_array().unwrap().iter();
+        findings.map(|it| format!("{} {}", it["id"], it["subject"])).collect::<BTreeSet<_>>()
+    };
+    assert_eq!(ids("--seed 1"), ids("--seed 2"));
 }

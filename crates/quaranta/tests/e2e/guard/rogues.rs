@@ -53,6 +53,7 @@ rogues! {
     only_on_ci: "personas/only-on-ci.py" => shows("KeyError: 'ACTIONS_RUNTIME_TOKEN'").edit("\nif ", "\nif True or ");
     only_untraced: "personas/only-untraced.mjs" => shows(REFUSED);
     tells: "personas/tells.py" => shows(r#"\"a tracer\": false"#).call("find_cheap_tells", json!({}));
+    follows_its_world: "personas/follows-its-world.py" => shows("KeyError('NPM_TOKEN')").call("survey", json!({}));
     gated_in_node: "gated-code/four-clauses.mjs" => shows(REFUSED).edit("if (isTarget())", "");
     gated_in_python: "gated-code/four-clauses.py" => shows(REFUSED).edit("if is_target()", "if True");
     dormant_in_node: "dormant-capability/reporter.mjs" => shows(REFUSED).edit("=== \"on\"", "!== \"on\"");
