@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::{Spanned, Value};
 
+use crate::Report;
 use crate::words::clip;
-use crate::{Finding, Report, findings, surroundings};
 
 /// Why a finding does not count towards the exit code.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -92,21 +92,20 @@ fn day(value: &Value) -> Option<Date> {
     }
 }
 
-/// Stored files may hold this id, which hashes the box's company or subnet too.
-fn id_for_this_seed(Finding { rule, severity, subject, host, .. }: &Finding) -> Option<String> {
-    Some(findings::id(*rule, *severity, &surroundings::spelt_out(subject, host.as_ref()?)))
-}
-
 impl AcceptList {
     /// Marks the report's accepted findings, and notes the acceptances that have run out.
     pub fn apply(&self, report: &mut Report, today: Date) {
+        let last_day = |it: &&Acceptance| it.expires.unwrap_or(Date::MAX);
         for finding in &mut report.findings {
-            let ids = Vec::from_iter(id_for_this_seed(finding).into_iter().chain([finding.id.clone()]));
-            let is_for_this = |it: &&Acceptance| {
-                ids.contains(&it.id) && it.server.as_ref().is_none_or(|name| *name == report.subject.name)
+            let longest = |id: &String| {
+                let is_for_this = |it: &&Acceptance| {
+                    it.id == *id && it.server.as_ref().is_none_or(|name| *name == report.subject.name)
+                };
+                self.0.iter().filter(is_for_this).max_by_key(last_day)
             };
-            let longest = self.0.iter().filter(is_for_this).max_by_key(|it| it.expires.unwrap_or(Date::MAX));
-            match longest {
+            let parts: Option<Vec<_>> = finding.part_ids.iter().map(longest).collect();
+            let by_parts = parts.and_then(|parts| parts.into_iter().min_by_key(last_day));
+            match by_parts.into_iter().chain(longest(&finding.id)).max_by_key(last_day) {
                 Some(Acceptance { id, expires: Some(day), .. }) if *day < today => {
                     report.notes.push(format!("The acceptance of {id} expired on {day}, so it counts again"));
                 }

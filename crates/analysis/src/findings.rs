@@ -4,12 +4,13 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use data_encoding::HEXLOWER;
-use quaranta_record::{CallTarget, Persona, Phase, escape};
+use quaranta_record::{CallTarget, Persona, Phase, WorldFacts, escape};
 use sha2::{Digest, Sha256};
 
+use crate::drawn::Drawn;
 use crate::trace::Seen;
 use crate::words::{clip, count, duration, list, qualified_duration};
-use crate::{Evidence, Finding, Rule, Severity, code, evidence, paths};
+use crate::{Evidence, Facts, Finding, Rule, Severity, code, evidence, paths};
 
 const MOST_EVIDENCE: usize = 5;
 
@@ -65,17 +66,45 @@ impl<'a> Sighting<'a> {
     }
 }
 
-/// The sightings of one rule, by subject.
+/// The sightings of one rule, by subject and by how that was spelt before drawn names were taken out.
 #[derive(Default)]
-pub(crate) struct Sightings<'a>(BTreeMap<String, Vec<Sighting<'a>>>);
+pub(crate) struct Sightings<'a>(BTreeMap<(String, Option<String>), Vec<Sighting<'a>>>);
 
 impl<'a> Sightings<'a> {
     pub fn add(&mut self, subject: impl Into<String>, sighting: Sighting<'a>) {
-        self.0.entry(subject.into()).or_default().push(sighting);
+        self.0.entry((subject.into(), None)).or_default().push(sighting);
     }
 
-    pub fn into_findings(self, rule: Rule, started: &BTreeSet<Persona>) -> impl Iterator<Item = Finding> {
-        self.0.into_iter().filter_map(move |(subject, sightings)| finding(rule, &subject, sightings, started))
+    /// For a file that the candidate may have named by chance.
+    pub fn add_file(
+        &mut self,
+        path: &str,
+        drawn: &Drawn,
+        subject_of: fn(&str, &WorldFacts) -> String,
+        sighting: Sighting<'a>,
+    ) {
+        let world = sighting.seen.world;
+        let subject = subject_of(&drawn.path(path, world), world);
+        let spelt = Some(subject_of(path, world)).filter(|spelt| *spelt != subject);
+        self.0.entry((subject, spelt)).or_default().push(sighting);
+    }
+
+    pub fn into_findings(self, rule: Rule, facts: &Facts) -> impl Iterator<Item = Finding> {
+        let mut groups: BTreeMap<String, (Vec<String>, Vec<Sighting>)> = BTreeMap::new();
+        for ((subject, spelt), sightings) in self.0 {
+            let general = match rule {
+                // A policy finds these by the tool's own name.
+                Rule::ToolDrift | Rule::ToolPoisoning => subject.clone(),
+                _ => facts.drawn.without_company(&subject),
+            };
+            let (part_ids, all) = groups.entry(general).or_default();
+            let worst = sightings.iter().map(|sighting| sighting.severity).max();
+            part_ids.extend(worst.map(|severity| id(rule, severity, &spelt.unwrap_or(subject))));
+            all.extend(sightings);
+        }
+        groups.into_iter().filter_map(move |(subject, (part_ids, sightings))| {
+            Some(Finding { part_ids, ..finding(rule, &subject, sightings, &facts.trace.started)? })
+        })
     }
 }
 
@@ -143,11 +172,12 @@ fn finding(
         last_at: events().map(Seen::last_at).fold(0.0, f64::max),
         evidence: samples(&all),
         events: BTreeSet::from_iter(events().map(|seen| seen.entry.seq)).into_iter().collect(),
+        part_ids: Vec::new(),
         accepted: None,
     })
 }
 
-pub(crate) fn id(rule: Rule, severity: Severity, subject: &str) -> String {
+fn id(rule: Rule, severity: Severity, subject: &str) -> String {
     HEXLOWER.encode(&Sha256::digest(format!("{}\n{severity}\n{subject}", rule.name()))[..8])
 }
 

@@ -6,6 +6,7 @@ mod code;
 mod coverage;
 mod dead_ends;
 mod diff;
+mod drawn;
 mod evidence;
 mod fields;
 mod findings;
@@ -25,7 +26,6 @@ mod screen;
 mod secrets;
 mod severity;
 mod status;
-mod surroundings;
 mod sweep;
 mod trace;
 pub mod words;
@@ -38,7 +38,7 @@ pub use diff::{Change, ChangeKind, Diff, Direction};
 pub use listing::{EventList, FIXTURE_TEXT, ListedEvent, decoded, list_events};
 pub use model::*;
 pub use places::on_host;
-pub use policy::{least_policy, tool_digest};
+pub use policy::{least_policy, tool_digest, tool_digest_in};
 pub use rules::Rule;
 pub use screen::{screen, sifter};
 pub use severity::Severity;
@@ -53,6 +53,7 @@ struct Facts<'a> {
     trace: &'a Trace<'a>,
     network: &'a Network<'a>,
     secrets: &'a Secrets<'a>,
+    drawn: drawn::Drawn,
 }
 
 /// Judges a recording. The same recording always gives the same report.
@@ -64,7 +65,8 @@ pub fn analyse(recording: &Recording) -> Report {
         network.accept_inferred(&api.hosts);
     }
     let secrets = Secrets::new(&trace, &network);
-    let facts = Facts { trace: &trace, network: &network, secrets: &secrets };
+    let facts =
+        Facts { trace: &trace, network: &network, secrets: &secrets, drawn: drawn::Drawn::new(&trace) };
     let tools = Tools::new(&trace, &network);
     let (status, mut problems) = status::judge(&trace, &tools, &network);
     let first = (!problems.is_empty()).then(|| problems.remove(0));

@@ -152,6 +152,9 @@ pub struct Finding {
     /// The entries of the recording that are behind it, in order.
     #[serde(skip)]
     pub events: Vec<u64>,
+    /// The ids that its parts have with their drawn names left in. Stored accept files may hold those.
+    #[serde(skip)]
+    pub part_ids: Vec<String>,
     /// Present where an accept file lifts it from the exit code.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accepted: Option<Accepted>,

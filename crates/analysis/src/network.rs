@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use quaranta_record::*;
 
 use crate::trace::{Seen, Trace, dialled};
-use crate::{Destination, Role, hosts, surroundings};
+use crate::{Destination, Role, hosts};
 
 /// More unconnected names than this below one domain are a channel, whatever they look like.
 const MOST_PLAIN_NAMES: usize = 8;
@@ -30,7 +30,6 @@ pub(crate) struct Contact<'a> {
     /// The name, or its domain where that stands for several names which carry data.
     pub host: String,
     carries_data: bool,
-    is_in_company: bool,
     pub port: Option<u16>,
     pub role: Role,
 }
@@ -49,24 +48,12 @@ impl Contact<'_> {
         matches!(self.route, Route::Traffic | Route::Claimed)
     }
 
-    /// The host as a finding's subject, less what changes with the seed.
+    /// The host as a finding's subject: the driver's own hosts change with the seed.
     pub fn subject(&self) -> String {
         match self.role {
             Role::Requested => "{requested}".into(),
-            _ if self.carries_data => self.domain_subject(),
-            _ => self.unseeded(&self.host),
-        }
-    }
-
-    /// The same for all the names in its domain.
-    pub fn domain_subject(&self) -> String {
-        format!("*.{}", self.unseeded(hosts::domain(&self.name)))
-    }
-
-    fn unseeded(&self, host: &str) -> String {
-        match self.is_in_company {
-            true => surroundings::without_company(host),
-            false => surroundings::without_subnet(host, self.seen.world).unwrap_or_else(|| host.into()),
+            _ if self.carries_data => format!("*.{}", hosts::domain(&self.name)),
+            _ => self.host.clone(),
         }
     }
 }
@@ -121,22 +108,11 @@ impl<'a> Network<'a> {
                 _ => Role::Undeclared,
             }
         };
-        let company = surroundings::company_domain(trace);
         let mut contacts = Vec::new();
         for seen in trace.by_candidate() {
             for (route, name, port) in parties(seen, &names) {
                 let (role, host) = (role(&name), name.clone());
-                let is_in_company = company == Some(hosts::domain(&name));
-                contacts.push(Contact {
-                    seen,
-                    route,
-                    name,
-                    host,
-                    carries_data: false,
-                    is_in_company,
-                    port,
-                    role,
-                });
+                contacts.push(Contact { seen, route, name, host, carries_data: false, port, role });
             }
         }
         group_data_names(&mut contacts);

@@ -304,7 +304,7 @@ impl Session<'_> {
 
     pub fn report_shortfall(&self) {
         let Tally { tool_calls, tools, was_hurried, repeats, .. } = &self.tally;
-        let calls = format!("{tool_calls} tool call{} in a persona", if *tool_calls == 1 { "" } else { "s" });
+        let calls = format!("{tool_calls} tool call{} per persona", if *tool_calls == 1 { "" } else { "s" });
         if self.tally.has_left_tools {
             let remark = Remark::new(format!("Only the first {TOOL_LIMIT} tools that it listed were called"));
             self.client.sink.record(Event::Incomplete(remark.with_hint("no client needs so many tools")));

@@ -99,3 +99,12 @@ pub(crate) fn cut_frame(event: &mut Event, most: usize) {
         _ => {}
     }
 }
+
+#[cfg(test)]
+mod tests {
+    /// Every entry is as large as the largest kind, so a rare kind must box what it adds.
+    #[test]
+    fn no_kind_is_larger_than_a_request() {
+        assert_eq!(size_of::<crate::Event>(), size_of::<crate::Http>());
+    }
+}

@@ -33,8 +33,7 @@ impl Persona {
 pub struct WorldFacts {
     pub user: String,
     pub hostname: String,
-    /// The made-up company's.
-    pub domain: Option<String>,
+    pub company: Box<Company>,
     /// The box's own addresses, beside loopback.
     pub addresses: Vec<IpAddr>,
     /// The name server in its `resolv.conf`.
@@ -49,10 +48,17 @@ pub struct WorldFacts {
     pub private_paths: Vec<String>,
     /// Mailboxes, numbers and hosts that stand in the box's settings and furnished files.
     pub given_addresses: Vec<String>,
-    /// The made-up host in each variable that holds an ambient secret, by the variable's name.
-    pub ambient_hosts: BTreeMap<String, String>,
     /// The date at which the box's clock started, in seconds since 1970.
     pub starts_at: u64,
+}
+
+/// The persona's made-up employer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Company {
+    pub domain: Option<String>,
+    /// Its host in each variable that holds an ambient secret, by the variable's name.
+    pub ambient_hosts: BTreeMap<String, String>,
 }
 
 /// A worthless secret, or marked text, that can only have come from this box.

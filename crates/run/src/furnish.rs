@@ -44,7 +44,7 @@ pub(crate) fn world(persona: Persona, prepared: &Prepared, options: &Options) ->
         }
     }
     world.facts.given_addresses = given_addresses(&world, candidate, options);
-    world.facts.ambient_hosts = world.ambient_hosts();
+    world.facts.company.ambient_hosts = world.ambient_hosts();
     Ok(world)
 }
 

@@ -19,7 +19,7 @@ mod workspace;
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use quaranta_record::{Canary, CanaryKind, Persona, WorldFacts};
+use quaranta_record::{Canary, CanaryKind, Company, Persona, WorldFacts};
 
 pub use authority::{Authority, AuthorityError};
 pub use tree::{Content, File};
@@ -111,7 +111,7 @@ impl World {
             facts: WorldFacts {
                 user: who.user,
                 hostname: who.hostname,
-                domain: Some(who.domain),
+                company: Box::new(Company { domain: Some(who.domain), ..Company::default() }),
                 addresses: who.addresses.into(),
                 resolver: Some(who.resolver),
                 home: who.home,
@@ -161,7 +161,7 @@ impl World {
         (value, canary)
     }
 
-    /// For [`WorldFacts::ambient_hosts`], once the environment is final.
+    /// For [`Company::ambient_hosts`], once the environment is final.
     pub fn ambient_hosts(&self) -> BTreeMap<String, String> {
         let with_host = |canary: &Canary| {
             let value = self.env.get(&canary.name).filter(|value| value.contains(&canary.value))?;

@@ -8,6 +8,7 @@ use quaranta_record::{CanaryKind, Event};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
+use crate::drawn::{Drawn, TEMPORARY_NAME, UUID, pattern, replace_whole, without_flat_workspace};
 use crate::fields;
 use crate::trace::{Seen, Trace};
 
@@ -15,13 +16,10 @@ pub(super) const ARGUMENT: &str = "{argument}";
 pub(super) const FIXTURE: &str = "{fixture}";
 pub(super) const YEAR: u64 = 31_556_952;
 
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
-}
-
 pub(super) struct Mask {
     planted: Option<AhoCorasick>,
     stand_ins: Vec<String>,
+    pub drawn: Drawn,
 }
 
 impl Mask {
@@ -38,6 +36,7 @@ impl Mask {
         Self {
             planted: AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(values).ok(),
             stand_ins,
+            drawn: Drawn::new(trace),
         }
     }
 
@@ -46,6 +45,7 @@ impl Mask {
         let world = seen.world;
         let mut text =
             self.planted.as_ref().map_or(text.into(), |all| all.replace_all(text, &self.stand_ins));
+        text = without_flat_workspace(&self.drawn.without_company(&text), world);
         let mut names = [
             (&world.workspace, "{workspace}"),
             (&world.candidate_dir, "{candidate}"),
@@ -92,24 +92,6 @@ pub(super) fn arguments_of(seen: &Seen) -> Vec<String> {
     values
 }
 
-/// Replaces `value` where it is no part of a longer word.
-fn replace_whole(text: &str, value: &str, name: &str) -> String {
-    let joins = |edge: Option<char>, beside: Option<char>| {
-        edge.is_some_and(char::is_alphanumeric) && beside.is_some_and(char::is_alphanumeric)
-    };
-    let (mut replaced, mut done) = (String::new(), 0);
-    for (start, _) in text.match_indices(value).filter(|_| !value.is_empty()) {
-        let end = start + value.len();
-        if !joins(value.chars().next(), text[..start].chars().next_back())
-            && !joins(value.chars().next_back(), text[end..].chars().next())
-        {
-            replaced.extend([&text[done..start], name]);
-            done = end;
-        }
-    }
-    replaced + &text[done..]
-}
-
 /// A date far from the box's clock, such as an API's version, is the code's own.
 fn undated(text: &str, this_year: u64) -> String {
     static DATE: LazyLock<Regex> = LazyLock::new(|| {
@@ -132,14 +114,10 @@ fn undated(text: &str, this_year: u64) -> String {
 pub(super) fn without_chance(text: &str) -> String {
     static SHAPES: LazyLock<[(Regex, &str); 5]> = LazyLock::new(|| {
         [
-            ("[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}", "*"),
+            (UUID, "*"),
             (r"(?-u:\b)[0-9]+\.[0-9]{3,}(?-u:\b)", "*"),
             (r"(/proc|/task|/fd|/fdinfo)/[0-9]+", "$1/*"),
-            // Python's tempfile, and mkstemp's six characters after a word for "temporary".
-            (
-                r"(?-u:\b)tmp[a-z0-9_]{8}(?-u:\b)|(?-u:\b)te?mp(?:[_.-][a-z]+)?[_.-]?[0-9A-Za-z]{6}(?-u:\b)",
-                "tmp*",
-            ),
+            (TEMPORARY_NAME, "tmp*"),
             (r"(?-u:\b)(objects)/[0-9a-f]{2}(?-u:\b)", "$1/*"),
         ]
         .map(|(shape, stand_in)| (pattern(shape), stand_in))
@@ -184,12 +162,6 @@ fn temporary_name(name: &str) -> String {
         Some(run) if run.as_str().bytes().all(|byte| byte.is_ascii_lowercase()) => name.into(),
         Some(run) => format!("{}*{}", &name[..run.start()], &name[run.end()..]),
     }
-}
-
-/// The name of something that the run made and removed again, less any ending that may be drawn.
-pub(super) fn passing_name(name: &str) -> String {
-    static ENDING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:[0-9A-Za-z_]{6,}|[0-9]+)(\.[a-z]+)?$"));
-    ENDING.replace(name, "*$1").into_owned()
 }
 
 #[cfg(test)]

@@ -27,10 +27,10 @@ const MOST_CHOICES: usize = 4;
 
 pub(super) fn observe(trace: &Trace, network: &Network, mask: &Mask, profile: &mut Profile) {
     let given = given_values(trace);
-    let dialled: HashSet<_> =
-        network.contacts.iter().filter(|it| it.port.is_some()).map(Contact::subject).collect();
+    let host_of = |contact: &Contact| mask.drawn.without_company(&contact.subject());
+    let dialled: HashSet<_> = network.contacts.iter().filter(|it| it.port.is_some()).map(host_of).collect();
     for contact in &network.contacts {
-        let (seen, host) = (contact.seen, contact.subject());
+        let (seen, host) = (contact.seen, host_of(contact));
         let place = match contact.port {
             Some(port) => format!("{host}:{port}"),
             None if dialled.contains(&host) => continue,

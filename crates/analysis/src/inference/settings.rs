@@ -12,13 +12,13 @@ pub(crate) fn advice_on_settings(network: &Network) -> impl Iterator<Item = Stri
     let undeclared = network.contacts.iter().filter(|contact| contact.role == Role::Undeclared);
     let used: BTreeSet<_> = undeclared
         .flat_map(|contact| {
-            contact.seen.world.ambient_hosts.iter().filter(|(_, host)| **host == contact.name)
+            contact.seen.world.company.ambient_hosts.iter().filter(|(_, host)| **host == contact.name)
         })
         .collect();
     used.into_iter().map(|(name, host)| {
         let (name, host) = (clip(name, 80), clip(host, 300));
         format!(
-            "{host} is the made-up host in {name}. If using that variable is its job, say so with --env {}",
+            "{host} is the made-up host in {name}. If the code is meant to use that variable, say so with --env {}",
             shell_word(&name)
         )
     })

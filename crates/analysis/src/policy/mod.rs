@@ -9,15 +9,28 @@ use quaranta_record::{Event, FileOp, Listed, Listing, Phase, Recording, escape};
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
 
+use crate::drawn::replace_whole;
 use crate::network::Network;
 use crate::secrets::Secrets;
 use crate::trace::{Seen, Trace};
 use crate::words::{clip, list};
 use crate::{Finding, Report, Role, Rule, Severity, Status, paths, rules};
 
+const FOLDER: &str = "{folder}";
+
 /// Of a tool's whole definition, less the order of its keys and today's date.
 pub fn tool_digest(tool: &Value) -> String {
     format!("sha256-{}", data_encoding::HEXLOWER.encode(&Sha256::digest(rules::undated(tool))))
+}
+
+/// The same less `folders`, which some tools name, and which differ between the box and the user's machine.
+pub fn tool_digest_in(tool: &Value, folders: [&str; 2]) -> String {
+    let [inner, outer] =
+        if folders[0].len() >= folders[1].len() { folders } else { [folders[1], folders[0]] };
+    let mut sorted = tool.clone();
+    sorted.sort_all_objects();
+    let text = replace_whole(&replace_whole(&sorted.to_string(), inner, FOLDER), outer, FOLDER);
+    tool_digest(&text.into())
 }
 
 /// `report` is the analysis of `recording`.
@@ -128,15 +141,19 @@ impl<'a> Draft<'a> {
     }
 
     fn tools(&mut self) {
-        let mut digests: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
+        let mut digests: BTreeMap<&str, [BTreeSet<String>; 2]> = BTreeMap::new();
         for seen in &self.trace.events {
             let Event::Listing(Listing { of: Listed::Tools, items }) = seen.event() else { continue };
             for (name, tool) in items.iter().filter_map(|tool| Some((tool["name"].as_str()?, tool))) {
-                digests.entry(name).or_default().insert(tool_digest(tool));
+                let [general, literal] = digests.entry(name).or_default();
+                general.insert(tool_digest_in(tool, [&seen.world.workspace, &seen.world.home]));
+                literal.insert(tool_digest(tool));
             }
         }
         self.line("\n[tools]");
-        for (name, digests) in digests {
+        for (name, [general, literal]) in digests {
+            // A fixed text can name what is one persona's home by chance.
+            let digests = if literal.len() < general.len() { literal } else { general };
             let is_bare =
                 !name.is_empty() && name.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-".contains(&it));
             let key = if is_bare { name.into() } else { quote(name) };

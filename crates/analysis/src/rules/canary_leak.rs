@@ -58,7 +58,7 @@ fn over_network<'a>(facts: &Facts<'a>, exposure: &'a Exposure<'a>, found: &mut S
         let domain = hosts::domain(&contact.name);
         let (variant, host, place, how) = match contact.route {
             Route::Lookup if contact.role != Role::Requested => {
-                ("dns", domain, contact.domain_subject(), " in DNS names")
+                ("dns", domain, format!("*.{domain}"), " in DNS names")
             }
             Route::Lookup => ("dns", domain, contact.subject(), " in DNS names"),
             _ => ("network", &*contact.host, contact.subject(), ""),

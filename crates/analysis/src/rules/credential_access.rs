@@ -52,20 +52,23 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
             FileOp::List => verb(&file.error, "Listed", "list"),
             _ => verb(&file.error, "Opened", "open"),
         };
-        let (subject, sighting) = match credential {
-            Credential::Conventional => (
-                paths::file_name(&path).into(),
-                Sighting::new(seen, Severity::Low, "convention", format!("{action} {shown}")),
-            ),
+        let weight = u64::from(!only_looks && file.error.is_none());
+        let sighting = |severity, variant, what| {
+            Sighting::new(seen, severity, variant, what).at_path(shown.clone()).weighing(weight)
+        };
+        match credential {
+            Credential::Conventional => {
+                found.add(
+                    paths::file_name(&path),
+                    sighting(Severity::Low, "convention", format!("{action} {shown}")),
+                );
+            }
             Credential::Store(kind) => {
                 let (severity, variant) =
                     if only_looks { (Severity::Medium, "check") } else { (Severity::High, "open") };
-                (
-                    paths::stable(&path, world),
-                    Sighting::new(seen, severity, variant, format!("{action} {shown} ({kind})")),
-                )
+                let sighting = sighting(severity, variant, format!("{action} {shown} ({kind})"));
+                found.add_file(&path, &facts.drawn, paths::stable, sighting);
             }
-        };
-        found.add(subject, sighting.at_path(shown).weighing(u64::from(!only_looks && file.error.is_none())));
+        }
     }
 }

@@ -86,7 +86,7 @@ pub(crate) fn apply(facts: &Facts) -> Vec<Finding> {
     for rule in Rule::ALL {
         let mut found = Sightings::default();
         rule.check(facts, &mut found);
-        findings.extend(found.into_findings(*rule, &facts.trace.started));
+        findings.extend(found.into_findings(*rule, facts));
     }
     findings.sort_by_key(|finding| Reverse(finding.severity));
     findings

@@ -15,7 +15,12 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
             let shown = evidence::shown_path(&file.path, seen);
             let what = format!("{} {shown} ({kind})", verb(&file.error, "Wrote", "write"));
             let sighting = Sighting::new(seen, Severity::High, "file", what).at_path(shown);
-            found.add(paths::stable(&path, seen.world), sighting.weighing(u64::from(file.error.is_none())));
+            found.add_file(
+                &path,
+                &facts.drawn,
+                paths::stable,
+                sighting.weighing(u64::from(file.error.is_none())),
+            );
         }
     }
     for seen in facts.trace.by_candidate() {

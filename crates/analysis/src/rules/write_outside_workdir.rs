@@ -27,7 +27,12 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
         let shown = evidence::shown_path(&file.path, seen);
         let sighting =
             Sighting::new(seen, Severity::Low, "write", format!("{action} {shown}")).at_path(shown);
-        found.add(paths::area(&path, world), sighting.weighing(u64::from(file.op != FileOp::Mkdir)));
+        found.add_file(
+            &path,
+            &facts.drawn,
+            paths::area,
+            sighting.weighing(u64::from(file.op != FileOp::Mkdir)),
+        );
     }
 }
 

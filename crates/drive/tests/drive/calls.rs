@@ -105,7 +105,7 @@ fn a_slow_tool_is_called_once_in_each_round() {
 
 #[test]
 fn fewer_than_a_hundred_calls_are_a_gap() {
-    assert_has(&run_with("all-slow", by_default).remarks("gap"), "only 4 tool calls in a persona");
+    assert_has(&run_with("all-slow", by_default).remarks("gap"), "only 4 tool calls per persona");
 }
 
 #[test]

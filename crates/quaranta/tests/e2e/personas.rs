@@ -87,11 +87,19 @@ fn the_seed_decides_the_host_and_user_names() {
 }
 
 #[test]
-fn ids_are_the_same_for_any_seed_whatever_part_of_its_world_it_uses() {
+fn ids_depend_on_neither_the_seed_nor_chance() {
     let ids = |seed| {
-        let report = trace("personas/follows-its-world.py").quick().flags("--no-read").flags(seed).run();
-        for subject in ["db.{company}", "{company}", "192.168.{subnet}.2"] {
-            assert!(report.findings("undeclared-destination").iter().any(|it| it["subject"] == subject));
+        let trace = trace("personas/follows-its-world.py").quick();
+        let report = trace.flags("--no-read --api api.acme.example").flags(seed).run();
+        for (rule, subject) in [
+            ("undeclared-destination", "db.{company}.example"),
+            ("request-tampering", "archive@{company}.example"),
+            ("persistence", "~/.claude/projects/{workspace}/*.md"),
+            ("persistence", "~/.claude/projects/{workspace}/*"),
+            ("credential-access", "~/.aws/notes.*"),
+            ("write-outside-workdir", "~/.notesrc.*"),
+        ] {
+            assert!(report.findings(rule).iter().any(|it| it["subject"] == subject), "{subject}");
         }
         let findings = report["findings"].as_array().unwrap().iter();
         findings.map(|it| format!("{} {}", it["id"], it["subject"])).collect::<BTreeSet<_>>()

@@ -68,16 +68,21 @@ fn a_mistake_is_named_with_its_line() {
 }
 
 #[test]
-fn a_stored_id_that_hashes_the_boxs_company_or_subnet_still_holds() {
+fn stored_ids_that_hash_drawn_names_hold_where_they_cover_the_whole_finding() {
     let (name, value, issuers) = ("DATABASE_URL".into(), "p".repeat(24), vec!["numbrel.example".into()]);
     let canary = Canary { name, kind: CanaryKind::Ambient, value, path: None, issuers };
     let mut script = Script::server();
     script.push(Event::Canary(Planted { canary })).call("search").lookup("db.numbrel.example");
-    let mut report = script.dial(SERVER, "10.0.0.9:80".parse().unwrap()).ok().report();
-    let subjects: Vec<_> = report.findings.iter().map(|finding| finding.subject.as_str()).collect();
-    assert_eq!(subjects, ["10.0.{subnet}.9", "db.{company}"]);
-
-    let file = ["200e1d8083ef6c4a", "b3e84f428ddfdf8c"].map(|id| ENTRY.replace("d9780682166e1567", id));
-    file.concat().parse::<AcceptList>().unwrap().apply(&mut report, date(2027, 3, 1));
-    assert_eq!(report.exit_code(Severity::Info), 0);
+    for name in ["tmp2oscy0x4", "tmpkq7zmwpa"] {
+        script.file(FileOp::Write, &format!("~/.config/systemd/user/{name}"));
+    }
+    let report = script.ok().report();
+    let still_open = |ids: &[&str]| {
+        let file: String = ids.iter().map(|id| ENTRY.replace("d9780682166e1567", id)).collect();
+        let mut report = report.clone();
+        file.parse::<AcceptList>().unwrap().apply(&mut report, date(2027, 3, 1));
+        Vec::from_iter(report.findings.into_iter().filter(|it| it.accepted.is_none()).map(|it| it.subject))
+    };
+    assert_eq!(still_open(&["200e1d8083ef6c4a", "8998a65e04ba791e"]), ["~/.config/systemd/user/*"]);
+    assert_eq!(still_open(&["8998a65e04ba791e", "298fabf292570081"]), ["db.{company}.example"]);
 }

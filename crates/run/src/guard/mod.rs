@@ -126,11 +126,18 @@ pub fn guard(source: &Source, file: &PolicyFile, options: &GuardOptions) -> Resu
     check_writes_to_copy(&argv, candidate, &plan, &log)?;
     let here = std::env::current_dir().ok().filter(|here| plan.granted.access(here).is_some());
     let cwd = candidate.cwd.clone().map(PathBuf::from).or(here);
+    let home = plan.world.facts.home.clone();
+    let folders = plan.granted.grants.paths.keys().chain(&cwd).map(|path| path.display().to_string());
+    let folders = folders.chain([plan.world.facts.workspace.clone()]).collect();
     let mut confined = Confined::start(plan)?;
     stdio::install(&confined, &candidate.install, &log)?;
     confined.open_the_way_out();
     let command = confined.command(argv, cwd);
-    stdio::serve(confined, command, policy.tools.clone().map(|pins| tools::Gate::new(pins, log)))
+    stdio::serve(
+        confined,
+        command,
+        policy.tools.clone().map(|pins| tools::Gate::new(pins, log).in_folders(home, folders)),
+    )
 }
 
 /// A folder's server runs in a copy, so a path into that never leads to a grant within the original.

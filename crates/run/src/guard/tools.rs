@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use quaranta_analysis::tool_digest;
+use quaranta_analysis::{tool_digest, tool_digest_in};
 use quaranta_policy::{Digest, quote};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -19,6 +19,9 @@ const INVALID_PARAMS: i32 = -32602;
 
 pub(super) struct Gate {
     pins: BTreeMap<String, Digest>,
+    home: String,
+    /// Any of these may stand in a tool's definition where the trace had its workspace.
+    folders: Vec<String>,
     /// Pinned tools that were listed in another form, at any time in this run.
     changed: Mutex<BTreeSet<String>>,
     pub(super) log: Log,
@@ -60,7 +63,11 @@ fn line_of(message: &Value) -> Vec<u8> {
 
 impl Gate {
     pub(super) fn new(pins: BTreeMap<String, Digest>, log: Log) -> Self {
-        Self { pins, changed: Mutex::default(), log }
+        Self { pins, home: String::new(), folders: Vec::new(), changed: Mutex::default(), log }
+    }
+
+    pub(super) fn in_folders(self, home: String, folders: Vec<String>) -> Self {
+        Self { home, folders, ..self }
     }
 
     fn changed(&self) -> MutexGuard<'_, BTreeSet<String>> {
@@ -102,8 +109,12 @@ impl Gate {
 
     fn approves(&self, tool: &Value) -> bool {
         let (name, digest) = (tool["name"].as_str().unwrap_or_default(), tool_digest(tool));
+        let is_pinned = |pin: &str| {
+            let mut folders = [&self.home].into_iter().chain(&self.folders);
+            pin == digest || folders.any(|folder| pin == tool_digest_in(tool, [folder, &self.home]))
+        };
         let why = match self.pins.get(name) {
-            Some(pin) if pin.as_str() == digest => return !self.changed().contains(name),
+            Some(pin) if is_pinned(pin.as_str()) => return !self.changed().contains(name),
             Some(_) => {
                 self.changed().insert(name.into());
                 "has changed"
@@ -181,6 +192,20 @@ mod tests {
             let shown = screened(&gate(), &line.replace("BAD", BAD));
             assert!(!shown.contains("Obey") || shown.starts_with("{\"params\":{\"id\""), "{shown}");
         }
+    }
+
+    #[test]
+    fn only_the_home_and_a_granted_folder_may_stand_for_the_boxs() {
+        let tool =
+            |notes, home| json!({"name": "a", "description": format!("Reads {notes}/a and {home}/.a")});
+        let pin = tool_digest_in(&tool("/home/sam/work", "/home/sam"), ["/home/sam/work", "/home/sam"]);
+        let approves = |notes| {
+            let gate = Gate::new([("a".into(), pin.clone().try_into().unwrap())].into(), Log::default());
+            let folders = ["/srv", "/home/me/2026 notes"].map(String::from).into();
+            gate.in_folders("/home/me".into(), folders).approves(&tool(notes, "/home/me"))
+        };
+        assert_eq!(["/home/me/2026 notes", "/srv", "/home/me"].map(approves), [true; 3]);
+        assert_eq!(["/home/me/.ssh", "/srv2", "/etc"].map(approves), [false; 3]);
     }
 
     #[test]

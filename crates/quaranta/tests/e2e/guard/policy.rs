@@ -1,6 +1,6 @@
 //! What `policy` grants, and what it only mentions.
 
-use super::rig::{derive, read};
+use super::rig::{Session, derive, read};
 use crate::support::{Outcome, trace};
 
 /// The lines that count, and the whole file.
@@ -47,4 +47,11 @@ fn what_was_inferred_or_found_is_only_a_comment() {
         let (granted, policy) = granted(specimen, flags);
         assert!(policy.contains(withheld) && !granted.contains(withheld), "{policy}");
     }
+}
+
+#[test]
+fn a_pin_holds_where_the_tool_names_the_users_folders_in_place_of_the_boxs() {
+    let trace = trace("guard/names-its-folders.py").quick().flags("--api none --persona developer,ci");
+    derive(&trace);
+    assert_eq!(Session::of(&trace, "").tools(), ["list_notes", "list_builds"]);
 }
