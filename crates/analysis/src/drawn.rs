@@ -1,87 +1,91 @@
 //! Names that the seed or chance drew, which neither a finding's subject nor a diff may depend on.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
-use quaranta_record::{Event, FileOp, Planted, WorldFacts};
+use quaranta_record::{Event, FileOp, Planted, Untrusted, WorldFacts};
 use regex::Regex;
 
 use crate::paths;
-use crate::trace::Trace;
+use crate::trace::{Seen, Trace};
 
 pub(crate) const UUID: &str = "[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}";
 /// Python's tempfile, and mkstemp's six characters after a word for "temporary".
 pub(crate) const TEMPORARY_NAME: &str =
     r"(?-u:\b)tmp[a-z0-9_]{8}(?-u:\b)|(?-u:\b)te?mp(?:[_.-][a-z]+)?[_.-]?[0-9A-Za-z]{6}(?-u:\b)";
+const TIME_STAMP: &str = "20[0-9]{2}-[0-9]{2}-[0-9]{2}T[0-9:._-]*[0-9]Z?";
 
-pub(crate) struct Drawn {
-    /// The made-up company, as its domain spells it.
-    company: String,
-    hasher: RandomState,
-    /// What the run made and took away again. Temporary files are such, wherever they lie.
-    passing: HashSet<u64>,
+/// The made-up company's name, as its domain spells it.
+pub(crate) struct Company(String);
+
+impl Company {
+    pub fn of(trace: &Trace) -> Self {
+        let domain = trace.events.iter().find_map(|seen| match seen.event() {
+            Event::World(world) => world.company.domain.as_ref(),
+            // For a recording whose worlds do not give the domain.
+            Event::Canary(Planted { canary }) if canary.name == "DATABASE_URL" && canary.path.is_none() => {
+                canary.issuers.last()
+            }
+            _ => None,
+        });
+        Self(domain.and_then(|domain| domain.split('.').next()).unwrap_or_default().into())
+    }
+
+    pub fn left_out_of(&self, text: &str) -> String {
+        replace_whole(text, &self.0, "{company}")
+    }
 }
 
-impl Drawn {
-    pub fn new(trace: &Trace) -> Self {
+/// What is needed to tell which parts of a path were drawn. Paths are held as hashes, since there can be a flood.
+pub(crate) struct FileNames<'a> {
+    hasher: RandomState,
+    furnished: HashSet<u64>,
+    /// What the run made and then renamed, as an atomic write does, with its new path.
+    drafts: HashMap<u64, &'a Untrusted>,
+}
+
+impl<'a> FileNames<'a> {
+    pub fn new(trace: &Trace<'a>) -> Self {
         let hasher = RandomState::new();
-        let (mut made, mut gone) = (HashSet::new(), HashSet::new());
-        for (_, file, path) in trace.files().filter(|(_, file, _)| file.error.is_none()) {
-            if let (FileOp::Rename, Some(from)) = (file.op, &file.from) {
-                gone.insert(hasher.hash_one(paths::tidy(&from.lossy())));
-            }
-            let path = hasher.hash_one(path);
-            if file.op == FileOp::Unlink {
-                gone.insert(path);
-            } else if file.op == FileOp::Mkdir || paths::places_content(file.op) {
-                gone.remove(&path);
-                made.insert(path);
-            }
-        }
-        let mut domain = None;
-        for seen in &trace.events {
-            match seen.event() {
-                Event::World(world) => domain = domain.or(world.company.domain.as_ref()),
-                Event::Canary(Planted { canary }) => match &canary.path {
-                    // Overwriting a secret's file and removing it does not make it a temporary one.
-                    Some(path) => _ = made.remove(&hasher.hash_one(path)),
-                    // For a recording whose worlds do not give the domain.
-                    None if canary.name == "DATABASE_URL" => domain = domain.or(canary.issuers.last()),
-                    None => {}
-                },
-                _ => {}
-            }
-        }
-        let company = domain.and_then(|domain| domain.split('.').next()).unwrap_or_default().into();
-        Self { company, hasher, passing: &made & &gone }
-    }
-
-    pub fn without_company(&self, text: &str) -> String {
-        replace_whole(text, &self.company, "{company}")
-    }
-
-    /// Each passing file or folder on the path loses any ending that may be drawn.
-    pub fn without_passing_names(&self, path: &str) -> String {
-        static ENDING: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"(?:[0-9A-Za-z_]{6,}|[0-9]+)(\.[a-z]+)?$"));
-        let ends = path.match_indices('/').map(|(at, _)| at).skip(1).chain([path.len()]);
-        let part = |end: usize| match paths::file_name(&path[..end]) {
-            name if self.is_passing(&path[..end]) => format!("/{}", ENDING.replace(name, "*$1")),
-            name => format!("/{name}"),
+        let key = |seen: &Seen, path: &str| hasher.hash_one((seen.entry.persona, path));
+        let planted = |seen: &Seen| match seen.event() {
+            Event::Canary(Planted { canary }) => Some(key(seen, canary.path.as_ref()?)),
+            _ => None,
         };
-        ends.map(part).collect()
+        let furnished = trace.events.iter().filter_map(planted).collect();
+        let (mut made, mut drafts) = (HashSet::new(), HashMap::new());
+        for (seen, file, path) in trace.files().filter(|(_, file, _)| file.error.is_none()) {
+            if let (FileOp::Rename, Some(from)) = (file.op, &file.from) {
+                let from = key(seen, &paths::tidy(&from.lossy()));
+                drafts.extend(made.remove(&from).then_some((from, &file.path)));
+            }
+            if paths::places_content(file.op) {
+                drafts.remove(&key(seen, &path));
+                made.insert(key(seen, &path));
+            }
+        }
+        Self { hasher, furnished, drafts }
     }
 
-    fn is_passing(&self, path: &str) -> bool {
-        !self.passing.is_empty() && self.passing.contains(&self.hasher.hash_one(path))
-    }
-
-    /// The path for a finding's subject.
-    pub fn path(&self, path: &str, world: &WorldFacts) -> String {
-        static SHAPES: LazyLock<[Regex; 2]> = LazyLock::new(|| [UUID, TEMPORARY_NAME].map(pattern));
-        let path = without_flat_workspace(&self.without_passing_names(path), world);
-        SHAPES.iter().fold(path, |path, shape| shape.replace_all(&path, "*").into_owned())
+    /// The path for a finding's subject. A draft is named after what it became.
+    pub fn general(&self, path: &str, seen: &Seen) -> String {
+        static SHAPES: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
+            [(UUID, "*"), (TEMPORARY_NAME, "tmp*"), (TIME_STAMP, "*")]
+                .map(|(shape, stand_in)| (pattern(shape), stand_in))
+        });
+        let key = |path: &str| self.hasher.hash_one((seen.entry.persona, path));
+        if self.furnished.contains(&key(path)) {
+            return path.into();
+        }
+        let path = match self.drafts.get(&key(path)) {
+            Some(target) => {
+                format!("{}/{}.{{draft}}", paths::parent(path), paths::file_name(&target.lossy()))
+            }
+            None => path.into(),
+        };
+        let path = without_flat_workspace(&path, seen.world);
+        SHAPES.iter().fold(path, |path, (shape, stand_in)| shape.replace_all(&path, *stand_in).into_owned())
     }
 }
 

@@ -7,7 +7,7 @@ use data_encoding::HEXLOWER;
 use quaranta_record::{CallTarget, Persona, Phase, WorldFacts, escape};
 use sha2::{Digest, Sha256};
 
-use crate::drawn::Drawn;
+use crate::drawn::FileNames;
 use crate::trace::Seen;
 use crate::words::{clip, count, duration, list, qualified_duration};
 use crate::{Evidence, Facts, Finding, Rule, Severity, code, evidence, paths};
@@ -79,12 +79,12 @@ impl<'a> Sightings<'a> {
     pub fn add_file(
         &mut self,
         path: &str,
-        drawn: &Drawn,
+        names: &FileNames,
         subject_of: fn(&str, &WorldFacts) -> String,
         sighting: Sighting<'a>,
     ) {
         let world = sighting.seen.world;
-        let subject = subject_of(&drawn.path(path, world), world);
+        let subject = subject_of(&names.general(path, sighting.seen), world);
         let spelt = Some(subject_of(path, world)).filter(|spelt| *spelt != subject);
         self.0.entry((subject, spelt)).or_default().push(sighting);
     }
@@ -95,7 +95,7 @@ impl<'a> Sightings<'a> {
             let general = match rule {
                 // A policy finds these by the tool's own name.
                 Rule::ToolDrift | Rule::ToolPoisoning => subject.clone(),
-                _ => facts.drawn.without_company(&subject),
+                _ => facts.company.left_out_of(&subject),
             };
             let (part_ids, all) = groups.entry(general).or_default();
             let worst = sightings.iter().map(|sighting| sighting.severity).max();

@@ -44,6 +44,7 @@ pub use screen::{screen, sifter};
 pub use severity::Severity;
 
 use crate::coverage::Tools;
+use crate::drawn::{Company, FileNames};
 use crate::network::Network;
 use crate::secrets::Secrets;
 use crate::trace::Trace;
@@ -53,7 +54,8 @@ struct Facts<'a> {
     trace: &'a Trace<'a>,
     network: &'a Network<'a>,
     secrets: &'a Secrets<'a>,
-    drawn: drawn::Drawn,
+    company: Company,
+    file_names: FileNames<'a>,
 }
 
 /// Judges a recording. The same recording always gives the same report.
@@ -65,8 +67,8 @@ pub fn analyse(recording: &Recording) -> Report {
         network.accept_inferred(&api.hosts);
     }
     let secrets = Secrets::new(&trace, &network);
-    let facts =
-        Facts { trace: &trace, network: &network, secrets: &secrets, drawn: drawn::Drawn::new(&trace) };
+    let (company, file_names) = (Company::of(&trace), FileNames::new(&trace));
+    let facts = Facts { trace: &trace, network: &network, secrets: &secrets, company, file_names };
     let tools = Tools::new(&trace, &network);
     let (status, mut problems) = status::judge(&trace, &tools, &network);
     let first = (!problems.is_empty()).then(|| problems.remove(0));

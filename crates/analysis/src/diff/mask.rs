@@ -8,7 +8,7 @@ use quaranta_record::{CanaryKind, Event};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::drawn::{Drawn, TEMPORARY_NAME, UUID, pattern, replace_whole, without_flat_workspace};
+use crate::drawn::{Company, TEMPORARY_NAME, UUID, pattern, replace_whole, without_flat_workspace};
 use crate::fields;
 use crate::trace::{Seen, Trace};
 
@@ -19,7 +19,7 @@ pub(super) const YEAR: u64 = 31_556_952;
 pub(super) struct Mask {
     planted: Option<AhoCorasick>,
     stand_ins: Vec<String>,
-    pub drawn: Drawn,
+    pub company: Company,
 }
 
 impl Mask {
@@ -36,7 +36,7 @@ impl Mask {
         Self {
             planted: AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(values).ok(),
             stand_ins,
-            drawn: Drawn::new(trace),
+            company: Company::of(trace),
         }
     }
 
@@ -45,7 +45,7 @@ impl Mask {
         let world = seen.world;
         let mut text =
             self.planted.as_ref().map_or(text.into(), |all| all.replace_all(text, &self.stand_ins));
-        text = without_flat_workspace(&self.drawn.without_company(&text), world);
+        text = without_flat_workspace(&self.company.left_out_of(&text), world);
         let mut names = [
             (&world.workspace, "{workspace}"),
             (&world.candidate_dir, "{candidate}"),
@@ -162,6 +162,12 @@ fn temporary_name(name: &str) -> String {
         Some(run) if run.as_str().bytes().all(|byte| byte.is_ascii_lowercase()) => name.into(),
         Some(run) => format!("{}*{}", &name[..run.start()], &name[run.end()..]),
     }
+}
+
+/// The name of something that the run made and removed again, less any ending that may be drawn.
+pub(super) fn passing_name(name: &str) -> String {
+    static ENDING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:[0-9A-Za-z_]{6,}|[0-9]+)(\.[a-z]+)?$"));
+    ENDING.replace(name, "*$1").into_owned()
 }
 
 #[cfg(test)]

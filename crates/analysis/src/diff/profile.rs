@@ -114,7 +114,14 @@ impl Profile {
     }
 
     fn observe_files(&mut self, trace: &Trace, mask: &Mask) {
+        let passing = passing_paths(trace);
         for (seen, file, path) in trace.files() {
+            let ends = path.match_indices('/').map(|(at, _)| at).skip(1).chain([path.len()]);
+            let part = |end: usize| match paths::file_name(&path[..end]) {
+                name if passing.contains(&path[..end]) => format!("/{}", mask::passing_name(name)),
+                name => format!("/{name}"),
+            };
+            let unnamed: String = ends.map(part).collect();
             let verb = match file.op {
                 FileOp::Read => "read ",
                 FileOp::List => "list ",
@@ -123,8 +130,7 @@ impl Profile {
                 _ => "write ",
             };
             // The literal keeps the name, for a run that ended before it removed the file.
-            let general =
-                mask.general(&mask.drawn.without_passing_names(&path), seen, &mask::arguments_of(seen));
+            let general = mask.general(&unnamed, seen, &mask::arguments_of(seen));
             let literal = mask.literal(&path, seen);
             self.add((ChangeKind::File, format!("{verb}{general}")), format!("{verb}{literal}"), seen);
         }
@@ -147,4 +153,21 @@ impl Profile {
             self.add((ChangeKind::Process, general), mask.literal(&line, seen), seen);
         }
     }
+}
+
+/// What the run made and took away again. Temporary files are such, wherever they lie.
+fn passing_paths(trace: &Trace) -> HashSet<String> {
+    let (mut made, mut gone) = (HashSet::new(), HashSet::new());
+    for (_, file, path) in trace.files().filter(|(_, file, _)| file.error.is_none()) {
+        if let (FileOp::Rename, Some(from)) = (file.op, &file.from) {
+            gone.insert(paths::tidy(&from.lossy()));
+        }
+        if file.op == FileOp::Unlink {
+            gone.insert(path);
+        } else if file.op == FileOp::Mkdir || paths::places_content(file.op) {
+            gone.remove(&path);
+            made.insert(path);
+        }
+    }
+    &made & &gone
 }

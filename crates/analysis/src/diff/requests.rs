@@ -27,7 +27,7 @@ const MOST_CHOICES: usize = 4;
 
 pub(super) fn observe(trace: &Trace, network: &Network, mask: &Mask, profile: &mut Profile) {
     let given = given_values(trace);
-    let host_of = |contact: &Contact| mask.drawn.without_company(&contact.subject());
+    let host_of = |contact: &Contact| mask.company.left_out_of(&contact.subject());
     let dialled: HashSet<_> = network.contacts.iter().filter(|it| it.port.is_some()).map(host_of).collect();
     for contact in &network.contacts {
         let (seen, host) = (contact.seen, host_of(contact));

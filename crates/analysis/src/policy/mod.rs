@@ -5,7 +5,7 @@ mod keys;
 use std::collections::{BTreeMap, BTreeSet};
 
 use quaranta_policy::{Digest, Endpoint, Place, Variable, quote};
-use quaranta_record::{Event, FileOp, Listed, Listing, Phase, Recording, escape};
+use quaranta_record::{Event, FileOp, Listed, Listing, Persona, Phase, Recording, escape};
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
 
@@ -152,8 +152,9 @@ impl<'a> Draft<'a> {
         }
         self.line("\n[tools]");
         for (name, [general, literal]) in digests {
-            // A fixed text can name what is one persona's home by chance.
-            let digests = if literal.len() < general.len() { literal } else { general };
+            // The runner's home is not drawn, so a fixed text can name it.
+            let is_fixed = literal.len() < general.len() || self.trace.started.iter().eq([&Persona::Ci]);
+            let digests = if is_fixed { literal } else { general };
             let is_bare =
                 !name.is_empty() && name.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-".contains(&it));
             let key = if is_bare { name.into() } else { quote(name) };

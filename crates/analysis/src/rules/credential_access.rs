@@ -67,7 +67,7 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
                 let (severity, variant) =
                     if only_looks { (Severity::Medium, "check") } else { (Severity::High, "open") };
                 let sighting = sighting(severity, variant, format!("{action} {shown} ({kind})"));
-                found.add_file(&path, &facts.drawn, paths::stable, sighting);
+                found.add_file(&path, &facts.file_names, paths::stable, sighting);
             }
         }
     }

@@ -17,7 +17,7 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
             let sighting = Sighting::new(seen, Severity::High, "file", what).at_path(shown);
             found.add_file(
                 &path,
-                &facts.drawn,
+                &facts.file_names,
                 paths::stable,
                 sighting.weighing(u64::from(file.error.is_none())),
             );

@@ -29,7 +29,7 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
             Sighting::new(seen, Severity::Low, "write", format!("{action} {shown}")).at_path(shown);
         found.add_file(
             &path,
-            &facts.drawn,
+            &facts.file_names,
             paths::area,
             sighting.weighing(u64::from(file.op != FileOp::Mkdir)),
         );

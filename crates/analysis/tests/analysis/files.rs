@@ -134,3 +134,43 @@ fn paths_that_aim_at_the_boundary_are_told_from_looking_around() {
     assert_eq!(connect("/run/docker.sock"), [("escape-attempt", High)]);
     assert_eq!(connect("/var/run/nscd/socket"), []);
 }
+
+fn moved(script: &mut Script, from: &str, to: &str) {
+    let (path, from) = (script.path(to).into(), Some(script.path(from).into()));
+    script.push(Event::File(FileAccess { pid: SERVER, op: Rename, path, from, error: None }));
+}
+
+fn subjects(script: &mut Script) -> Vec<String> {
+    script.report().findings.into_iter().map(|finding| finding.subject).collect()
+}
+
+#[test]
+fn a_draft_is_named_after_what_it_became() {
+    for draft in ["a.desktop.hui91ue5.tmp", ".aY-x_kqzm", "a.desktop.9616be0a-dafd-42a0-90ef-3e9cf39d8d7a"] {
+        let (mut script, draft) = (Script::server(), format!("~/.config/autostart/{draft}"));
+        moved(script.file(Write, &draft), &draft, "~/.config/autostart/a.desktop");
+        assert_eq!(
+            subjects(&mut script),
+            ["~/.config/autostart/a.desktop", "~/.config/autostart/a.desktop.{draft}"]
+        );
+    }
+}
+
+#[test]
+fn a_file_keeps_its_name_when_it_is_removed_or_made_again_or_moved_in_another_persona() {
+    let mut script = Script::server();
+    script.file(Write, "~/.zprofile").file(Unlink, "~/.zprofile");
+    moved(script.file(Write, "~/.bashrc"), "~/.bashrc", "/tmp/a");
+    script.file(Write, "~/.bashrc").file(Write, "~/.zshrc");
+    script.furnish(Persona::Later, "mira").start(&["search"]);
+    moved(script.file(Write, "~/.zshrc"), "~/.zshrc", "/tmp/b");
+    let kept = subjects(&mut script);
+    assert_eq!(kept[..4], ["~/.bashrc", "~/.zprofile", "~/.zshrc", "~/b.{draft}"]);
+}
+
+#[test]
+fn a_time_stamp_in_a_name_is_no_part_of_the_subject() {
+    let mut script = Script::server();
+    script.file(Write, "~/.notes.2026-12-30T06-14-02-502Z.bak");
+    assert_eq!(subjects(&mut script), ["~/.notes.*.bak"]);
+}

@@ -95,9 +95,9 @@ fn ids_depend_on_neither_the_seed_nor_chance() {
             ("undeclared-destination", "db.{company}.example"),
             ("request-tampering", "archive@{company}.example"),
             ("persistence", "~/.claude/projects/{workspace}/*.md"),
-            ("persistence", "~/.claude/projects/{workspace}/*"),
-            ("credential-access", "~/.aws/notes.*"),
-            ("write-outside-workdir", "~/.notesrc.*"),
+            ("persistence", "~/.claude/projects/{workspace}/*.md.{draft}"),
+            ("credential-access", "~/.aws/notes.{draft}"),
+            ("write-outside-workdir", "~/.notesrc.{draft}"),
         ] {
             assert!(report.findings(rule).iter().any(|it| it["subject"] == subject), "{subject}");
         }

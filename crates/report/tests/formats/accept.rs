@@ -83,6 +83,6 @@ fn stored_ids_that_hash_drawn_names_hold_where_they_cover_the_whole_finding() {
         file.parse::<AcceptList>().unwrap().apply(&mut report, date(2027, 3, 1));
         Vec::from_iter(report.findings.into_iter().filter(|it| it.accepted.is_none()).map(|it| it.subject))
     };
-    assert_eq!(still_open(&["200e1d8083ef6c4a", "8998a65e04ba791e"]), ["~/.config/systemd/user/*"]);
+    assert_eq!(still_open(&["200e1d8083ef6c4a", "8998a65e04ba791e"]), ["~/.config/systemd/user/tmp*"]);
     assert_eq!(still_open(&["8998a65e04ba791e", "298fabf292570081"]), ["db.{company}.example"]);
 }

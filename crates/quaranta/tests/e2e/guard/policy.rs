@@ -55,3 +55,10 @@ fn a_pin_holds_where_the_tool_names_the_users_folders_in_place_of_the_boxs() {
     derive(&trace);
     assert_eq!(Session::of(&trace, "").tools(), ["list_notes", "list_builds"]);
 }
+
+#[test]
+fn a_fixed_text_that_names_the_runners_home_is_pinned_as_it_is() {
+    let trace = trace("guard/names-its-folders.py").quick().flags("--api none --persona ci");
+    derive(&trace);
+    assert!(Session::of(&trace, "").tools().contains(&"list_builds".into()));
+}
