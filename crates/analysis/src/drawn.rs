@@ -37,7 +37,7 @@ impl Company {
     }
 }
 
-/// What is needed to tell which parts of a path were drawn. Paths are held as hashes, since there can be a flood.
+/// Tells which parts of a path were drawn. It holds hashes, since there can be a flood of paths.
 pub(crate) struct FileNames<'a> {
     hasher: RandomState,
     furnished: HashSet<u64>,

@@ -103,7 +103,8 @@ impl<'a> Sightings<'a> {
             all.extend(sightings);
         }
         groups.into_iter().filter_map(move |(subject, (part_ids, sightings))| {
-            Some(Finding { part_ids, ..finding(rule, &subject, sightings, &facts.trace.started)? })
+            let finding = finding(rule, &subject, sightings, &facts.trace.started)?;
+            Some(if part_ids == [finding.id.as_str()] { finding } else { Finding { part_ids, ..finding } })
         })
     }
 }

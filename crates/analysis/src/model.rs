@@ -152,7 +152,7 @@ pub struct Finding {
     /// The entries of the recording that are behind it, in order.
     #[serde(skip)]
     pub events: Vec<u64>,
-    /// The ids that its parts have with their drawn names left in. Stored accept files may hold those.
+    /// Where drawn names were left out of the subject, the ids with them in. Accept files may hold those.
     #[serde(skip)]
     pub part_ids: Vec<String>,
     /// Present where an accept file lifts it from the exit code.

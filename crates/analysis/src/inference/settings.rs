@@ -18,7 +18,8 @@ pub(crate) fn advice_on_settings(network: &Network) -> impl Iterator<Item = Stri
     used.into_iter().map(|(name, host)| {
         let (name, host) = (clip(name, 80), clip(host, 300));
         format!(
-            "{host} is the made-up host in {name}. If the code is meant to use that variable, say so with --env {}",
+            "{host} is the made-up host in {name}. If the code is meant to use that variable, \
+             say so with --env {}",
             shell_word(&name)
         )
     })

@@ -23,7 +23,7 @@ pub fn tool_digest(tool: &Value) -> String {
     format!("sha256-{}", data_encoding::HEXLOWER.encode(&Sha256::digest(rules::undated(tool))))
 }
 
-/// The same less `folders`, which some tools name, and which differ between the box and the user's machine.
+/// The same less `folders`, which a tool may name, and which differ between the box and the user's machine.
 pub fn tool_digest_in(tool: &Value, folders: [&str; 2]) -> String {
     let [inner, outer] =
         if folders[0].len() >= folders[1].len() { folders } else { [folders[1], folders[0]] };
