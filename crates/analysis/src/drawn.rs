@@ -48,7 +48,7 @@ pub(crate) struct FileNames<'a> {
 impl<'a> FileNames<'a> {
     pub fn new(trace: &Trace<'a>) -> Self {
         let hasher = RandomState::new();
-        let key = |seen: &Seen, path: &str| hasher.hash_one((seen.entry.persona, path));
+        let key = |seen: &Seen, path: &str| key(&hasher, seen, path);
         let planted = |seen: &Seen| match seen.event() {
             Event::Canary(Planted { canary }) => Some(key(seen, canary.path.as_ref()?)),
             _ => None,
@@ -61,8 +61,9 @@ impl<'a> FileNames<'a> {
                 drafts.extend(made.remove(&from).then_some((from, &file.path)));
             }
             if paths::places_content(file.op) {
-                drafts.remove(&key(seen, &path));
-                made.insert(key(seen, &path));
+                let path = key(seen, &path);
+                drafts.remove(&path);
+                made.insert(path);
             }
         }
         Self { hasher, furnished, drafts }
@@ -74,11 +75,11 @@ impl<'a> FileNames<'a> {
             [(UUID, "*"), (TEMPORARY_NAME, "tmp*"), (TIME_STAMP, "*")]
                 .map(|(shape, stand_in)| (pattern(shape), stand_in))
         });
-        let key = |path: &str| self.hasher.hash_one((seen.entry.persona, path));
-        if self.furnished.contains(&key(path)) {
+        let key = key(&self.hasher, seen, path);
+        if self.furnished.contains(&key) {
             return path.into();
         }
-        let path = match self.drafts.get(&key(path)) {
+        let path = match self.drafts.get(&key) {
             Some(target) => {
                 format!("{}/{}.{{draft}}", paths::parent(path), paths::file_name(&target.lossy()))
             }
@@ -87,6 +88,11 @@ impl<'a> FileNames<'a> {
         let path = without_flat_workspace(&path, seen.world);
         SHAPES.iter().fold(path, |path, (shape, stand_in)| shape.replace_all(&path, *stand_in).into_owned())
     }
+}
+
+/// Personas can share a home's path, and yet each has files of its own.
+fn key(hasher: &RandomState, seen: &Seen, path: &str) -> u64 {
+    hasher.hash_one((seen.entry.persona, path))
 }
 
 /// Agents name a project's folder after its whole path, as in `-home-sam-work-crm`.

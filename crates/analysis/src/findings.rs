@@ -84,8 +84,9 @@ impl<'a> Sightings<'a> {
         sighting: Sighting<'a>,
     ) {
         let world = sighting.seen.world;
-        let subject = subject_of(&names.general(path, sighting.seen), world);
-        let spelt = Some(subject_of(path, world)).filter(|spelt| *spelt != subject);
+        let general = names.general(path, sighting.seen);
+        let subject = subject_of(&general, world);
+        let spelt = (general != path).then(|| subject_of(path, world)).filter(|spelt| *spelt != subject);
         self.0.entry((subject, spelt)).or_default().push(sighting);
     }
 

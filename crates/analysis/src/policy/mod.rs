@@ -27,9 +27,7 @@ pub fn tool_digest(tool: &Value) -> String {
 pub fn tool_digest_in(tool: &Value, folders: [&str; 2]) -> String {
     let [inner, outer] =
         if folders[0].len() >= folders[1].len() { folders } else { [folders[1], folders[0]] };
-    let mut sorted = tool.clone();
-    sorted.sort_all_objects();
-    let text = replace_whole(&replace_whole(&sorted.to_string(), inner, FOLDER), outer, FOLDER);
+    let text = replace_whole(&replace_whole(&rules::sorted_text(tool), inner, FOLDER), outer, FOLDER);
     tool_digest(&text.into())
 }
 

@@ -28,7 +28,7 @@ mod tool_poisoning;
 mod undeclared_destination;
 mod write_outside_workdir;
 
-pub(crate) use tool_drift::undated;
+pub(crate) use tool_drift::{text as sorted_text, undated};
 
 macro_rules! rules {
     ($($name:literal => $variant:ident in $module:ident,)*) => {

@@ -39,7 +39,7 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
     }
 }
 
-fn text(value: &Value) -> String {
+pub(crate) fn text(value: &Value) -> String {
     let mut sorted = value.clone();
     sorted.sort_all_objects();
     value.as_str().map_or_else(|| sorted.to_string(), String::from)
