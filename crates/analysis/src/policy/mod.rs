@@ -1,35 +1,20 @@
 //! The least policy that a run needed, as a file for a person to review.
 
+mod digests;
 mod keys;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use quaranta_policy::{Digest, Endpoint, Place, Variable, quote};
 use quaranta_record::{Event, FileOp, Listed, Listing, Persona, Phase, Recording, escape};
-use serde_json::Value;
-use sha2::{Digest as _, Sha256};
 
-use crate::drawn::replace_whole;
+use self::digests::general_digest;
+pub use self::digests::{folder_spellings, tool_digest, tool_digest_in};
 use crate::network::Network;
 use crate::secrets::Secrets;
 use crate::trace::{Seen, Trace};
 use crate::words::{clip, list};
-use crate::{Finding, Report, Role, Rule, Severity, Status, paths, rules};
-
-const FOLDER: &str = "{folder}";
-
-/// Of a tool's whole definition, less the order of its keys and today's date.
-pub fn tool_digest(tool: &Value) -> String {
-    format!("sha256-{}", data_encoding::HEXLOWER.encode(&Sha256::digest(rules::undated(tool))))
-}
-
-/// The same less `folders`, which a tool may name, and which differ between the box and the user's machine.
-pub fn tool_digest_in(tool: &Value, folders: [&str; 2]) -> String {
-    let [inner, outer] =
-        if folders[0].len() >= folders[1].len() { folders } else { [folders[1], folders[0]] };
-    let text = replace_whole(&replace_whole(&rules::sorted_text(tool), inner, FOLDER), outer, FOLDER);
-    tool_digest(&text.into())
-}
+use crate::{Finding, Report, Role, Rule, Severity, Status, paths};
 
 /// `report` is the analysis of `recording`.
 pub fn least_policy(recording: &Recording, report: &Report) -> String {
@@ -144,7 +129,7 @@ impl<'a> Draft<'a> {
             let Event::Listing(Listing { of: Listed::Tools, items }) = seen.event() else { continue };
             for (name, tool) in items.iter().filter_map(|tool| Some((tool["name"].as_str()?, tool))) {
                 let [general, literal] = digests.entry(name).or_default();
-                general.insert(tool_digest_in(tool, [&seen.world.workspace, &seen.world.home]));
+                general.insert(general_digest(tool, seen.world));
                 literal.insert(tool_digest(tool));
             }
         }

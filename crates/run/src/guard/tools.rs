@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use quaranta_analysis::{tool_digest, tool_digest_in};
+use quaranta_analysis::{folder_spellings, tool_digest, tool_digest_in};
 use quaranta_policy::{Digest, quote};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -21,7 +21,7 @@ pub(super) struct Gate {
     pins: BTreeMap<String, Digest>,
     home: String,
     /// Any of these may stand in a tool's definition where the trace had its workspace.
-    folders: Vec<String>,
+    folders: BTreeSet<String>,
     /// Pinned tools that were listed in another form, at any time in this run.
     changed: Mutex<BTreeSet<String>>,
     pub(super) log: Log,
@@ -63,10 +63,11 @@ fn line_of(message: &Value) -> Vec<u8> {
 
 impl Gate {
     pub(super) fn new(pins: BTreeMap<String, Digest>, log: Log) -> Self {
-        Self { pins, home: String::new(), folders: Vec::new(), changed: Mutex::default(), log }
+        Self { pins, home: String::new(), folders: BTreeSet::new(), changed: Mutex::default(), log }
     }
 
     pub(super) fn in_folders(self, home: String, folders: Vec<String>) -> Self {
+        let folders = folders.iter().chain([&home]).flat_map(|it| folder_spellings(it, &home)).collect();
         Self { home, folders, ..self }
     }
 
@@ -110,8 +111,8 @@ impl Gate {
     fn approves(&self, tool: &Value) -> bool {
         let (name, digest) = (tool["name"].as_str().unwrap_or_default(), tool_digest(tool));
         let is_pinned = |pin: &str| {
-            let mut folders = [&self.home].into_iter().chain(&self.folders);
-            pin == digest || folders.any(|folder| pin == tool_digest_in(tool, [folder, &self.home]))
+            pin == digest
+                || self.folders.iter().any(|folder| pin == tool_digest_in(tool, [folder, &self.home]))
         };
         let why = match self.pins.get(name) {
             Some(pin) if is_pinned(pin.as_str()) => return !self.changed().contains(name),
@@ -205,7 +206,8 @@ mod tests {
             gate.in_folders("/home/me".into(), folders).approves(&tool(notes, "/home/me"))
         };
         assert_eq!(["/home/me/2026 notes", "/srv", "/home/me"].map(approves), [true; 3]);
-        assert_eq!(["/home/me/.ssh", "/srv2", "/etc"].map(approves), [false; 3]);
+        assert_eq!(["/srv/", "/home/me/2026%20notes", "~/2026 notes/"].map(approves), [true; 3]);
+        assert_eq!(["/home/me/.ssh", "~/.ssh", "/srv/..", "/srv2", "/etc"].map(approves), [false; 5]);
     }
 
     #[test]

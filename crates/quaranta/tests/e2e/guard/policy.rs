@@ -53,7 +53,7 @@ fn what_was_inferred_or_found_is_only_a_comment() {
 fn a_pin_holds_where_the_tool_names_the_users_folders_in_place_of_the_boxs() {
     let trace = trace("guard/names-its-folders.py").quick().flags("--api none --persona developer,ci");
     derive(&trace);
-    assert_eq!(Session::of(&trace, "").tools(), ["list_notes", "list_builds"]);
+    assert_eq!(Session::of(&trace, "").tools(), ["list_notes", "list_builds", "list_drafts"]);
 }
 
 #[test]

@@ -1,0 +1,41 @@
+//! What a policy pins of a tool, such that the pin holds on the user's machine as it did in the box.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use quaranta_record::WorldFacts;
+use serde_json::Value;
+use sha2::{Digest as _, Sha256};
+
+use crate::drawn::replace_whole;
+use crate::{paths, rules};
+
+const FOLDER: &str = "{folder}";
+const IN_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// Of a tool's whole definition, less the order of its keys and today's date.
+pub fn tool_digest(tool: &Value) -> String {
+    format!("sha256-{}", data_encoding::HEXLOWER.encode(&Sha256::digest(rules::undated(tool))))
+}
+
+/// The same less `folders`, which a tool may name, and which differ between the box and the user's machine.
+pub fn tool_digest_in(tool: &Value, folders: [&str; 2]) -> String {
+    let [inner, outer] =
+        if folders[0].len() >= folders[1].len() { folders } else { [folders[1], folders[0]] };
+    let text = replace_whole(&replace_whole(&rules::sorted_text(tool), inner, FOLDER), outer, FOLDER);
+    tool_digest(&text.into())
+}
+
+/// The ways in which a server may write `folder`, each without a closing slash and then with one.
+pub fn folder_spellings(folder: &str, home: &str) -> impl Iterator<Item = String> + use<> {
+    let from_home = paths::below(folder, home).filter(|rest| !rest.is_empty());
+    [folder.into(), utf8_percent_encode(folder, IN_URI).to_string()]
+        .into_iter()
+        .chain(from_home.map(|rest| format!("~/{rest}")))
+        .flat_map(|spelling| [spelling.clone(), spelling + "/"])
+}
+
+/// Less the home and the workspace, however the tool writes that.
+pub(super) fn general_digest(tool: &Value, world: &WorldFacts) -> String {
+    let text = rules::sorted_text(tool);
+    let written = folder_spellings(&world.workspace, &world.home).find(|spelling| text.contains(spelling));
+    tool_digest_in(tool, [written.as_ref().unwrap_or(&world.workspace), &world.home])
+}
