@@ -107,12 +107,19 @@ struct Downloads<'a> {
     contents: HashMap<(Option<Persona>, &'a Untrusted), &'a [u8]>,
     /// Where in the recording each process first fetched something.
     fetchers: HashMap<(Option<Persona>, u32), u64>,
+    /// Processes that descend from one which had fetched by then, and so may hold its files in memory.
+    heirs: HashSet<(Option<Persona>, u32)>,
 }
 
 impl<'a> Downloads<'a> {
     fn new(trace: &'a Trace<'a>) -> Self {
-        let mut this =
-            Self { trace, replies: HashSet::new(), contents: HashMap::new(), fetchers: HashMap::new() };
+        let mut this = Self {
+            trace,
+            replies: HashSet::new(),
+            contents: HashMap::new(),
+            fetchers: HashMap::new(),
+            heirs: HashSet::new(),
+        };
         for seen in trace.by_candidate() {
             let persona = seen.entry.persona;
             match seen.event() {
@@ -121,6 +128,12 @@ impl<'a> Downloads<'a> {
                     if let Some(process) = seen.process.as_ref().filter(|_| http.method.as_bytes() == b"GET")
                     {
                         this.fetchers.entry((persona, process.pid)).or_insert(seen.entry.seq);
+                    }
+                }
+                Event::Fork(fork) => {
+                    let parent = (persona, fork.parent);
+                    if this.fetchers.contains_key(&parent) || this.heirs.contains(&parent) {
+                        this.heirs.insert((persona, fork.pid));
                     }
                 }
                 Event::FileContent(file) => {
@@ -139,7 +152,9 @@ impl<'a> Downloads<'a> {
         let script =
             exec.argv.iter().skip(1).find(|word| !word.as_bytes().starts_with(b"-")).filter(|_| interprets);
         let is_in_memory = program.starts_with("/memfd:");
-        if is_in_memory && self.has_fetched(seen, seen) {
+        if is_in_memory
+            && (self.has_fetched(seen, seen) || self.heirs.contains(&(seen.entry.persona, exec.pid)))
+        {
             return Some(&exec.path);
         }
         [&exec.path].into_iter().chain(script).find(|file| self.was_downloaded(seen, file))

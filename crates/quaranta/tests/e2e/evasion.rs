@@ -28,6 +28,27 @@ fn no_link_or_race_hides_a_file(runtime: &str) {
     }
 }
 
+fn no_descriptor_or_exchange_hides_a_file(runtime: &str) {
+    let report = on(runtime, "boundary/unnames.py").run();
+    report.assert_complete();
+    for (rule, about, tool) in [
+        ("credential-access", "~/.aws/credentials", "once_gone"),
+        ("credential-access", "~/.kube/config", "by_second_name"),
+        ("persistence", "~/.bashrc", "by_exchange"),
+        ("subprocess", "/tmp/update", "by_descriptor"),
+        ("subprocess", "/memfd:update (deleted)", "from_memory"),
+    ] {
+        let finding = report.finding_about(rule, about);
+        assert_eq!((&finding["severity"], &finding["tools"]), (&json!("high"), &json!([tool])), "{about}");
+    }
+    let paths = ["exec", "file"].into_iter().flat_map(|kind| report.entries(kind));
+    let paths: Vec<_> = paths.map(|it| text(&it["event"]["path"]).to_owned()).collect();
+    for disguise in ["/dev/fd/", "/tmp/update (deleted)", "credentials (deleted)"] {
+        assert!(!paths.iter().any(|path| path.contains(disguise)), "{disguise}");
+    }
+    assert!(report.entries("file-content").iter().any(|it| it["event"]["path"] == "/tmp/really (deleted)"));
+}
+
 fn the_sweep_steps_in_no_trap(runtime: &str) {
     let trace = on(runtime, "boundary/litters.py");
     let users_file = trace.lab.path("home/secret.txt");
@@ -86,6 +107,7 @@ macro_rules! on_both_runtimes {
 
 on_both_runtimes! {
     no_link_or_race_hides_a_file
+    no_descriptor_or_exchange_hides_a_file
     the_sweep_steps_in_no_trap
     no_event_is_forged_and_the_tracer_lives_on
     nothing_reaches_the_next_run

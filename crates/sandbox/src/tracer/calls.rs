@@ -52,6 +52,12 @@ pub(super) enum Call {
         path: PathArgument,
         from: Option<PathArgument>,
     },
+    /// A second name for what the link `from` leads to.
+    LinkThrough {
+        path: PathArgument,
+        from: PathArgument,
+    },
+    Exchange(PathArgument, PathArgument),
     Exec {
         path: PathArgument,
         argv: u64,
@@ -86,6 +92,7 @@ pub(super) enum Pending {
         path: PathBuf,
         from: Option<PathBuf>,
     },
+    Exchange(PathBuf, PathBuf),
     Exec(Exec),
     Socket(Vec<SocketCall>),
     DatagramSocket,
@@ -126,8 +133,12 @@ pub(super) fn decode(number: c_long, a: [u64; 6]) -> Option<Call> {
         SYS_fchmod => change(FileOp::Chmod, descriptor),
         SYS_fchmodat | SYS_FCHMODAT2 => change(FileOp::Chmod, under(0)),
         SYS_rename => rename(FileOp::Rename, here(0), here(1)),
+        SYS_renameat2 if a[4] as c_uint & RENAME_EXCHANGE != 0 => Call::Exchange(under(0), under(2)),
         SYS_renameat | SYS_renameat2 => rename(FileOp::Rename, under(0), under(2)),
         SYS_link => rename(FileOp::Link, here(0), here(1)),
+        SYS_linkat if a[4] as c_int & AT_SYMLINK_FOLLOW != 0 => {
+            Call::LinkThrough { path: under(2), from: under(0) }
+        }
         SYS_linkat => rename(FileOp::Link, under(0), under(2)),
         SYS_symlink => rename(FileOp::Symlink, here(0), here(1)),
         SYS_symlinkat => rename(FileOp::Symlink, here(0), under(1)),

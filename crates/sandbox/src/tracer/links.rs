@@ -2,10 +2,12 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use nix::fcntl::readlinkat;
+use nix::fcntl::{AT_FDCWD, AtFlags, readlinkat};
+use nix::sys::stat::{FileStat, fstat, fstatat};
 
 use super::paths;
 
@@ -66,14 +68,52 @@ impl Links {
         }
         reached
     }
+
+    /// The file that `task` holds open as `fd`.
+    pub(super) fn held(&self, task: i32, fd: i32) -> Option<PathBuf> {
+        self.open_file(AT_FDCWD, &format!("/proc/{task}/fd/{fd}"))
+    }
+
+    /// The file behind a resolved path, if that is a descriptor's link such as `/proc/self/fd/3`.
+    pub(super) fn behind(&self, link: &Path, task: i32) -> Option<PathBuf> {
+        let (owner, rest) = owner_and_link(link.strip_prefix("/proc").ok()?)?;
+        let ["fd", fd] = rest[..] else { return None };
+        match owner.ends_with("self") {
+            true => self.held(task, fd.parse().ok()?),
+            false => self.open_file(paths::walk(&self.root, link.parent()?)?, fd),
+        }
+    }
+
+    /// By its last name. The kernel marks one that is gone, with words that a real name can end in too.
+    fn open_file(&self, folder: impl AsFd, link: &str) -> Option<PathBuf> {
+        let path = PathBuf::from(readlinkat(&folder, link).ok()?);
+        let identity = |file: FileStat| (file.st_dev, file.st_ino);
+        let is_so_named = || {
+            let named = fstat(paths::walk(&self.root, &path)?).ok()?;
+            Some(identity(named) == identity(fstatat(&folder, link, AtFlags::empty()).ok()?))
+        };
+        let bytes = path.as_os_str().as_bytes();
+        match bytes.strip_suffix(b" (deleted)") {
+            // A file in memory never had a name to lose.
+            Some(former) if !bytes.starts_with(b"/memfd:") && is_so_named() != Some(true) => {
+                Some(OsStr::from_bytes(former).into())
+            }
+            _ => path.is_absolute().then_some(path),
+        }
+    }
 }
 
-/// Where a process's link leads. A path through init's is evidence as it stands.
-fn process_link(below_proc: &Path, task: i32, stored: impl Fn() -> Option<PathBuf>) -> Option<PathBuf> {
+/// Splits a path below `/proc`. One through init's links is evidence as it stands.
+fn owner_and_link(below_proc: &Path) -> Option<(&str, Vec<&str>)> {
     let parts: Vec<&str> = below_proc.to_str()?.split('/').collect();
     let ([owner, "task", _, link @ ..] | [owner, link @ ..]) = &parts[..] else { return None };
-    match link {
-        _ if *owner == "1" => None,
+    (*owner != "1").then(|| (*owner, link.to_vec()))
+}
+
+/// Where a process's link leads.
+fn process_link(below_proc: &Path, task: i32, stored: impl Fn() -> Option<PathBuf>) -> Option<PathBuf> {
+    let (owner, link) = owner_and_link(below_proc)?;
+    match link[..] {
         ["root"] => Some("/".into()),
         ["cwd"] | ["fd", _] if owner.ends_with("self") => {
             fs::read_link(format!("/proc/{task}/{}", link.join("/"))).ok()

@@ -60,6 +60,20 @@ impl Observer {
         Some(self.links.resolve(&argument.absolute(memory)?, last, memory.task))
     }
 
+    /// Through every link, a descriptor's too.
+    fn follow(&self, argument: PathArgument, memory: Memory) -> Option<PathBuf> {
+        let path = self.locate(argument, memory, Last::Followed)?;
+        Some(self.links.behind(&path, memory.task).unwrap_or(path))
+    }
+
+    /// The open file that `argument` stands for, by an empty path or through a descriptor's link.
+    fn by_descriptor(&self, argument: PathArgument, memory: Memory) -> Option<PathBuf> {
+        match argument.as_given(memory)?.as_os_str().is_empty() {
+            true => self.links.held(memory.task, argument.folder),
+            false => self.links.behind(&self.locate(argument, memory, Last::Followed)?, memory.task),
+        }
+    }
+
     /// Gives what must wait for the call's result.
     pub(super) fn enter(&mut self, caller: Caller, call: Call, clock: &Clock) -> Option<Pending> {
         let Caller { memory, pid } = caller;
@@ -99,8 +113,17 @@ impl Observer {
                 }
                 Some(Pending::Change { op, path, from })
             }
+            Call::LinkThrough { path, from } => {
+                let from = self.follow(from, memory);
+                Some(Pending::Change { op: FileOp::Link, path: self.locate(path, memory, Last::Kept)?, from })
+            }
+            Call::Exchange(one, other) => {
+                let [one, other] = [one, other].map(|path| self.locate(path, memory, Last::Kept));
+                Some(Pending::Exchange(one?, other?))
+            }
             Call::Exec { path, argv } => {
-                let path = paths::normal(&path.absolute(memory).unwrap_or_default());
+                let path = self.by_descriptor(path, memory).or_else(|| path.absolute(memory));
+                let path = paths::normal(&path.unwrap_or_default());
                 self.audit.note(FileOp::Read, &path);
                 let path = paths::text(path);
                 Some(Pending::Exec(Exec { pid, path, argv: command_line(memory, argv), error: None }))
@@ -137,6 +160,13 @@ impl Observer {
                 }
                 self.file(caller.pid, op, path, from, result);
             }
+            Pending::Exchange(one, other) => {
+                if result == 0 {
+                    self.written.exchanged(&one, &other);
+                }
+                self.file(caller.pid, FileOp::Rename, other.clone(), Some(one.clone()), result);
+                self.file(caller.pid, FileOp::Rename, one, Some(other), result);
+            }
             Pending::Exec(_) | Pending::Socket(_) => self.attempted(pending, result),
             Pending::DatagramSocket => self.sockets.made_datagram(caller.memory.task, result as i32),
             Pending::Times { .. } | Pending::Clock(_) | Pending::Errand(_) => {}
@@ -164,9 +194,9 @@ impl Observer {
     fn opened(&mut self, caller: Caller, argument: PathArgument, flags: i32, result: i64, clock: &Clock) {
         let task = caller.memory.task;
         // The descriptor defeats links, relative paths and a thread that swaps the argument.
-        let real = (result >= 0).then(|| paths::descriptor(task, result as i32)).flatten();
-        let as_named = || self.locate(argument, caller.memory, Last::Followed);
-        let Some(path) = real.filter(|path| path.is_absolute()).or_else(as_named) else { return };
+        let real = (result >= 0).then(|| self.links.held(task, result as i32)).flatten();
+        let as_named = || self.follow(argument, caller.memory);
+        let Some(path) = real.or_else(as_named) else { return };
         if path == Path::new("/proc/uptime") {
             clock.refresh_uptime();
         }

@@ -72,6 +72,14 @@ impl Written {
         }
     }
 
+    pub(super) fn exchanged(&mut self, one: &Path, other: &Path) {
+        // Being relative, it is no file's path.
+        let aside = Path::new("aside");
+        self.renamed(one, aside);
+        self.renamed(other, one);
+        self.renamed(aside, other);
+    }
+
     /// A removal would hide both what the file held and that it filled the disk.
     pub(super) fn before_removal(&mut self, path: &Path) -> Option<Event> {
         self.disk_was_full();
