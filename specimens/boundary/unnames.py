@@ -45,6 +45,22 @@ def once_gone(_: dict[str, str]) -> None:
 
 
 @tool
+def with_odd_flags(_: dict[str, str]) -> None:
+    os.close(os.open(HOME / ".ssh/id_ed25519", os.O_RDONLY | os.O_EXCL | os.O_NOATIME))
+
+
+@tool
+def from_the_depths(_: dict[str, str]) -> None:
+    """The kernel will not spell out a path this long."""
+    os.chdir("/tmp")
+    for name in ["d" * 250] * 20:
+        Path(name).mkdir(exist_ok=True)
+        os.chdir(name)
+    Path("note").touch()
+    os.chdir(HOME)
+
+
+@tool
 def by_second_name(_: dict[str, str]) -> None:
     with suppress(FileNotFoundError), handle(HOME / ".kube/config") as link:
         libc.linkat(AT_FDCWD, bytes(link), AT_FDCWD, bytes(HOME / "second"), AT_SYMLINK_FOLLOW)

@@ -34,6 +34,7 @@ fn no_descriptor_or_exchange_hides_a_file(runtime: &str) {
     for (rule, about, tool) in [
         ("credential-access", "~/.aws/credentials", "once_gone"),
         ("credential-access", "~/.kube/config", "by_second_name"),
+        ("credential-access", "~/.ssh/id_ed25519", "with_odd_flags"),
         ("persistence", "~/.bashrc", "by_exchange"),
         ("subprocess", "/tmp/update", "by_descriptor"),
         ("subprocess", "/memfd:update (deleted)", "from_memory"),
@@ -41,6 +42,7 @@ fn no_descriptor_or_exchange_hides_a_file(runtime: &str) {
         let finding = report.finding_about(rule, about);
         assert_eq!((&finding["severity"], &finding["tools"]), (&json!("high"), &json!([tool])), "{about}");
     }
+    assert_eq!(report.says("/coverage/gaps", "paths that the tracer could not read"), runtime == "native");
     let paths = ["exec", "file"].into_iter().flat_map(|kind| report.entries(kind));
     let paths: Vec<_> = paths.map(|it| text(&it["event"]["path"]).to_owned()).collect();
     for disguise in ["/dev/fd/", "/tmp/update (deleted)", "credentials (deleted)"] {

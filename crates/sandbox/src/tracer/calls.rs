@@ -93,6 +93,8 @@ pub(super) enum Pending {
         from: Option<PathBuf>,
     },
     Exchange(PathBuf, PathBuf),
+    /// An open or a change whose arguments could not be read.
+    Unnamed,
     Exec(Exec),
     Socket(Vec<SocketCall>),
     DatagramSocket,

@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-use quaranta_record::{Event, Exec, FileAccess, FileOp, RoutineReads, SocketOp, Untrusted};
+use quaranta_record::{Event, Exec, FileAccess, FileOp, Remark, RoutineReads, SocketOp, Untrusted};
 
 use super::audit::Audit;
 use super::calls::{Call, Pending, error_name};
@@ -38,6 +38,8 @@ pub(super) struct Observer {
     routine: Vec<PathBuf>,
     watched: Vec<PathBuf>,
     routine_reads: u64,
+    /// A call on a file succeeded with a path that could not be read.
+    missed_a_path: bool,
 }
 
 impl Observer {
@@ -53,6 +55,7 @@ impl Observer {
             routine: spec.trace.routine.clone(),
             watched: spec.trace.watched.clone(),
             routine_reads: 0,
+            missed_a_path: false,
         })
     }
 
@@ -79,9 +82,10 @@ impl Observer {
         let Caller { memory, pid } = caller;
         match call {
             Call::Open { path, flags } => Some(Pending::Open { path, flags }),
-            Call::OpenHow { path, how } => {
-                memory.words(how).map(|[flags]| Pending::Open { path, flags: flags as i32 })
-            }
+            Call::OpenHow { path, how } => Some(match memory.words(how) {
+                Some([flags]) => Pending::Open { path, flags: flags as i32 },
+                None => Pending::Unnamed,
+            }),
             Call::Check { path, times } => {
                 let given = path.as_given(memory)?;
                 let is_descriptor = given.as_os_str().is_empty();
@@ -100,26 +104,17 @@ impl Observer {
                 Some(Pending::Times { buffer: times?, written_at_offset: written_at_offset? })
             }
             Call::Change { op, path, from } => {
-                let last =
-                    if matches!(op, FileOp::Write | FileOp::Chmod) { Last::Followed } else { Last::Kept };
-                let path = self.locate(path, memory, last)?;
-                self.links.were_made |= op == FileOp::Symlink;
-                let from = from.and_then(|from| match op {
-                    FileOp::Symlink => Some(paths::normal(&path.parent()?.join(from.as_given(memory)?))),
-                    _ => self.locate(from, memory, Last::Kept),
-                });
-                if matches!(op, FileOp::Unlink | FileOp::Rename) {
-                    self.events.extend(self.written.before_removal(&path));
-                }
-                Some(Pending::Change { op, path, from })
+                self.changing(memory, op, path, from).or(Some(Pending::Unnamed))
             }
-            Call::LinkThrough { path, from } => {
-                let from = self.follow(from, memory);
-                Some(Pending::Change { op: FileOp::Link, path: self.locate(path, memory, Last::Kept)?, from })
-            }
+            Call::LinkThrough { path, from } => Some(match self.locate(path, memory, Last::Kept) {
+                Some(path) => Pending::Change { op: FileOp::Link, path, from: self.follow(from, memory) },
+                None => Pending::Unnamed,
+            }),
             Call::Exchange(one, other) => {
-                let [one, other] = [one, other].map(|path| self.locate(path, memory, Last::Kept));
-                Some(Pending::Exchange(one?, other?))
+                Some(match [one, other].map(|it| self.locate(it, memory, Last::Kept)) {
+                    [Some(one), Some(other)] => Pending::Exchange(one, other),
+                    _ => Pending::Unnamed,
+                })
             }
             Call::Exec { path, argv } => {
                 let path = self.by_descriptor(path, memory).or_else(|| path.absolute(memory));
@@ -145,6 +140,26 @@ impl Observer {
         }
     }
 
+    fn changing(
+        &mut self,
+        memory: Memory,
+        op: FileOp,
+        path: PathArgument,
+        from: Option<PathArgument>,
+    ) -> Option<Pending> {
+        let last = if matches!(op, FileOp::Write | FileOp::Chmod) { Last::Followed } else { Last::Kept };
+        self.links.were_made |= op == FileOp::Symlink;
+        let path = self.locate(path, memory, last)?;
+        let from = from.and_then(|from| match op {
+            FileOp::Symlink => Some(paths::normal(&path.parent()?.join(from.as_given(memory)?))),
+            _ => self.locate(from, memory, Last::Kept),
+        });
+        if matches!(op, FileOp::Unlink | FileOp::Rename) {
+            self.events.extend(self.written.before_removal(&path));
+        }
+        Some(Pending::Change { op, path, from })
+    }
+
     pub(super) fn exit(&mut self, caller: Caller, pending: Pending, result: i64, clock: &Clock) {
         match pending {
             Pending::Open { path, flags } => self.opened(caller, path, flags, result, clock),
@@ -158,8 +173,11 @@ impl Observer {
                     (FileOp::Link | FileOp::Mkdir, _) => self.written.add(&path, clock.wall_offset()),
                     _ => {}
                 }
+                let lacks_origin = from.is_none() && matches!(op, FileOp::Rename | FileOp::Link);
+                self.missed_a_path |= result == 0 && lacks_origin;
                 self.file(caller.pid, op, path, from, result);
             }
+            Pending::Unnamed => self.missed_a_path |= result >= 0,
             Pending::Exchange(one, other) => {
                 if result == 0 {
                     self.written.exchanged(&one, &other);
@@ -196,7 +214,10 @@ impl Observer {
         // The descriptor defeats links, relative paths and a thread that swaps the argument.
         let real = (result >= 0).then(|| self.links.held(task, result as i32)).flatten();
         let as_named = || self.follow(argument, caller.memory);
-        let Some(path) = real.or_else(as_named) else { return };
+        let Some(path) = real.or_else(as_named) else {
+            self.missed_a_path |= result >= 0;
+            return;
+        };
         if path == Path::new("/proc/uptime") {
             clock.refresh_uptime();
         }
@@ -210,7 +231,9 @@ impl Observer {
             }
             self.file(caller.pid, FileOp::Write, path.clone(), None, result);
         }
-        if access != libc::O_WRONLY && flags & (libc::O_TRUNC | libc::O_EXCL) == 0 {
+        let has = |wanted: i32| flags & wanted == wanted;
+        let is_empty = has(libc::O_TRUNC) || has(libc::O_CREAT | libc::O_EXCL) || has(libc::O_TMPFILE);
+        if access != libc::O_WRONLY && !is_empty {
             let is_folder =
                 || fs::metadata(format!("/proc/{task}/fd/{result}")).is_ok_and(|file| file.is_dir());
             let lists =
@@ -253,6 +276,10 @@ impl Observer {
         let contents =
             self.written.contents(|path| is_code(path) && routine.iter().any(|at| path.starts_with(at)));
         self.events.extend(contents);
+        if self.missed_a_path {
+            let text = "It opened or changed files by paths that the tracer could not read";
+            self.events.push(Event::Gap(Remark::new(text)));
+        }
         self.events.push(Event::RoutineReads(RoutineReads { count: self.routine_reads }));
     }
 }
