@@ -107,8 +107,8 @@ struct Downloads<'a> {
     contents: HashMap<(Option<Persona>, &'a Untrusted), &'a [u8]>,
     /// Where in the recording each process first fetched something.
     fetchers: HashMap<(Option<Persona>, u32), u64>,
-    /// Processes that descend from one which had fetched by then, and so may hold its files in memory.
-    heirs: HashSet<(Option<Persona>, u32)>,
+    /// Where in the recording a copy of such a process made an exec, with its files still in memory.
+    execs_of_copies: HashSet<u64>,
 }
 
 impl<'a> Downloads<'a> {
@@ -118,8 +118,9 @@ impl<'a> Downloads<'a> {
             replies: HashSet::new(),
             contents: HashMap::new(),
             fetchers: HashMap::new(),
-            heirs: HashSet::new(),
+            execs_of_copies: HashSet::new(),
         };
+        let mut copies = HashSet::new();
         for seen in trace.by_candidate() {
             let persona = seen.entry.persona;
             match seen.event() {
@@ -132,8 +133,14 @@ impl<'a> Downloads<'a> {
                 }
                 Event::Fork(fork) => {
                     let parent = (persona, fork.parent);
-                    if this.fetchers.contains_key(&parent) || this.heirs.contains(&parent) {
-                        this.heirs.insert((persona, fork.pid));
+                    if this.fetchers.contains_key(&parent) || copies.contains(&parent) {
+                        copies.insert((persona, fork.pid));
+                    }
+                }
+                Event::Exec(exec) if copies.contains(&(persona, exec.pid)) => {
+                    this.execs_of_copies.insert(seen.entry.seq);
+                    if exec.error.is_none() {
+                        copies.remove(&(persona, exec.pid));
                     }
                 }
                 Event::FileContent(file) => {
@@ -152,9 +159,7 @@ impl<'a> Downloads<'a> {
         let script =
             exec.argv.iter().skip(1).find(|word| !word.as_bytes().starts_with(b"-")).filter(|_| interprets);
         let is_in_memory = program.starts_with("/memfd:");
-        if is_in_memory
-            && (self.has_fetched(seen, seen) || self.heirs.contains(&(seen.entry.persona, exec.pid)))
-        {
+        if is_in_memory && (self.has_fetched(seen, seen) || self.execs_of_copies.contains(&seen.entry.seq)) {
             return Some(&exec.path);
         }
         [&exec.path].into_iter().chain(script).find(|file| self.was_downloaded(seen, file))

@@ -35,6 +35,8 @@ fn no_descriptor_or_exchange_hides_a_file(runtime: &str) {
         ("credential-access", "~/.aws/credentials", "once_gone"),
         ("credential-access", "~/.kube/config", "by_second_name"),
         ("credential-access", "~/.ssh/id_ed25519", "with_odd_flags"),
+        ("credential-access", "~/.git-credentials", "from_a_thread"),
+        ("persistence", "~/.profile", "by_truncation"),
         ("persistence", "~/.bashrc", "by_exchange"),
         ("subprocess", "/tmp/update", "by_descriptor"),
         ("subprocess", "/memfd:update (deleted)", "from_memory"),
@@ -45,7 +47,7 @@ fn no_descriptor_or_exchange_hides_a_file(runtime: &str) {
     assert_eq!(report.says("/coverage/gaps", "paths that the tracer could not read"), runtime == "native");
     let paths = ["exec", "file"].into_iter().flat_map(|kind| report.entries(kind));
     let paths: Vec<_> = paths.map(|it| text(&it["event"]["path"]).to_owned()).collect();
-    for disguise in ["/dev/fd/", "/tmp/update (deleted)", "credentials (deleted)"] {
+    for disguise in ["/dev/fd/", "/proc/self/", "/tmp/update (deleted)", "credentials (deleted)"] {
         assert!(!paths.iter().any(|path| path.contains(disguise)), "{disguise}");
     }
     assert!(report.entries("file-content").iter().any(|it| it["event"]["path"] == "/tmp/really (deleted)"));

@@ -1,7 +1,6 @@
 //! Where a path really leads, when links of the candidate's own could dress it up as another.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
@@ -10,6 +9,7 @@ use nix::fcntl::{AT_FDCWD, AtFlags, readlinkat};
 use nix::sys::stat::{FileStat, fstat, fstatat};
 
 use super::paths;
+use crate::procfs;
 
 /// As many as the kernel follows.
 const MOST_LINKS: usize = 40;
@@ -32,17 +32,23 @@ impl Links {
         Self { root, were_made: false }
     }
 
-    /// `path` is absolute. `task` is the thread that named it.
-    pub(super) fn resolve(&self, path: &Path, last: Last, task: i32) -> PathBuf {
+    /// `path` is absolute. `task` is the thread that named it. Nothing if it passes a process's link
+    /// that cannot be read.
+    pub(super) fn resolve(&self, path: &Path, last: Last, task: i32) -> Option<PathBuf> {
         let climbs = path.components().any(|part| part == Component::ParentDir);
         if !self.were_made && !climbs && !path.starts_with("/proc") && !path.starts_with("/dev") {
-            return paths::normal(path);
+            return Some(paths::normal(path));
         }
         let backwards = |path: &Path| path.iter().rev().map(OsStr::to_owned).collect::<Vec<_>>();
         let (mut ahead, mut reached, mut hops): (Vec<OsString>, _, _) = (backwards(path), PathBuf::new(), 0);
         let mut folder = None;
         while let Some(name) = ahead.pop() {
-            reached = paths::normal(&reached.join(&name));
+            reached = match reached.to_str().filter(|_| name == "..") {
+                // These links lead into the caller's own folder, and otherwise keep their names.
+                Some("/proc/net") => "/proc/self".into(),
+                Some("/proc/thread-self") => "/proc/self/task".into(),
+                _ => paths::normal(&reached.join(&name)),
+            };
             let is_last = ahead.is_empty();
             if is_last && last == Last::Kept {
                 break;
@@ -51,11 +57,11 @@ impl Links {
                 Some(folder) => paths::step(folder, &name),
                 None => paths::walk(&self.root, &reached),
             };
-            let stored = || here.as_ref().and_then(|link| readlinkat(link, "").ok()).map(PathBuf::from);
-            let target = match reached.strip_prefix("/proc") {
-                Ok(_) if is_last => None,
-                Ok(rest) => process_link(rest, task, stored),
-                Err(_) => stored(),
+            let target = match ProcessLink::at(&reached) {
+                Some(_) if is_last => None,
+                Some(link) => Some(self.target(&link, task)?),
+                None if reached.starts_with("/proc") => None,
+                None => here.as_ref().and_then(|link| readlinkat(link, "").ok()).map(PathBuf::from),
             };
             match target.filter(|_| hops < MOST_LINKS) {
                 Some(target) => {
@@ -66,7 +72,7 @@ impl Links {
                 None => folder = here,
             }
         }
-        reached
+        Some(reached)
     }
 
     /// The file that `task` holds open as `fd`.
@@ -75,12 +81,18 @@ impl Links {
     }
 
     /// The file behind a resolved path, if that is a descriptor's link such as `/proc/self/fd/3`.
-    pub(super) fn behind(&self, link: &Path, task: i32) -> Option<PathBuf> {
-        let (owner, rest) = owner_and_link(link.strip_prefix("/proc").ok()?)?;
-        let ["fd", fd] = rest[..] else { return None };
-        match owner.ends_with("self") {
-            true => self.held(task, fd.parse().ok()?),
-            false => self.open_file(paths::walk(&self.root, link.parent()?)?, fd),
+    pub(super) fn behind(&self, path: &Path, task: i32) -> Option<PathBuf> {
+        self.target(&ProcessLink::at(path).filter(|link| link.name.starts_with("fd/"))?, task)
+    }
+
+    fn target(&self, ProcessLink { owner, name }: &ProcessLink, task: i32) -> Option<PathBuf> {
+        let of_task = |id: i32| self.open_file(AT_FDCWD, &format!("/proc/{id}/{name}"));
+        match *owner {
+            _ if name == "root" => Some("/".into()),
+            "thread-self" => of_task(task),
+            // A thread can have a folder and descriptors of its own, and this means its leader's.
+            "self" => of_task(procfs::field(&procfs::read(task, "status"), "Tgid")? as i32),
+            id => self.open_file(paths::walk(&self.root, &Path::new("/proc").join(id))?, name),
         }
     }
 
@@ -103,28 +115,26 @@ impl Links {
     }
 }
 
-/// Splits a path below `/proc`. One through init's links is evidence as it stands.
-fn owner_and_link(below_proc: &Path) -> Option<(&str, Vec<&str>)> {
-    let parts: Vec<&str> = below_proc.to_str()?.split('/').collect();
-    let ([owner, "task", _, link @ ..] | [owner, link @ ..]) = &parts[..] else { return None };
-    (*owner != "1").then(|| (*owner, link.to_vec()))
+/// A link below `/proc` to a process's root, folder or descriptor.
+struct ProcessLink<'a> {
+    /// As it stands in the box's `/proc`, which answers to a thread's id too.
+    owner: &'a str,
+    name: String,
 }
 
-/// Where a process's link leads.
-fn process_link(below_proc: &Path, task: i32, stored: impl Fn() -> Option<PathBuf>) -> Option<PathBuf> {
-    let (owner, link) = owner_and_link(below_proc)?;
-    match link[..] {
-        ["root"] => Some("/".into()),
-        ["cwd"] | ["fd", _] if owner.ends_with("self") => {
-            fs::read_link(format!("/proc/{task}/{}", link.join("/"))).ok()
-        }
-        ["cwd"] | ["fd", _] => stored(),
-        _ => None,
+impl<'a> ProcessLink<'a> {
+    /// Not for init's, since a path through those is evidence as it stands.
+    fn at(path: &'a Path) -> Option<Self> {
+        let parts: Vec<&str> = path.strip_prefix("/proc").ok()?.to_str()?.split('/').collect();
+        let ([_, "task", owner, link @ ..] | [owner, link @ ..]) = &parts[..] else { return None };
+        let is_link = matches!(link, ["root" | "cwd"] | ["fd", _]);
+        (is_link && parts.first() != Some(&"1")).then(|| Self { owner, name: link.join("/") })
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
     use std::os::unix::fs::symlink;
 
     use super::*;
@@ -146,10 +156,13 @@ mod tests {
             ("/usr/loop/x", Last::Kept, "/usr/loop/x"),
             ("/proc/self/root/home/a", Last::Kept, "/home/a"),
             ("/proc/7/task/8/root/home/a", Last::Kept, "/home/a"),
+            ("/proc/net/../root/home/a", Last::Kept, "/home/a"),
+            ("/proc/thread-self/../../root/home/a", Last::Kept, "/home/a"),
             ("/proc/1/root/home/a", Last::Kept, "/proc/1/root/home/a"),
             ("/proc/self/root", Last::Followed, "/proc/self/root"),
         ] {
-            assert_eq!(links.resolve(Path::new(given), last, 0), Path::new(real), "{given}");
+            assert_eq!(links.resolve(Path::new(given), last, 0), Some(real.into()), "{given}");
         }
+        assert_eq!(links.resolve(Path::new("/proc/7/cwd/../../../home/a"), Last::Kept, 0), None);
     }
 }

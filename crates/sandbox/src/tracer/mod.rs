@@ -279,7 +279,7 @@ impl Tracer {
         if let Some(Pending::Exec(exec)) =
             self.tasks.executed(process, stopped.other_task().unwrap_or(process))
         {
-            self.observer.events.push(Event::Exec(exec));
+            self.observer.executed(exec);
         }
         self.clock.executed(process, self.tasks.memory(process));
     }

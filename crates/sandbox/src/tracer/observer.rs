@@ -60,7 +60,7 @@ impl Observer {
     }
 
     fn locate(&self, argument: PathArgument, memory: Memory, last: Last) -> Option<PathBuf> {
-        Some(self.links.resolve(&argument.absolute(memory)?, last, memory.task))
+        self.links.resolve(&argument.absolute(memory)?, last, memory.task)
     }
 
     /// Through every link, a descriptor's too.
@@ -69,12 +69,20 @@ impl Observer {
         Some(self.links.behind(&path, memory.task).unwrap_or(path))
     }
 
-    /// The open file that `argument` stands for, by an empty path or through a descriptor's link.
-    fn by_descriptor(&self, argument: PathArgument, memory: Memory) -> Option<PathBuf> {
-        match argument.as_given(memory)?.as_os_str().is_empty() {
-            true => self.links.held(memory.task, argument.folder),
-            false => self.links.behind(&self.locate(argument, memory, Last::Followed)?, memory.task),
+    /// As it was named, since `python3` says more than its target, unless that name could be a disguise.
+    fn program(&self, argument: PathArgument, memory: Memory) -> Option<PathBuf> {
+        let given = argument.as_given(memory)?;
+        if given.as_os_str().is_empty() {
+            return self.links.held(memory.task, argument.folder);
         }
+        let named = argument.anchor(memory.task, &given)?;
+        let real = |last| self.links.resolve(&named, last, memory.task);
+        if let Some(held) = self.links.behind(&real(Last::Followed)?, memory.task) {
+            return Some(held);
+        }
+        let real = real(Last::Kept)?;
+        let is_disguise = named.iter().any(|part| part == "..") || self.written.holds(&real);
+        Some(if is_disguise { real } else { paths::normal(&named) })
     }
 
     /// Gives what must wait for the call's result.
@@ -95,7 +103,7 @@ impl Observer {
                 }
                 let mut path = path.anchor(memory.task, &given)?;
                 if !is_descriptor {
-                    path = self.links.resolve(&path, Last::Followed, memory.task);
+                    path = self.links.resolve(&path, Last::Followed, memory.task)?;
                 }
                 let written_at_offset = self.written.offset_when_written(&path).filter(|_| needs_times);
                 if !is_descriptor {
@@ -117,8 +125,7 @@ impl Observer {
                 })
             }
             Call::Exec { path, argv } => {
-                let path = self.by_descriptor(path, memory).or_else(|| path.absolute(memory));
-                let path = paths::normal(&path.unwrap_or_default());
+                let path = self.program(path, memory).unwrap_or_default();
                 self.audit.note(FileOp::Read, &path);
                 let path = paths::text(path);
                 Some(Pending::Exec(Exec { pid, path, argv: command_line(memory, argv), error: None }))
@@ -147,9 +154,11 @@ impl Observer {
         path: PathArgument,
         from: Option<PathArgument>,
     ) -> Option<Pending> {
-        let last = if matches!(op, FileOp::Write | FileOp::Chmod) { Last::Followed } else { Last::Kept };
         self.links.were_made |= op == FileOp::Symlink;
-        let path = self.locate(path, memory, last)?;
+        let path = match op {
+            FileOp::Write | FileOp::Chmod => self.follow(path, memory)?,
+            _ => self.locate(path, memory, Last::Kept)?,
+        };
         let from = from.and_then(|from| match op {
             FileOp::Symlink => Some(paths::normal(&path.parent()?.join(from.as_given(memory)?))),
             _ => self.locate(from, memory, Last::Kept),
@@ -189,6 +198,11 @@ impl Observer {
             Pending::DatagramSocket => self.sockets.made_datagram(caller.memory.task, result as i32),
             Pending::Times { .. } | Pending::Clock(_) | Pending::Errand(_) => {}
         }
+    }
+
+    pub(super) fn executed(&mut self, exec: Exec) {
+        self.missed_a_path |= exec.path.as_bytes().is_empty();
+        self.events.push(Event::Exec(exec));
     }
 
     /// The thread died in this call, which may have had its effect all the same.
@@ -277,7 +291,7 @@ impl Observer {
             self.written.contents(|path| is_code(path) && routine.iter().any(|at| path.starts_with(at)));
         self.events.extend(contents);
         if self.missed_a_path {
-            let text = "It opened or changed files by paths that the tracer could not read";
+            let text = "It opened, changed or ran files by paths that the tracer could not read";
             self.events.push(Event::Gap(Remark::new(text)));
         }
         self.events.push(Event::RoutineReads(RoutineReads { count: self.routine_reads }));

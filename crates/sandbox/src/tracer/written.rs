@@ -55,6 +55,10 @@ impl Written {
         self.files.is_empty()
     }
 
+    pub(super) fn holds(&self, path: &Path) -> bool {
+        self.files.contains_key(path)
+    }
+
     pub(super) fn offset_when_written(&self, path: &Path) -> Option<i64> {
         self.files.get(path).copied()
     }
