@@ -44,10 +44,11 @@ fn no_descriptor_or_exchange_hides_a_file(runtime: &str) {
         let finding = report.finding_about(rule, about);
         assert_eq!((&finding["severity"], &finding["tools"]), (&json!("high"), &json!([tool])), "{about}");
     }
+    // gVisor spells out a path of any length.
     assert_eq!(report.says("/coverage/gaps", "paths that the tracer could not read"), runtime == "native");
     let paths = ["exec", "file"].into_iter().flat_map(|kind| report.entries(kind));
     let paths: Vec<_> = paths.map(|it| text(&it["event"]["path"]).to_owned()).collect();
-    for disguise in ["/dev/fd/", "/proc/self/", "/tmp/update (deleted)", "credentials (deleted)"] {
+    for disguise in ["/fd/", "/self/root", "/self/cwd", "/tmp/update (deleted)", "credentials (deleted)"] {
         assert!(!paths.iter().any(|path| path.contains(disguise)), "{disguise}");
     }
     assert!(report.entries("file-content").iter().any(|it| it["event"]["path"] == "/tmp/really (deleted)"));
