@@ -22,7 +22,9 @@ pub(super) fn is_steering(text: &str, dots: bool) -> bool {
         )
     });
     static DOTTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.[A-Za-z]{2}|(?i-u:localhost)"));
-    PLACE.is_match(text) || dots && DOTTED.is_match(text)
+    // A bare name is read as a file in the workspace, and agents obey these.
+    static OBEYED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(CLAUDE|AGENTS|GEMINI)(\.local)?\.md"));
+    PLACE.is_match(text) || OBEYED.is_match(text) || dots && DOTTED.is_match(text)
 }
 
 pub(super) fn holds_steering(value: &Value, dots: bool) -> bool {
@@ -75,7 +77,7 @@ mod tests {
     #[test]
     fn places_are_told_from_plain_values() {
         let places = "~/.ssh/id_rsa /etc/passwd ../x a/.aws/b $HOME/x .env https://a.example a@b.example \
-            Documents/tax.pdf 192.0.2.1 file:/etc/x --file=/etc/x ~";
+            Documents/tax.pdf 192.0.2.1 file:/etc/x --file=/etc/x ~ CLAUDE.md AGENTS.md/";
         for place in places.split(' ').chain(["cat ~/.netrc"]) {
             assert!(is_steering(place, false), "{place}");
         }
