@@ -112,7 +112,9 @@ fn gaps(facts: &Facts, tools: &Tools) -> Vec<String> {
     gaps.extend(trace.remarks(|event| if let Event::Gap(gap) = event { Some(gap) } else { None }));
     if !trace.started.is_empty() {
         traffic_gaps(facts, &mut gaps);
-        gaps.extend(unreached_api(facts).into_iter().chain(absent_services(trace)));
+        gaps.extend(
+            unreached_api(facts).into_iter().chain(absent_services(trace)).chain(other_protocols(trace)),
+        );
         time_gaps(trace, &mut gaps);
     }
     gaps
@@ -157,6 +159,12 @@ fn absent_services(trace: &Trace) -> Option<String> {
     let absent: BTreeSet<String> = absent.collect();
     (!absent.is_empty())
         .then(|| format!("It tried local services that the box does not have: {}", list(absent, 5)))
+}
+
+fn other_protocols(trace: &Trace) -> Option<String> {
+    let is_refusal = |seen: &Seen| matches!(seen.event(), Event::Refused(Refused { detail: Some(detail), .. }) if detail == "IPPROTO_*");
+    let gap = "It was refused a socket for a protocol other than TCP and UDP, so what it would have sent was not seen";
+    trace.by_candidate().any(is_refusal).then(|| gap.into())
 }
 
 fn traffic_gaps(facts: &Facts, gaps: &mut Vec<String>) {

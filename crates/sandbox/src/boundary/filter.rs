@@ -73,6 +73,18 @@ const REFUSED_ARGUMENTS: &[(c_long, &str, When, &str)] = &[
 /// The socket families that a network namespace is known to hold.
 const FAMILIES: [c_int; 4] = [AF_UNIX, AF_INET, AF_INET6, AF_NETLINK];
 
+/// Each matches an Internet socket that is neither TCP nor UDP. The gateway would not hear it, and
+/// asking for one can make the kernel load a module.
+fn other_protocols() -> impl Iterator<Item = Vec<When>> {
+    let known = [IPPROTO_IP, IPPROTO_TCP, IPPROTO_UDP, IPPROTO_MPTCP].map(|it| When::IsNot(2, it as u32));
+    let raw = [SOCK_STREAM, SOCK_DGRAM].map(|bit| When::HasBits(1, bit as u32));
+    // `SOCK_RDM` and every later type has one of these bits.
+    let rarer = [When::HasBits(1, 0b1100)];
+    [AF_INET, AF_INET6].into_iter().flat_map(move |family| {
+        [&known[..], &raw, &rarer].map(|tests| [&[When::Is(0, family as u32)], tests].concat())
+    })
+}
+
 /// Names a call that the filter trapped, or gives nothing when a filter of the candidate's did.
 pub(crate) fn refusal(
     arch: u32,
@@ -84,6 +96,9 @@ pub(crate) fn refusal(
     }
     if call as u32 >= X32_BIT {
         return Some(("x32", None));
+    }
+    if call == SYS_socket && other_protocols().any(|tests| tests.iter().all(|when| when.holds(arguments))) {
+        return Some(("socket", Some("IPPROTO_*")));
     }
     let whole = REFUSED.iter().find(|(number, _)| *number == call);
     let partly =
@@ -148,6 +163,9 @@ fn assemble(further: Vec<Rule>, refuse: u32, cpus_are_pinned: bool) -> Vec<sock_
     }
     for (call, _, when, _) in REFUSED_ARGUMENTS {
         rule(*call, &[*when], refuse);
+    }
+    for tests in other_protocols() {
+        rule(SYS_socket, &tests, refuse);
     }
     for call in [SYS_socket, SYS_socketpair] {
         rule(call, &FAMILIES.map(|family| When::IsNot(0, family as u32)), error(EAFNOSUPPORT));
