@@ -8,7 +8,7 @@ use aho_corasick::AhoCorasick;
 use data_encoding::{Encoding, Specification};
 use regex::bytes::Regex;
 
-use super::inflate;
+use super::{inflate, numbers};
 
 /// What setting up a decompressor is charged, so that false starts cannot be free.
 const ATTEMPT: usize = 512;
@@ -31,7 +31,7 @@ impl Budget {
         self.left
     }
 
-    fn spend(&mut self, bytes: usize) -> bool {
+    pub fn spend(&mut self, bytes: usize) -> bool {
         let fits = bytes <= self.left;
         self.ran_out |= !fits;
         self.left -= if fits { bytes } else { 0 };
@@ -55,7 +55,7 @@ pub(super) struct Layer {
     pub origin: Origin,
 }
 
-fn pattern(source: &str) -> Regex {
+pub(super) fn pattern(source: &str) -> Regex {
     Regex::new(&format!("(?-u){source}")).expect("a valid pattern")
 }
 
@@ -83,6 +83,7 @@ pub(super) fn peel(bytes: &[u8], origin: Origin, layers: &mut dyn Layers) {
                 layers.take(Layer { start, ..layer });
             }
         }
+        numbers::decode(part, offset, layers);
         // The widest alphabet holds the others, so they are sought only within its runs.
         let [widest, narrower @ ..] = &*ALPHABETS;
         for outer in widest.run.find_iter(part) {

@@ -4,6 +4,7 @@ mod decode;
 mod inflate;
 mod joins;
 mod needles;
+mod numbers;
 mod search;
 
 use std::borrow::Cow;

@@ -89,6 +89,29 @@ fn streams_without_a_signature_are_tried() {
 }
 
 #[test]
+fn bytes_that_are_spelt_out_one_by_one_are_read() {
+    type Spelling = fn((usize, u8)) -> String;
+    let lists: [(Spelling, &str); 6] = [
+        (|(_, byte)| byte.to_string(), ","),
+        (|(_, byte)| byte.to_string(), ",\\n    "),
+        (|(_, byte)| byte.to_string(), "%2C"),
+        (|(index, byte)| format!("\"{index}\":{byte}"), ","),
+        (|(_, byte)| format!("{byte:02X}"), ":"),
+        (|(_, byte)| format!("{byte:#x}"), ", "),
+    ];
+    for (spell, separator) in lists {
+        let body = |bytes: Vec<u8>| {
+            let numbers: Vec<_> = bytes.into_iter().enumerate().map(spell).collect();
+            format!("{{\"type\":\"Buffer\",\"data\":[{}]}}", numbers.join(separator))
+        };
+        for bytes in [AWS.into(), BASE64.encode(AWS.as_bytes()).into(), gzip((filler(9) + AWS).as_bytes())] {
+            assert!(is_found(body(bytes)), "{}", body(AWS.into()));
+        }
+        assert!(!is_found(body(AWS.replace("FEMI", "0000").into())));
+    }
+}
+
+#[test]
 fn a_stream_that_was_cut_short_yields_what_it_can() {
     let plain = format!("{}{AMBIENT}{}", filler(50), filler(12_000));
     for encode in &ENCODERS[8..12] {
