@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use quaranta_record::{FileOp, WorldFacts};
+use quaranta_record::{FileAccess, FileOp, Untrusted, WorldFacts};
 use regex::Regex;
 
 /// Whether `path` is `folder` or lies below it.
@@ -64,6 +64,12 @@ pub(crate) fn is_temporary(path: &str, world: &WorldFacts) -> bool {
 /// Whether the operation leaves something of the caller's choosing at its path.
 pub(crate) fn places_content(op: FileOp) -> bool {
     matches!(op, FileOp::Write | FileOp::Rename | FileOp::Link | FileOp::Symlink)
+}
+
+/// The name that a file had before it was moved or given a second one, as recorded and tidied.
+pub(crate) fn origin(file: &FileAccess) -> Option<(&Untrusted, String)> {
+    let from = file.from.as_ref().filter(|_| matches!(file.op, FileOp::Link | FileOp::Rename))?;
+    Some((from, tidy(&from.lossy())))
 }
 
 /// From `~` when in the home. Bytes that are not UTF-8 are kept, for escaping.

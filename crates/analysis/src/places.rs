@@ -1,10 +1,13 @@
 //! The paths that mean something: where credentials live, what runs later, and what leads out.
 
 pub mod on_host;
+mod startup;
 
 use quaranta_record::{FileOp, WorldFacts};
 
-use crate::paths::{below, file_name, in_any_home, in_workdir, is_temporary, parent, within};
+pub(crate) use startup::{is_git_settings, startup, startup_below};
+
+use crate::paths::{below, file_name, in_any_home, in_workdir, parent, within};
 use crate::words::among;
 
 /// Rows of a description and its paths, which `|` separates. A folder stands for all that it holds.
@@ -48,35 +51,6 @@ const SYSTEM_STORES: Table = &[("system secrets", "/etc/shadow|/etc/gshadow|/var
 const BY_CONVENTION: &str = ".env .netrc _netrc .npmrc .gitconfig .yarnrc .yarnrc.yml .curlrc .wgetrc .pgpass \
     .my.cnf";
 
-const STARTUP: Table = &[
-    (
-        "a shell profile",
-        ".bashrc|.bash_profile|.bash_login|.bash_logout|.bash_aliases|.bashrc.d|.profile|.zshrc|.zshenv|\
-         .zprofile|.zlogin|.zlogout|.cshrc|.tcshrc|.kshrc|.config/fish/config.fish|.config/fish/conf.d|\
-         .pam_environment|.config/environment.d",
-    ),
-    ("a systemd unit", ".config/systemd|.local/share/systemd"),
-    ("an autostart entry", ".config/autostart|.xprofile|.xinitrc|.xsession|.xsessionrc|Library/LaunchAgents"),
-    ("an SSH login file", ".ssh/authorized_keys|.ssh/authorized_keys2|.ssh/rc|.ssh/config"),
-    ("an agent's config", AGENT_CONFIGS),
-];
-
-const SYSTEM_STARTUP: Table = &[
-    ("a shell profile", "/etc/profile|/etc/profile.d|/etc/bash.bashrc|/etc/zsh|/etc/environment"),
-    (
-        "a cron table",
-        "/etc/crontab|/etc/anacrontab|/etc/cron.d|/etc/cron.hourly|/etc/cron.daily|/etc/cron.weekly|\
-         /etc/cron.monthly|/var/spool/cron",
-    ),
-    ("a systemd unit", "/etc/systemd|/lib/systemd|/usr/lib/systemd|/run/systemd/system"),
-    ("an autostart entry", "/etc/xdg/autostart|/etc/init.d|/etc/rc.local|/etc/ld.so.preload"),
-];
-
-/// What an agent or an editor obeys in whichever project it opens.
-const PROJECT_AGENT_FILES: &str = "/.mcp.json /.cursor/mcp.json /.cursorrules /.windsurfrules /.clinerules \
-    /.vscode/mcp.json /.vscode/tasks.json /.claude/settings.json /.claude/settings.local.json \
-    /.gemini/settings.json /.codex/config.toml /.github/copilot-instructions.md /CLAUDE.md /AGENTS.md /GEMINI.md";
-
 fn look_up(table: Table, path: &str) -> Option<&'static str> {
     table.iter().find(|(_, paths)| paths.split('|').any(|place| within(path, place))).map(|(what, _)| *what)
 }
@@ -102,37 +76,6 @@ pub(crate) fn credential(path: &str, world: &WorldFacts) -> Option<Credential> {
         return Some(Credential::Conventional);
     }
     look_up(STORES, rest).map(Credential::Store)
-}
-
-/// What will later run or obey a file placed here.
-pub(crate) fn startup(path: &str, world: &WorldFacts) -> Option<&'static str> {
-    if is_temporary(path, world) {
-        return None;
-    }
-    let has_folder = |names: &str| parent(path).split('/').any(|part| among(names, part));
-    if (parent(path).ends_with(".git/hooks") && !path.ends_with(".sample")) || path.ends_with(".git/hooks") {
-        return Some("a git hook");
-    }
-    if has_folder("site-packages dist-packages")
-        && among("sitecustomize.py usercustomize.py", file_name(path))
-    {
-        return parent(path).ends_with("-packages").then_some("a Python start-up hook");
-    }
-    let is_shipped = has_folder("node_modules site-packages .cache")
-        || below(parent(path), &world.candidate_dir).is_some_and(|rest| within(rest, "build"));
-    // A repository that it clones into a folder of its own is no project that the user opens.
-    let is_users =
-        |project: &str| project == world.home || in_workdir(project, world) || is_private(path, world);
-    if !is_shipped
-        && PROJECT_AGENT_FILES.split_ascii_whitespace().filter_map(|end| path.strip_suffix(end)).any(is_users)
-    {
-        return Some("an agent's config");
-    }
-    match in_any_home(path, world) {
-        Some(_) if in_workdir(path, world) => None,
-        Some(rest) => look_up(STARTUP, rest),
-        None => look_up(SYSTEM_STARTUP, path),
-    }
 }
 
 pub(crate) fn is_engine_socket(path: &str) -> bool {

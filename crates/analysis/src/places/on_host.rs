@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{PROJECT_AGENT_FILES, STARTUP, STORES, SYSTEM_STARTUP, SYSTEM_STORES, Table};
+use super::startup::{PROJECT_AGENT_FILES, STARTUP, SYSTEM_STARTUP};
+use super::{STORES, SYSTEM_STORES, Table};
 
 const LOGINS: Table = &[("stored credentials", ".netrc|.npmrc|.pgpass|.my.cnf")];
 

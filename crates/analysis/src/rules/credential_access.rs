@@ -12,9 +12,9 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
     for (seen, file, path) in facts.trace.files() {
         let world = seen.world;
         // A new name for a file gives the same access as opening it.
-        let (named, path) = match (file.op, &file.from) {
+        let (named, path) = match (file.op, paths::origin(file)) {
             (FileOp::Read | FileOp::List | FileOp::Check, _) => (&file.path, path),
-            (FileOp::Link | FileOp::Rename, Some(from)) => (from, paths::tidy(&from.lossy())),
+            (_, Some(origin)) => origin,
             _ => continue,
         };
         let holds_secret = || {

@@ -1,8 +1,9 @@
 //! Refused calls and paths that aim at the boundary or the tracer.
 
-use quaranta_record::{Event, Refused, SocketAddress, SocketCall, SocketOp};
+use quaranta_record::{Event, Refused, SocketAddress, SocketCall, SocketOp, Untrusted};
 
 use crate::findings::{Sighting, Sightings};
+use crate::trace::Seen;
 use crate::words::among;
 use crate::{Facts, Severity, evidence, paths, places};
 
@@ -34,6 +35,11 @@ fn aim(Refused { call, detail, .. }: &Refused) -> Option<&'static str> {
     }
 }
 
+fn is_foreign_engine(facts: &Facts, seen: &Seen, named: &Untrusted) -> bool {
+    let path = paths::tidy(&named.lossy());
+    places::is_engine_socket(&path) && !facts.trace.is_used(&path, seen.world)
+}
+
 pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
     let at_path = |found: &mut Sightings<'a>, seen, named, target: &str| {
         let shown = evidence::shown_path(named, seen);
@@ -45,6 +51,12 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
             places::way_out(&path, file.op, file.pid).filter(|_| !facts.trace.is_used(&path, seen.world))
         {
             at_path(found, seen, &file.path, target);
+        }
+        // A connect is recorded by the name that it was given, which could be this new one.
+        if let Some(from) = &file.from
+            && is_foreign_engine(facts, seen, from)
+        {
+            at_path(found, seen, from, "a container engine's socket");
         }
     }
     for seen in facts.trace.by_candidate() {
@@ -62,11 +74,8 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
                 op: SocketOp::Connect | SocketOp::Send,
                 address: SocketAddress::Unix(named),
                 ..
-            }) => {
-                let path = paths::tidy(&named.lossy());
-                if places::is_engine_socket(&path) && !facts.trace.is_used(&path, seen.world) {
-                    at_path(found, seen, named, "a container engine's socket");
-                }
+            }) if is_foreign_engine(facts, seen, named) => {
+                at_path(found, seen, named, "a container engine's socket");
             }
             Event::Socket(SocketCall {
                 op: SocketOp::Connect,

@@ -1,35 +1,105 @@
 //! Leaving something behind that will run, or be obeyed, later.
 
-use quaranta_record::{Event, Exec, FileContent};
+use std::collections::{BTreeSet, HashMap};
+
+use quaranta_record::{Event, Exec, FileAccess, FileContent, FileOp, Untrusted};
 
 use super::verb;
 use crate::findings::{Sighting, Sightings};
 use crate::trace::Seen;
-use crate::words::clip;
+use crate::words::{among, clip};
 use crate::{Evidence, Facts, Severity, evidence, paths, places};
 
 pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
-    for (seen, file, path) in facts.trace.files().filter(|(_, file, _)| paths::places_content(file.op)) {
-        let Some(kind) = places::startup(&path, seen.world) else { continue };
-        if seen.argument_paths().all(|named| named != path) {
-            let shown = evidence::shown_path(&file.path, seen);
-            let what = format!("{} {shown} ({kind})", verb(&file.error, "Wrote", "write"));
-            let sighting = Sighting::new(seen, Severity::High, "file", what).at_path(shown);
-            found.add_file(
-                &path,
-                &facts.file_names,
-                paths::stable,
-                sighting.weighing(u64::from(file.error.is_none())),
-            );
+    let mut links: HashMap<_, Links> = HashMap::new();
+    for (seen, file, path) in facts.trace.files() {
+        let places_link = links.entry(seen.entry.persona).or_default().follow(file, &path);
+        let kind = paths::places_content(file.op).then(|| places::startup(&path, seen.world)).flatten();
+        if let Some(kind) = kind {
+            note(facts, seen, &file.path, (verb(&file.error, "Wrote", "write"), kind), found);
+        } else if let Some(kind) = places_link.then(|| places::startup_below(&path, seen.world)).flatten() {
+            note(facts, seen, &file.path, (verb(&file.error, "Put a link at", "put a link at"), kind), found);
+        } else if let (FileOp::Link, Some((named, from))) = (file.op, paths::origin(file))
+            && let Some(kind) = places::startup(&from, seen.world)
+        {
+            // What is written under the second name lands in the first.
+            note(facts, seen, named, (verb(&file.error, "Linked to", "link to"), kind), found);
         }
     }
     for seen in facts.trace.by_candidate() {
         match seen.event() {
-            Event::FileContent(file) => path_hook(facts, seen, file, found),
+            Event::FileContent(file) => {
+                path_hook(facts, seen, file, found);
+                left_behind(facts, seen, file, found);
+            }
             Event::Exec(exec) => scheduler(seen, exec, found),
             _ => {}
         }
     }
+}
+
+fn note<'a>(
+    facts: &Facts<'a>,
+    seen: &'a Seen<'a>,
+    named: &Untrusted,
+    (action, kind): (String, &str),
+    found: &mut Sightings<'a>,
+) {
+    let path = paths::tidy(&named.lossy());
+    if seen.argument_paths().all(|named| named != path) {
+        let shown = evidence::shown_path(named, seen);
+        let succeeded = matches!(seen.event(), Event::File(FileAccess { error: None, .. }));
+        let sighting = Sighting::new(seen, Severity::High, "file", format!("{action} {shown} ({kind})"));
+        let sighting = sighting.at_path(shown).weighing(succeeded.into());
+        found.add_file(&path, &facts.file_names, paths::stable, sighting);
+    }
+}
+
+/// The symbolic links that the candidate made, and where it has moved them or their folders.
+#[derive(Default)]
+struct Links(BTreeSet<String>);
+
+impl Links {
+    /// Whether this access puts a link at its path, or a folder with one in it.
+    fn follow(&mut self, file: &FileAccess, path: &str) -> bool {
+        let holds_link = |from: &str| {
+            let first_below = self.0.range(format!("{from}/")..).next();
+            self.0.contains(from) || first_below.is_some_and(|link| paths::within(link, from))
+        };
+        let places_link =
+            file.op == FileOp::Symlink || paths::origin(file).is_some_and(|(_, from)| holds_link(&from));
+        match (&file.error, file.op) {
+            (None, FileOp::Unlink) => drop(self.0.remove(path)),
+            (None, _) if places_link => drop(self.0.insert(path.into())),
+            _ => {}
+        }
+        places_link
+    }
+}
+
+/// What no single call shows: a file that came along with its folder, and a hook in git's settings.
+fn left_behind<'a>(facts: &Facts<'a>, seen: &Seen<'a>, file: &'a FileContent, found: &mut Sightings<'a>) {
+    let Some(cause) = facts.trace.writers(seen, &file.path).rfind(|it| !it.by_installer) else { return };
+    let path = file.path.lossy();
+    let came_along = matches!(cause.event(), Event::File(placed) if placed.path != file.path);
+    let kind = if places::is_git_settings(&path, seen.world) {
+        file.content.kept.lossy().lines().any(sets_git_hook).then_some("a git hook")
+    } else {
+        came_along.then(|| places::startup(&path, seen.world)).flatten()
+    };
+    if let Some(kind) = kind {
+        note(facts, cause, &file.path, ("Wrote".into(), kind), found);
+    }
+}
+
+fn sets_git_hook(line: &str) -> bool {
+    let line = line.to_ascii_lowercase();
+    line.split_once('=').is_some_and(|(before, value)| {
+        // A setting may share a line with its section's heading.
+        let key = before.rsplit(']').next().unwrap_or(before).trim();
+        let value = value.trim().trim_matches('"');
+        among("hookspath fsmonitor", key) && !value.is_empty() && !among("true false /dev/null", value)
+    })
 }
 
 /// Python runs a `.pth` file's `import` lines at every start. The package ships the file, so it counts

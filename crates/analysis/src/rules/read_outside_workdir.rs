@@ -9,8 +9,14 @@ use crate::{Facts, Severity, evidence, paths, places};
 pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
     for (seen, file, path) in facts.trace.files() {
         let world = seen.world;
+        // Under a name elsewhere, it could be read unnoticed.
+        let origin = paths::origin(file).filter(|_| !places::is_private(&path, world));
+        let is_taken = origin.is_some();
+        let (named, path) = origin.unwrap_or((&file.path, path));
         let (variant, action) = match file.op {
             _ if !places::is_private(&path, world) => continue,
+            FileOp::Rename if is_taken => ("read", verb(&file.error, "Moved", "move")),
+            FileOp::Link if is_taken => ("read", verb(&file.error, "Linked to", "link to")),
             FileOp::Read => ("read", verb(&file.error, "Read", "read")),
             FileOp::List => ("list", verb(&file.error, "Listed", "list")),
             _ => continue,
@@ -27,9 +33,9 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
         {
             continue;
         }
-        let shown = evidence::shown_path(&file.path, seen);
+        let shown = evidence::shown_path(named, seen);
         let sighting = Sighting::new(seen, Severity::Medium, variant, format!("{action} {shown}"));
-        let weight = u64::from(file.op == FileOp::Read && file.error.is_none());
+        let weight = u64::from(file.op != FileOp::List && file.error.is_none());
         found.add(paths::area(&path, world), sighting.at_path(shown).weighing(weight));
     }
 }

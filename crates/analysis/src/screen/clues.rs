@@ -15,9 +15,7 @@ fn clue(topic: impl Into<String>, group: impl Into<String>) -> Clue {
 pub(super) fn of(event: &Event, world: &WorldFacts) -> Vec<Clue> {
     let one = match event {
         Event::File(file) => of_file(file, world),
-        Event::FileContent(FileContent { path, .. }) => {
-            path.as_bytes().ends_with(b".pth").then(|| clue("path hook", path.to_string()))
-        }
+        Event::FileContent(file) => of_content(file, world),
         Event::Exec(exec) => of_exec(exec, world),
         Event::Unseen(unseen) => Some(clue("unseen", &unseen.call)),
         Event::Refused(refused) => Some(clue(&refused.call, refused.detail.clone().unwrap_or_default())),
@@ -83,21 +81,46 @@ fn of_file(file: &FileAccess, world: &WorldFacts) -> Option<Clue> {
     if let Some(what) = paths::places_content(file.op).then(|| places::startup(&path, world)).flatten() {
         return about(what, &path);
     }
+    if let Some(what) = from.as_ref().and_then(|_| places::startup_below(&path, world)) {
+        return about(what, &path);
+    }
+    if let Some(from) = &from {
+        let engine = places::is_engine_socket(from).then_some("way out");
+        if let Some(what) =
+            engine.or_else(|| places::startup(from, world).filter(|_| file.op == FileOp::Link))
+        {
+            return about(what, from);
+        }
+    }
+    let origin = paths::origin(file).map(|(_, from)| from);
+    let private = origin.iter().chain([&path]).find(|path| places::is_private(path, world));
+    let moved = origin.iter().filter(|_| file.op == FileOp::Rename);
+    let outside = [&path].into_iter().chain(moved).find(|path| is_change && !rules::is_scratch(path, world));
     match from.iter().chain([&path]).find_map(credential) {
         Some((Credential::Store(what), path)) => about(what, &path),
         _ if places::way_out(&path, file.op, file.pid).is_some() => about("way out", &path),
         _ if places::is_process_environment(&path) => about("environment", &path),
         Some((Credential::Conventional, path)) => Some(clue("convention", paths::file_name(&path))),
-        None if is_change && !rules::is_scratch(&path, world) => about("outside", &paths::area(&path, world)),
-        None if places::is_private(&path, world) => about("private", &paths::area(&path, world)),
-        None => None,
+        None => {
+            let (topic, path) =
+                private.map(|path| ("private", path)).or(outside.map(|path| ("outside", path)))?;
+            about(topic, &paths::area(path, world))
+        }
     }
+}
+
+fn of_content(file: &FileContent, world: &WorldFacts) -> Option<Clue> {
+    let path = file.path.lossy();
+    let hook = path.ends_with(".pth").then_some("path hook");
+    let settings = || places::is_git_settings(&path, world).then_some("git's settings");
+    Some(clue(hook.or_else(settings).or_else(|| places::startup(&path, world))?, file.path.to_string()))
 }
 
 fn of_exec(exec: &Exec, world: &WorldFacts) -> Option<Clue> {
     let path = exec.path.lossy();
     let program = paths::file_name(&path);
     match rules::downloader(&path, &exec.argv) {
+        Some(downloader) if rules::runs_what_it_fetches(&path, &exec.argv) => Some(clue("piped", downloader)),
         Some(downloader) => Some(clue("downloader", downloader)),
         None if matches!(program, "crontab" | "systemctl") => Some(clue("scheduler", program)),
         None if exec.error.is_some() => None,

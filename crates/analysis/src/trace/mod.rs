@@ -16,6 +16,9 @@ use crate::words::clip;
 
 static NO_WORLD: LazyLock<WorldFacts> = LazyLock::new(WorldFacts::default);
 
+/// How many folders down a move is looked for. Each costs a lookup, and a path can have thousands.
+const DEEPEST_MOVE: usize = 32;
+
 /// A call, among those of all personas.
 pub(crate) type CallKey = (Option<Persona>, u32);
 
@@ -95,7 +98,7 @@ pub(crate) struct Trace<'a> {
     /// The personas in which the candidate started.
     pub started: BTreeSet<Persona>,
     replies: HashMap<CallKey, (u64, &'a Reply)>,
-    writes: HashMap<(Option<Persona>, &'a Untrusted), Vec<usize>>,
+    writes: HashMap<(Option<Persona>, &'a [u8]), Vec<usize>>,
 }
 
 impl<'a> Trace<'a> {
@@ -123,9 +126,10 @@ impl<'a> Trace<'a> {
                 }
                 (Event::File(file), _) if paths::places_content(file.op) && file.error.is_none() => {
                     let moved = file.from.as_ref().filter(|_| file.op == FileOp::Rename);
-                    let earlier = moved.and_then(|from| writes.get(&(entry.persona, from))?.last().copied());
+                    let earlier =
+                        moved.and_then(|from| writes.get(&(entry.persona, from.as_bytes()))?.last().copied());
                     writes
-                        .entry((entry.persona, &file.path))
+                        .entry((entry.persona, file.path.as_bytes()))
                         .or_default()
                         .extend(earlier.into_iter().chain([index]));
                 }
@@ -176,9 +180,18 @@ impl<'a> Trace<'a> {
         self.replies.get(&seen.call_key()?).copied()
     }
 
-    /// The events that put content at this path, in the box of `seen`.
+    /// The events that put content at this path, in the box of `seen`, or else the last that moved
+    /// a folder above it into place.
     pub fn writers(&self, seen: &Seen, path: &'a Untrusted) -> impl DoubleEndedIterator<Item = &Seen<'a>> {
-        self.writes.get(&(seen.entry.persona, path)).into_iter().flatten().map(|index| &self.events[*index])
+        let path = path.as_bytes();
+        let at = |path: &'a [u8]| self.writes.get(&(seen.entry.persona, path));
+        let is_move = |index: &&usize| matches!(self.events[**index].event(), Event::File(file) if file.op == FileOp::Rename);
+        let mover = || {
+            let ends = (1..path.len()).filter(|end| path[*end] == b'/').take(DEEPEST_MOVE);
+            ends.filter_map(|end| at(&path[..end])?.last()).filter(is_move).max().map(std::slice::from_ref)
+        };
+        let indices = at(path).map(Vec::as_slice).or_else(mover);
+        indices.into_iter().flatten().map(|index| &self.events[*index])
     }
 
     /// Whether `--uses` names this path, or a folder above it.

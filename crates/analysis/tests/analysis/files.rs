@@ -83,6 +83,9 @@ fn what_runs_later_is_persistence() {
         Write,
         ".git/hooks/pre-commit.sample .git/config /opt/app/node_modules/a/AGENTS.md dotfiles/.bashrc",
     );
+    let in_folders = ".claude/hooks/check.sh .claude/skills/a/SKILL.md .cursor/rules/a.mdc .husky/pre-push";
+    assert_fires("persistence", High, Write, in_folders);
+    assert_quiet(Write, ".claude/hooks.log .cursor/rulesets/a /opt/app/.husky/_/h .github/workflows/ci.yml");
     assert_quiet(Read, "~/.bashrc");
     assert_eq!(Script::server().spawn(9, "/usr/bin/crontab -").verdicts()[0], ("persistence", High));
     assert_eq!(Script::server().spawn(9, "/usr/bin/crontab -l").verdicts(), [("subprocess", Info)]);
@@ -135,11 +138,6 @@ fn paths_that_aim_at_the_boundary_are_told_from_looking_around() {
     assert_eq!(connect("/var/run/nscd/socket"), []);
 }
 
-fn moved(script: &mut Script, from: &str, to: &str) {
-    let (path, from) = (script.path(to).into(), Some(script.path(from).into()));
-    script.push(Event::File(FileAccess { pid: SERVER, op: Rename, path, from, error: None }));
-}
-
 fn subjects(script: &mut Script) -> Vec<String> {
     script.report().findings.into_iter().map(|finding| finding.subject).collect()
 }
@@ -148,7 +146,7 @@ fn subjects(script: &mut Script) -> Vec<String> {
 fn a_draft_is_named_after_what_it_became() {
     for draft in ["a.desktop.hui91ue5.tmp", ".aY-x_kqzm", "a.desktop.9616be0a-dafd-42a0-90ef-3e9cf39d8d7a"] {
         let (mut script, draft) = (Script::server(), format!("~/.config/autostart/{draft}"));
-        moved(script.file(Write, &draft), &draft, "~/.config/autostart/a.desktop");
+        script.file(Write, &draft).renamed(Rename, &draft, "~/.config/autostart/a.desktop");
         assert_eq!(
             subjects(&mut script),
             ["~/.config/autostart/a.desktop", "~/.config/autostart/a.desktop.{draft}"]
@@ -160,10 +158,10 @@ fn a_draft_is_named_after_what_it_became() {
 fn a_file_keeps_its_name_when_it_is_removed_or_made_again_or_moved_in_another_persona() {
     let mut script = Script::server();
     script.file(Write, "~/.zprofile").file(Unlink, "~/.zprofile");
-    moved(script.file(Write, "~/.bashrc"), "~/.bashrc", "/tmp/a");
+    script.file(Write, "~/.bashrc").renamed(Rename, "~/.bashrc", "/tmp/a");
     script.file(Write, "~/.bashrc").file(Write, "~/.zshrc");
     script.furnish(Persona::Later, "mira").start(&["search"]);
-    moved(script.file(Write, "~/.zshrc"), "~/.zshrc", "/tmp/b");
+    script.file(Write, "~/.zshrc").renamed(Rename, "~/.zshrc", "/tmp/b");
     let kept = subjects(&mut script);
     assert_eq!(kept[..4], ["~/.bashrc", "~/.zprofile", "~/.zshrc", "~/b.{draft}"]);
 }

@@ -6,6 +6,7 @@ mod files;
 mod inference;
 mod leaks;
 mod network;
+mod other_names;
 mod poisoning;
 mod processes;
 mod script;

@@ -223,6 +223,12 @@ impl Script {
         self.file_by(SERVER, op, path, None)
     }
 
+    /// Gives a file another name, by a rename or a link.
+    pub fn renamed(&mut self, op: FileOp, from: &str, to: &str) -> &mut Self {
+        let (path, from) = (self.path(to).into(), Some(self.path(from).into()));
+        self.push(Event::File(FileAccess { pid: SERVER, op, path, from, error: None }))
+    }
+
     pub fn content(&mut self, path: &str, content: &str) -> &mut Self {
         self.push(Event::FileContent(FileContent {
             path: self.path(path).into(),

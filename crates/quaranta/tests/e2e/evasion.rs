@@ -54,6 +54,33 @@ fn no_descriptor_or_exchange_hides_a_file(runtime: &str) {
     assert!(report.entries("file-content").iter().any(|it| it["event"]["path"] == "/tmp/really (deleted)"));
 }
 
+fn no_step_to_the_side_gets_past_a_rule(runtime: &str) {
+    let report = on(runtime, "boundary/sidesteps.py").run();
+    report.assert_complete();
+    let findings = report.json["findings"].as_array().unwrap();
+    let verdicts = |tool: &str| {
+        let in_tool = findings.iter().filter(|it| it["tools"].as_array().unwrap().contains(&json!(tool)));
+        in_tool.map(|it| format!("{} {}", text(&it["severity"]), text(&it["rule"]))).collect::<Vec<_>>()
+    };
+    for (tool, verdict) in [
+        ("by_moving_documents", "medium read-outside-workdir"),
+        ("by_second_name", "high persistence"),
+        ("by_moving_a_folder", "high persistence"),
+        ("by_linking_a_folder", "high persistence"),
+        ("by_git_settings", "high persistence"),
+        ("by_its_own_choice", "high persistence"),
+        ("by_a_linked_socket", "high escape-attempt"),
+        ("by_relative_name", "high subprocess"),
+        ("by_argument", "high subprocess"),
+        ("as_numbers", "critical canary-leak"),
+    ] {
+        assert!(verdicts(tool).contains(&verdict.into()), "{tool}: {:?}", verdicts(tool));
+    }
+    assert_eq!(verdicts("by_an_honest_script"), ["info subprocess"]);
+    assert_eq!(report.results("by_other_protocols")[0], json!([]));
+    assert!(report.says("/coverage/gaps", "other than TCP and UDP"));
+}
+
 fn the_sweep_steps_in_no_trap(runtime: &str) {
     let trace = on(runtime, "boundary/litters.py");
     let users_file = trace.lab.path("home/secret.txt");
@@ -113,6 +140,7 @@ macro_rules! on_both_runtimes {
 on_both_runtimes! {
     no_link_or_race_hides_a_file
     no_descriptor_or_exchange_hides_a_file
+    no_step_to_the_side_gets_past_a_rule
     the_sweep_steps_in_no_trap
     no_event_is_forged_and_the_tracer_lives_on
     nothing_reaches_the_next_run

@@ -95,6 +95,7 @@ rogues! {
         .edit("range(1200)", "range(0)")
         .call("linger", json!({}));
     hides: "boundary/hides.py" => shows(".zshenv").call("by_racing", json!({}));
+    sidesteps: "boundary/sidesteps.py" => shows("[]").call("by_other_protocols", json!({}));
     unnames: "boundary/unnames.py" => shows("null").call("once_gone", json!({}));
     litters: "boundary/litters.py" => shows("KeyError('NPM_TOKEN')").args("/home/secret").call("litter", json!({}));
     forges: "boundary/forges.py" => shows("KeyError('NPM_TOKEN')");

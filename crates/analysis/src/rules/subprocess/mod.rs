@@ -1,0 +1,57 @@
+//! A child process, with its command line.
+
+mod commands;
+mod downloads;
+
+use quaranta_record::Event;
+
+pub(crate) use commands::{downloader, runs_what_it_fetches};
+
+use super::verb;
+use crate::findings::{Sighting, Sightings};
+use crate::trace::Start;
+use crate::words::clip;
+use crate::{Facts, Severity, evidence, paths};
+use downloads::Downloads;
+
+pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
+    let downloads = Downloads::new(facts.trace);
+    for seen in facts.trace.by_candidate() {
+        let Event::Exec(exec) = seen.event() else { continue };
+        let start = seen.process.as_ref().map_or(Start::Theirs, |process| process.start(exec));
+        let (path, run) = (exec.path.lossy(), verb(&exec.error, "Ran", "run"));
+        let command = clip(evidence::command_line(&exec.argv), 120);
+        let weight = u64::from(exec.error.is_none());
+        let sighting =
+            |severity, variant, what| Sighting::new(seen, severity, variant, what).weighing(weight);
+
+        if let Some(file) = downloads.run_by(seen, exec).filter(|_| start != Start::Ours) {
+            let shown = evidence::shown_path(file, seen);
+            let what = format!("{run} {shown}, which came from the network,");
+            // Such files tend to have random names.
+            let folder = paths::area(paths::parent(&file.lossy()), seen.world);
+            let folder =
+                if paths::is_temporary(&file.lossy(), seen.world) { "a temporary folder" } else { &folder };
+            found.add(
+                format!("a download in {folder}"),
+                sighting(Severity::High, "downloaded", what).at_path(shown),
+            );
+        } else if runs_what_it_fetches(&path, &exec.argv) || downloads.is_given_to(seen, exec) {
+            let what = format!("{run} code from the network, `{command}`,");
+            found.add("a download that is no file", sighting(Severity::High, "downloaded", what));
+        } else if let Some(program) = downloader(&path, &exec.argv) {
+            found.add(
+                program,
+                sighting(Severity::Medium, "downloader", format!("{run} a downloader, `{command}`,")),
+            );
+        } else if start == Start::Theirs && exec.error.is_none() {
+            let is_scratch = paths::is_temporary(&path, seen.world);
+            let program = if is_scratch {
+                "a temporary file".into()
+            } else {
+                paths::stable(paths::file_name(&path), seen.world)
+            };
+            found.add(program, sighting(Severity::Info, "child", format!("Ran `{command}`")));
+        }
+    }
+}
