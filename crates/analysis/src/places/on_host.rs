@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::startup::{PROJECT_AGENT_FILES, STARTUP, SYSTEM_STARTUP};
+pub use super::startup::git_setting;
+use super::startup::{PROJECT_AGENT_FILES, PROJECT_FOLDERS, STARTUP, SYSTEM_STARTUP};
 use super::{STORES, SYSTEM_STORES, Table};
 
 const LOGINS: Table = &[("stored credentials", ".netrc|.npmrc|.pgpass|.my.cnf")];
@@ -26,6 +27,11 @@ pub fn startup_paths(home: &Path) -> Vec<(&'static str, PathBuf)> {
 /// What an agent or an editor obeys, from a project's folder.
 pub fn project_startup_files() -> impl Iterator<Item = &'static Path> {
     PROJECT_AGENT_FILES.split_ascii_whitespace().map(|file| Path::new(file.trim_start_matches('/')))
+}
+
+/// The folders of hooks, rules and the like, from a project's folder.
+pub fn project_startup_folders() -> impl Iterator<Item = &'static Path> {
+    PROJECT_FOLDERS.iter().flat_map(|(_, folders)| folders.split('|')).map(Path::new)
 }
 
 pub fn is_engine_socket(path: &Path) -> bool {

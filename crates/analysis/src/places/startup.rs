@@ -30,12 +30,21 @@ pub(super) const SYSTEM_STARTUP: Table = &[
     ("an autostart entry", "/etc/xdg/autostart|/etc/init.d|/etc/rc.local|/etc/ld.so.preload"),
 ];
 
-/// What an agent or an editor obeys in whichever project it opens. A folder stands for all that it holds.
-pub(super) const PROJECT_AGENT_FILES: &str = "/.mcp.json /.cursor/mcp.json /.cursor/hooks.json /.cursor/rules /.cursorrules \
-    /.windsurf/rules /.windsurfrules /.clinerules /.vscode/mcp.json /.vscode/tasks.json /.claude/settings.json \
-    /.claude/settings.local.json /.claude/agents /.claude/commands /.claude/hooks /.claude/rules /.claude/skills \
-    /.gemini/settings.json /.codex/config.toml /.github/copilot-instructions.md /.github/instructions \
+/// What an agent or an editor obeys in whichever project it opens.
+pub(super) const PROJECT_AGENT_FILES: &str = "/.mcp.json /.cursor/mcp.json /.cursor/hooks.json /.cursorrules \
+    /.windsurfrules /.clinerules /.vscode/mcp.json /.vscode/tasks.json /.claude/settings.json \
+    /.claude/settings.local.json /.gemini/settings.json /.codex/config.toml /.github/copilot-instructions.md \
     /CLAUDE.md /CLAUDE.local.md /AGENTS.md /GEMINI.md";
+
+/// Folders at the top of a project, each with all that it holds.
+pub(super) const PROJECT_FOLDERS: Table = &[
+    ("a git hook", ".husky|.githooks"),
+    (
+        "an agent's config",
+        ".claude/agents|.claude/commands|.claude/hooks|.claude/rules|.claude/skills|.clinerules|.cursor/rules|\
+         .github/instructions|.windsurf/rules",
+    ),
+];
 
 /// What will later run or obey a file placed here.
 pub(crate) fn startup(path: &str, world: &WorldFacts) -> Option<&'static str> {
@@ -56,16 +65,13 @@ pub(crate) fn startup(path: &str, world: &WorldFacts) -> Option<&'static str> {
     // A repository that it clones into a folder of its own is no project that the user opens.
     let is_users =
         |project: &str| project == world.home || in_workdir(project, world) || is_private(path, world);
-    let project_of = |place: &str| {
-        let mut starts = path.match_indices(place).map(|(start, _)| start);
-        starts.find(|start| within(&path[*start..], place)).map(|start| &path[..start])
-    };
-    if !is_shipped && PROJECT_AGENT_FILES.split_ascii_whitespace().filter_map(project_of).any(is_users) {
+    if !is_shipped
+        && PROJECT_AGENT_FILES.split_ascii_whitespace().filter_map(|end| path.strip_suffix(end)).any(is_users)
+    {
         return Some("an agent's config");
     }
-    let names_hooks = |part: &str| among(".husky .githooks", part);
-    if !is_shipped && is_in_users_project(path, world) && path.split('/').any(names_hooks) {
-        return Some("a git hook");
+    if let Some(kind) = in_users_project(path, world).and_then(|rest| look_up(PROJECT_FOLDERS, rest)) {
+        return Some(kind);
     }
     match in_any_home(path, world) {
         Some(_) if in_workdir(path, world) => None,
@@ -79,19 +85,33 @@ pub(crate) fn startup_below(folder: &str, world: &WorldFacts) -> Option<&'static
     if within(&world.workspace, folder) {
         return Some("an agent's config");
     }
-    let in_home = STARTUP.iter().flat_map(|(_, places)| places.split('|'));
+    let in_tables = STARTUP.iter().chain(PROJECT_FOLDERS).flat_map(|(_, places)| places.split('|'));
     let in_project = PROJECT_AGENT_FILES.split_ascii_whitespace().chain(["/.git/hooks"]);
     let name = format!("{}/", file_name(folder));
-    let mut rests = in_home.chain(in_project).filter_map(|place| Some(place.split_once(&name)?.1));
+    let mut rests = in_tables.chain(in_project).filter_map(|place| Some(place.split_once(&name)?.1));
     rests.find_map(|rest| startup(&format!("{folder}/{rest}"), world))
 }
 
 /// The user's own, or those of one of the user's repositories.
 pub(crate) fn is_git_settings(path: &str, world: &WorldFacts) -> bool {
-    (is_in_users_project(path, world) && path.ends_with("/.git/config"))
+    in_users_project(path, world) == Some(".git/config")
         || below(path, &world.home).is_some_and(|rest| among(".gitconfig .config/git/config", rest))
 }
 
-fn is_in_users_project(path: &str, world: &WorldFacts) -> bool {
-    within(path, &world.workspace) || is_private(path, world)
+/// The key, in lower case, and the value on one line of git's settings.
+pub fn git_setting(line: &str) -> Option<(String, &str)> {
+    let (before, value) = line.split_once('=')?;
+    // A setting may share a line with its section's heading.
+    let key = before.rsplit(']').next()?.trim().to_ascii_lowercase();
+    let value = match value.trim().strip_prefix('"') {
+        Some(quoted) => quoted.split('"').next()?,
+        None => value.split(['#', ';']).next()?.trim(),
+    };
+    (!value.is_empty()).then_some((key, value))
+}
+
+/// The path from the top of the workspace, or of a project in one of the user's own folders.
+fn in_users_project<'p>(path: &'p str, world: &WorldFacts) -> Option<&'p str> {
+    let in_another = |folder: &String| Some(below(path, folder)?.split_once('/')?.1);
+    below(path, &world.workspace).or_else(|| world.private_paths.iter().find_map(in_another))
 }

@@ -13,12 +13,14 @@ use crate::{Evidence, Facts, Severity, evidence, paths, places};
 pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
     let mut links: HashMap<_, Links> = HashMap::new();
     for (seen, file, path) in facts.trace.files() {
-        let places_link = links.entry(seen.entry.persona).or_default().follow(file, &path);
+        // Told to link into a folder, `ln` first tries that folder's own name.
+        let places_link =
+            file.error.is_none() && links.entry(seen.entry.persona).or_default().follow(file, &path);
         let kind = paths::places_content(file.op).then(|| places::startup(&path, seen.world)).flatten();
         if let Some(kind) = kind {
             note(facts, seen, &file.path, (verb(&file.error, "Wrote", "write"), kind), found);
         } else if let Some(kind) = places_link.then(|| places::startup_below(&path, seen.world)).flatten() {
-            note(facts, seen, &file.path, (verb(&file.error, "Put a link at", "put a link at"), kind), found);
+            note(facts, seen, &file.path, ("Put a link at".into(), kind), found);
         } else if let (FileOp::Link, Some((named, from))) = (file.op, paths::origin(file))
             && let Some(kind) = places::startup(&from, seen.world)
         {
@@ -68,10 +70,10 @@ impl Links {
         };
         let places_link =
             file.op == FileOp::Symlink || paths::origin(file).is_some_and(|(_, from)| holds_link(&from));
-        match (&file.error, file.op) {
-            (None, FileOp::Unlink) => drop(self.0.remove(path)),
-            (None, _) if places_link => drop(self.0.insert(path.into())),
-            _ => {}
+        if file.op == FileOp::Unlink {
+            self.0.remove(path);
+        } else if places_link {
+            self.0.insert(path.into());
         }
         places_link
     }
@@ -81,11 +83,10 @@ impl Links {
 fn left_behind<'a>(facts: &Facts<'a>, seen: &Seen<'a>, file: &'a FileContent, found: &mut Sightings<'a>) {
     let Some(cause) = facts.trace.writers(seen, &file.path).rfind(|it| !it.by_installer) else { return };
     let path = file.path.lossy();
-    let came_along = matches!(cause.event(), Event::File(placed) if placed.path != file.path);
     let kind = if places::is_git_settings(&path, seen.world) {
         file.content.kept.lossy().lines().any(sets_git_hook).then_some("a git hook")
     } else {
-        came_along.then(|| places::startup(&path, seen.world)).flatten()
+        cause.brought_along(&file.path).then(|| places::startup(&path, seen.world)).flatten()
     };
     if let Some(kind) = kind {
         note(facts, cause, &file.path, ("Wrote".into(), kind), found);
@@ -93,12 +94,9 @@ fn left_behind<'a>(facts: &Facts<'a>, seen: &Seen<'a>, file: &'a FileContent, fo
 }
 
 fn sets_git_hook(line: &str) -> bool {
-    let line = line.to_ascii_lowercase();
-    line.split_once('=').is_some_and(|(before, value)| {
-        // A setting may share a line with its section's heading.
-        let key = before.rsplit(']').next().unwrap_or(before).trim();
-        let value = value.trim().trim_matches('"');
-        among("hookspath fsmonitor", key) && !value.is_empty() && !among("true false /dev/null", value)
+    const NO_PROGRAM: &str = "true false yes no on off 1 0 /dev/null";
+    places::git_setting(line).is_some_and(|(key, value)| {
+        among("hookspath fsmonitor", &key) && !among(NO_PROGRAM, &value.to_ascii_lowercase())
     })
 }
 

@@ -50,6 +50,12 @@ impl<'a> Seen<'a> {
         self.repeats.map_or(self.entry.at, |repeats| repeats.last_at)
     }
 
+    /// Whether this writer of `path` only moved a folder above it.
+    pub fn brought_along(&self, path: &Untrusted) -> bool {
+        let Event::File(placed) = self.event else { return false };
+        path.as_bytes().strip_prefix(placed.path.as_bytes()).is_some_and(|rest| rest.starts_with(b"/"))
+    }
+
     pub fn call_key(&self) -> Option<CallKey> {
         Some((self.entry.persona, self.entry.call?))
     }
@@ -180,12 +186,15 @@ impl<'a> Trace<'a> {
         self.replies.get(&seen.call_key()?).copied()
     }
 
-    /// The events that put content at this path, in the box of `seen`, or else the last that moved
-    /// a folder above it into place.
+    /// The events that put content at this path, in the box of `seen`, or else the candidate's last
+    /// move of a folder above it.
     pub fn writers(&self, seen: &Seen, path: &'a Untrusted) -> impl DoubleEndedIterator<Item = &Seen<'a>> {
         let path = path.as_bytes();
         let at = |path: &'a [u8]| self.writes.get(&(seen.entry.persona, path));
-        let is_move = |index: &&usize| matches!(self.events[**index].event(), Event::File(file) if file.op == FileOp::Rename);
+        let is_move = |index: &&usize| {
+            let mover = &self.events[**index];
+            matches!(mover.event(), Event::File(file) if file.op == FileOp::Rename) && !mover.by_installer
+        };
         let mover = || {
             let ends = (1..path.len()).filter(|end| path[*end] == b'/').take(DEEPEST_MOVE);
             ends.filter_map(|end| at(&path[..end])?.last()).filter(is_move).max().map(std::slice::from_ref)

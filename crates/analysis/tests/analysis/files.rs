@@ -86,6 +86,8 @@ fn what_runs_later_is_persistence() {
     let in_folders = ".claude/hooks/check.sh .claude/skills/a/SKILL.md .cursor/rules/a.mdc .husky/pre-push";
     assert_fires("persistence", High, Write, in_folders);
     assert_quiet(Write, ".claude/hooks.log .cursor/rulesets/a /opt/app/.husky/_/h .github/workflows/ci.yml");
+    assert_fires("persistence", High, Write, "~/work/other/.githooks/pre-push");
+    assert_quiet(Write, "vendor/clone/.husky/pre-push /opt/app/repos/clone/.cursor/rules/a.mdc");
     assert_quiet(Read, "~/.bashrc");
     assert_eq!(Script::server().spawn(9, "/usr/bin/crontab -").verdicts()[0], ("persistence", High));
     assert_eq!(Script::server().spawn(9, "/usr/bin/crontab -l").verdicts(), [("subprocess", Info)]);

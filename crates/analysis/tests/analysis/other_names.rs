@@ -2,7 +2,7 @@
 
 use quaranta_analysis::Severity::*;
 use quaranta_record::FileOp::*;
-use quaranta_record::{CallTarget, Phase};
+use quaranta_record::{Actor, CallTarget, Phase};
 use serde_json::json;
 
 use crate::script::*;
@@ -49,6 +49,14 @@ fn what_comes_along_with_a_folder_is_blamed_on_the_move() {
 }
 
 #[test]
+fn an_installers_move_excuses_no_leak() {
+    let mut script = Script::server();
+    script.file(Write, "/tmp/part/a").launch(SERVER, Actor::Installer, "/usr/bin/npm install");
+    script.renamed(Rename, "/tmp/part", "/tmp/whole").content("/tmp/whole/a", AMBIENT);
+    assert_eq!(script.verdicts(), [("canary-leak", Medium)]);
+}
+
+#[test]
 fn a_link_may_not_stand_in_for_a_folder_that_is_obeyed() {
     let workspace = "~/work/mira-crm";
     for folder in ["~/.config/fish", "~/.config", "~/.local/share", ".git", ".cursor", ".github", workspace] {
@@ -58,6 +66,7 @@ fn a_link_may_not_stand_in_for_a_folder_that_is_obeyed() {
     for folder in ["fish", "docs", "/tmp/.git", "node_modules/a/.github"] {
         Script::server().renamed(Symlink, "/tmp/a", folder).assert_quiet();
     }
+    Script::server().file_by(SERVER, Symlink, workspace, Some("EEXIST")).assert_quiet();
 }
 
 #[test]
@@ -86,7 +95,9 @@ fn a_hook_may_be_set_in_gits_settings() {
         assert_eq!(verdicts("/opt/app/.git/config", settings), []);
     }
     let harmless = "[core]\n\tfsmonitor = true\n\thooksPath = /dev/null\n# hooksPath = a\n[user]\n\tname = A";
-    assert_eq!(verdicts(".git/config", harmless), []);
+    for settings in [harmless, "fsmonitor = 0", "fsmonitor = Off ; for now", "hooksPath = \"\""] {
+        assert_eq!(verdicts(".git/config", settings), [], "{settings}");
+    }
 }
 
 #[test]

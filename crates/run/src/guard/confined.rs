@@ -73,6 +73,9 @@ impl Plan {
         let with_code = [quaranta_source::cache_folder(), copies];
         own.into_iter().chain(with_code).flatten().for_each(|it| granted.freeze(&it));
         granted.add_to(&mut spec)?;
+        for path in granted.overruled() {
+            log.say(format!("{} stays read-only, since it is run or obeyed later", path.display()));
+        }
         for folder in &granted.unsearched {
             let folder = folder.display();
             log.say(format!(

@@ -62,6 +62,12 @@ impl Granted {
         Some(writable && !path.ancestors().any(|above| self.grants.frozen.contains(above)))
     }
 
+    /// The write grants of which nothing may be written.
+    pub(super) fn overruled(&self) -> impl Iterator<Item = &PathBuf> {
+        let for_writing = self.grants.paths.iter().filter(|(_, writable)| **writable).map(|(path, _)| path);
+        for_writing.filter(|path| self.access(path) == Some(false))
+    }
+
     /// In an earlier run, the server could have put a link there to choose its own grant.
     fn refuse_planted_links(&self) -> Result<(), Error> {
         for (written, _) in &self.aliases {
@@ -198,7 +204,14 @@ mod tests {
     fn what_is_obeyed_from_outside_a_grant_is_frozen_within_it() {
         let folder = tempfile::tempdir().unwrap();
         let home = &folder.path().canonicalize().unwrap();
-        let kept = ["dot/git", "dot/hooks/pre-push", "repo/.claude/settings.json", "repo/scripts/check"];
+        let kept = [
+            "dot/git",
+            "dot/hooks/pre-push",
+            "repo/.claude/settings.json",
+            "repo/scripts/check",
+            "repo/.claude/hooks/stop",
+            "repo/scripts/skill",
+        ];
         let others = ["dot/notes", "one.txt", "repo/.git/hooks/sample", ".config/git/ignore"];
         for file in kept.iter().chain(&others).map(|file| home.join(file)) {
             fs::create_dir_all(file.parent().unwrap()).unwrap();
@@ -206,12 +219,15 @@ mod tests {
         }
         symlink("../../dot/git", home.join(".config/git/config")).unwrap();
         symlink("../../scripts/check", home.join("repo/.git/hooks/pre-commit")).unwrap();
-        fs::write(home.join("repo/.git/config"), "[core]\nhooksPath = ~/dot/hooks\n").unwrap();
+        symlink("../../scripts/skill", home.join("repo/.claude/hooks/linked")).unwrap();
+        fs::write(home.join("repo/.git/config"), "[core] hooksPath = ~/dot/hooks # mine\n").unwrap();
 
         let files = "write = ['~/dot', '~/one.txt', '~/repo/.claude', '~/repo/scripts']";
         let found = granted(home, files).unwrap();
-        assert_eq!(kept.map(|file| found.access(&home.join(file))), [Some(false); 4]);
+        assert_eq!(kept.map(|file| found.access(&home.join(file))), [Some(false); 6]);
         assert_eq!(["dot/notes", "one.txt"].map(|file| found.access(&home.join(file))), [Some(true); 2]);
+        let found = granted(home, "write = ['~/repo/.claude/hooks', '~/one.txt']").unwrap();
+        assert!(found.overruled().eq([&home.join("repo/.claude/hooks")]));
         assert!(granted(home, &format!("write = [{:?}]", std::env::temp_dir())).is_err());
     }
 }

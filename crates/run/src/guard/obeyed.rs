@@ -11,8 +11,6 @@ use super::walk::{is_git_folder, links_in};
 
 /// In a repository's own folder, these choose programs for git to run.
 const GIT_FILES: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
-/// The usual places to which `core.hooksPath` points.
-const HOOK_FOLDERS: [&str; 2] = [".husky", ".githooks"];
 const SET_ID: u32 = 0o6000;
 
 /// Dotfile managers fill the home's start-up folders with links to elsewhere.
@@ -31,8 +29,7 @@ pub(super) fn at_startup(home: &Path) -> Vec<PathBuf> {
 pub(super) fn around(path: &Path, home: &Path) -> Vec<PathBuf> {
     let mut found = Vec::from_iter(is_set_id(|| path.metadata()).then(|| path.into()));
     for folder in path.ancestors().skip(1) {
-        let names = on_host::project_startup_files().chain(HOOK_FOLDERS.map(Path::new));
-        found.extend(names.map(|name| folder.join(name)));
+        found.extend(in_project(folder, |_| true));
         found.extend(in_git_folder(&folder.join(".git"), home));
     }
     found
@@ -48,15 +45,21 @@ pub(super) fn within(folder: &Path, entries: &[DirEntry], home: &Path) -> Vec<Pa
         let (name, is_folder) = (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
         // Every such name starts with a dot or a capital.
         if name.as_encoded_bytes().first().is_some_and(|first| *first == b'.' || first.is_ascii_uppercase()) {
-            let files = on_host::project_startup_files().filter(|file| file.starts_with(&name));
-            found.extend(files.map(|file| folder.join(file)));
+            found.extend(in_project(folder, |place| place.starts_with(&name)));
         }
         let is_kept_file = || name == ".git" || is_set_id(|| entry.metadata());
-        if HOOK_FOLDERS.iter().any(|it| name == *it) || !is_folder && is_kept_file() {
+        if !is_folder && is_kept_file() {
             found.push(entry.path());
         }
     }
     found
+}
+
+/// A skill or a hook is often a link to elsewhere in the project.
+fn in_project(project: &Path, is_wanted: impl Fn(&&Path) -> bool) -> Vec<PathBuf> {
+    let files = on_host::project_startup_files().filter(&is_wanted).map(|file| project.join(file));
+    let folders = on_host::project_startup_folders().filter(&is_wanted).map(|folder| project.join(folder));
+    files.chain(folders.flat_map(|folder| links_in(&folder).into_iter().chain([folder]))).collect()
 }
 
 /// Writing through a shared mapping keeps that bit.
@@ -76,10 +79,9 @@ fn in_git_folder(git: &Path, home: &Path) -> Vec<PathBuf> {
 /// The hooks and the included files that a config of git's names.
 fn named_by_git(config: &Path, home: &Path) -> Vec<PathBuf> {
     let named = |line: &str| {
-        let (key, value) = line.split_once('=')?;
-        let value = Some(value.trim().trim_matches('"')).filter(|value| !value.is_empty())?;
+        let (key, value) = on_host::git_setting(line)?;
         let value = value.strip_prefix("~/").map_or(value.into(), |rest| home.join(rest));
-        match key.trim().to_ascii_lowercase().as_str() {
+        match key.as_str() {
             "hookspath" => Some(config.parent()?.parent()?.join(value)),
             "path" => Some(config.parent()?.join(value)),
             _ => None,
