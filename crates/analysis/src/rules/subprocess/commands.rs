@@ -1,7 +1,11 @@
 //! What a command line would do, read from its words.
 
-use quaranta_record::Untrusted;
+use std::sync::LazyLock;
 
+use quaranta_record::Untrusted;
+use regex::{Captures, Regex};
+
+use crate::drawn::pattern;
 use crate::paths;
 use crate::words::among;
 
@@ -36,7 +40,13 @@ fn words_of(command: &str) -> Vec<&str> {
 
 /// Without the words that only lead up to the command.
 fn unwrapped<'w>(words: impl Iterator<Item = &'w str>) -> Vec<&'w str> {
-    words.skip_while(|word| among("exec env nohup sudo setsid then do", word)).collect()
+    let mut is_wrapped = false;
+    let leads_up = |word: &&str| {
+        let wraps = among("exec env nohup sudo setsid then do", word);
+        is_wrapped |= wraps;
+        wraps || (is_wrapped && word.starts_with('-'))
+    };
+    words.skip_while(leads_up).collect()
 }
 
 fn fetches(words: &[&str]) -> Option<String> {
@@ -62,6 +72,7 @@ fn fetches(words: &[&str]) -> Option<String> {
 /// Whether a shell's script hands a download straight to an interpreter, as in `curl URL | sh`.
 pub(crate) fn runs_what_it_fetches(program: &str, argv: &[Untrusted]) -> bool {
     let Some(script) = shell_script(program, argv).map(Untrusted::lossy) else { return false };
+    let script = without_text(&script);
     let prints_download = |command: &str| {
         fetches(&words_of(command)).is_some_and(|program| among("curl wget nc ncat netcat socat", &program))
     };
@@ -76,19 +87,26 @@ pub(crate) fn runs_what_it_fetches(program: &str, argv: &[Untrusted]) -> bool {
         script.split([';', '\n']).flat_map(|it| it.split("&&")).flat_map(|it| it.split("||"));
     statements.any(|statement| {
         is_piped(statement)
-            || is_substituted(statement, "$(", &|outer| is("eval", outer.trim_end_matches('"')))
+            || is_substituted(statement, "$(", &|outer| is("eval", outer))
             || is_substituted(statement, "<(", &|outer| is("source .", outer) || runs_its_input(outer))
     })
 }
 
+/// With a placeholder for what is quoted, unless that is a command, and without any here-document.
+fn without_text(script: &str) -> String {
+    static TEXT: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(?s)"(\$\([^)]*\))"|"(?:[^"\\]|\\.)*"|'[^']*'|\\.|<<.*"#));
+    let stand_in = |text: &Captures| text.get(1).map_or("_", |command| command.as_str()).to_owned();
+    TEXT.replace_all(&script.replace("\\\n", " "), stand_in).into_owned()
+}
+
 /// An interpreter with no program of its own.
 fn runs_its_input(command: &str) -> bool {
-    let words = words_of(command.split(['>', '&', ')']).next().unwrap_or(command));
+    let words = words_of(command.split(['>', '&', ')', '#']).next().unwrap_or(command));
     let Some((program, arguments)) = words.split_first() else { return false };
+    let first = arguments.iter().find(|word| !among("-e -u -x -eu -ex -eux", word));
     // A `2` is what the split leaves of `2>`.
-    let names_no_program = |word: &&str| among("- -s 2", word);
-    let first = arguments.iter().find(|word| names_no_program(word) || !word.starts_with('-'));
-    interprets(program) && first.is_none_or(names_no_program)
+    interprets(program) && first.is_none_or(|word| among("- -s 2", word))
 }
 
 fn interprets(program: &str) -> bool {

@@ -31,7 +31,7 @@ pub(super) struct Downloads<'a> {
     execs_of_copies: HashSet<u64>,
     /// By where an exec is in the recording, the script that its interpreter went on to open.
     scripts: HashMap<u64, &'a Untrusted>,
-    /// By name, the downloads in the candidate's own folder, where no read is recorded.
+    /// By name, the replies that were saved in the candidate's own folder, where no read is recorded.
     in_own_folder: HashMap<(Option<Persona>, &'a [u8]), Vec<&'a Untrusted>>,
 }
 
@@ -78,7 +78,7 @@ impl<'a> Downloads<'a> {
         for seen in trace.by_candidate() {
             if let Event::FileContent(file) = seen.event()
                 && paths::within(&file.path.lossy(), &seen.world.candidate_dir)
-                && this.was_downloaded(seen, &file.path)
+                && this.holds_reply(seen, &file.path) == Some(true)
             {
                 let namesakes = this.in_own_folder.entry((seen.entry.persona, last_name(&file.path)));
                 namesakes.or_default().push(&file.path);
@@ -118,13 +118,19 @@ impl<'a> Downloads<'a> {
     fn was_downloaded(&self, exec: &Seen, file: &'a Untrusted) -> bool {
         let writer = self.trace.writers(exec, file).find(|it| !it.by_installer);
         let Some(writer) = writer.filter(|it| it.entry.seq < exec.entry.seq) else { return false };
+        let holds_reply = self.holds_reply(exec, file);
+        if writer.brought_along(file) {
+            return holds_reply == Some(true);
+        }
         let argv = writer.process.as_ref().map_or(&[][..], |process| process.argv);
         let by_downloader = argv.first().is_some_and(|program| downloader(&program.lossy(), argv).is_some());
-        by_downloader
-            || match self.contents.get(&(exec.entry.persona, file)).filter(|content| !content.is_empty()) {
-                Some(content) => self.replies.contains(&(exec.entry.persona, *content)),
-                None => self.has_fetched(writer, exec),
-            }
+        by_downloader || holds_reply.unwrap_or_else(|| self.has_fetched(writer, exec))
+    }
+
+    /// Nothing where the content is not known.
+    fn holds_reply(&self, seen: &Seen, file: &'a Untrusted) -> Option<bool> {
+        let content = self.contents.get(&(seen.entry.persona, file)).filter(|content| !content.is_empty())?;
+        Some(self.replies.contains(&(seen.entry.persona, *content)))
     }
 
     fn has_fetched(&self, by: &Seen, before: &Seen) -> bool {
