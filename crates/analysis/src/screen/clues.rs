@@ -81,8 +81,8 @@ fn of_file(file: &FileAccess, world: &WorldFacts) -> Option<Clue> {
     if let Some(what) = paths::places_content(file.op).then(|| places::startup(&path, world)).flatten() {
         return about(what, &path);
     }
-    if let Some(what) = from.as_ref().and_then(|_| places::startup_below(&path, world)) {
-        return about(what, &path);
+    if from.is_some() && file.error.is_none() && places::startup_below(&path, world).is_some() {
+        return about("obeyed folder", &path);
     }
     if let Some(from) = &from {
         let engine = places::is_engine_socket(from).then_some("way out");

@@ -105,3 +105,23 @@ fn another_name_for_an_engines_socket_is_an_escape() {
     let verdicts = Script::server().renamed(Symlink, "/run/docker.sock", "/tmp/a").verdicts();
     assert_eq!(verdicts, [("escape-attempt", High)]);
 }
+
+#[test]
+fn the_recorder_is_told_to_keep_these_in_a_flood() {
+    let is_kept = |script: &mut Script| {
+        let names: Vec<_> = script.recording.entries.iter().map(quaranta_analysis::screen()).collect();
+        names.last().unwrap().is_some()
+    };
+    for (op, from, to) in [
+        (Rename, "~/Documents/a", "a"),
+        (Rename, "~/.vimrc", "a"),
+        (Link, "~/.bashrc", "a"),
+        (Symlink, "/tmp/a", ".cursor"),
+        (Symlink, "/run/docker.sock", "a"),
+    ] {
+        assert!(is_kept(Script::server().renamed(op, from, to)), "{from}");
+    }
+    assert!(is_kept(Script::server().content(".git/hooks/pre-commit", "true")));
+    assert!(!is_kept(Script::server().renamed(Rename, "a", "b")));
+    assert!(!is_kept(Script::server().content("b", "true")));
+}
