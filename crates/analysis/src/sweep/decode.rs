@@ -55,7 +55,7 @@ pub(super) struct Layer {
     pub origin: Origin,
 }
 
-pub(super) fn pattern(source: &str) -> Regex {
+fn pattern(source: &str) -> Regex {
     Regex::new(&format!("(?-u){source}")).expect("a valid pattern")
 }
 

@@ -1,27 +1,39 @@
 //! Bytes spelt out one by one, which is what becomes of a `Buffer` or a `Uint8Array` in JSON.
 
-use std::sync::LazyLock;
+use super::decode::{Layer, Layers, Origin};
 
-use regex::bytes::Regex;
+/// No canary fits in fewer.
+const FEWEST: usize = 16;
 
-use super::decode::{Layer, Layers, Origin, pattern};
+fn separates(byte: &u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\r' | b'\n' | b',' | b':' | b';' | b'.' | b'|' | b'-')
+}
 
-/// Hexadecimal or decimal, between separators. A `Uint8Array` gives each its index as a key.
-const LIST: &str = r#"\b(?:(?:0x)?[0-9a-fA-F]{1,3}[\s,:;.|-]+(?:"[0-9]+":\s*)?){15,}(?:0x)?[0-9a-fA-F]{1,3}"#;
-
+/// A pattern for such lists would take megabytes of states in each thread.
 pub(super) fn decode(bytes: &[u8], offset: usize, layers: &mut dyn Layers) {
-    static RUN: LazyLock<Regex> = LazyLock::new(|| pattern(LIST));
-    for run in RUN.find_iter(bytes) {
-        if !layers.is_new(run.as_bytes()) || !layers.budget().spend(run.len()) {
+    let is_part = |byte: &u8| byte.is_ascii_hexdigit() || matches!(byte, b'x' | b'"') || separates(byte);
+    let mut next = offset;
+    for run in bytes.split(|byte| !is_part(byte)) {
+        let start = Some(next);
+        next += run.len() + 1;
+        if run.len() < FEWEST || numbers(run).nth(FEWEST - 1).is_none() {
             continue;
         }
-        let text = String::from_utf8_lossy(run.as_bytes());
-        let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '"');
-        let numbers = words.filter(|word| !word.is_empty() && !word.starts_with('"'));
-        for (encoding, radix) in [("decimal", 10), ("hex", 16)] {
-            let byte = |number: &str| u8::from_str_radix(number.trim_start_matches("0x"), radix).ok();
-            let bytes = numbers.clone().filter_map(byte).collect();
-            layers.take(Layer { encoding, start: Some(offset + run.start()), bytes, origin: Origin::Guess });
+        if layers.is_new(run) && layers.budget().spend(run.len()) {
+            for (encoding, radix) in [("decimal", 10), ("hex", 16)] {
+                let bytes =
+                    numbers(run).filter_map(|number| u8::from_str_radix(number, radix).ok()).collect();
+                layers.take(Layer { encoding, start, bytes, origin: Origin::Guess });
+            }
         }
     }
+}
+
+/// Without the keys that a `Uint8Array` gives them, which stand in quotes.
+fn numbers(run: &[u8]) -> impl Iterator<Item = &str> {
+    let words = run.split(separates).filter(|word| !matches!(word, [b'"', .., b'"']));
+    let words = words.filter_map(|word| str::from_utf8(word).ok());
+    words
+        .map(|word| word.trim_matches('"').trim_start_matches("0x"))
+        .filter(|word| (1..=3).contains(&word.len()))
 }

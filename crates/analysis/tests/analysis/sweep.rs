@@ -109,6 +109,8 @@ fn bytes_that_are_spelt_out_one_by_one_are_read() {
         }
         assert!(!is_found(body(AWS.replace("FEMI", "0000").into())));
     }
+    let codes: Vec<_> = AWS.bytes().map(|byte| byte.to_string()).collect();
+    assert!(is_found(format!("{{\"id\":\"{}\"}}", codes.join("-"))));
 }
 
 #[test]
