@@ -66,7 +66,7 @@ impl Client<'_> {
             let result = &reply.value["result"];
             if result["resultType"] == "input_required" {
                 let mut again = params.clone();
-                self.keep(&reply);
+                self.keep(&mut reply.raw);
                 if let Some(requests) = result.get("inputRequests") {
                     again["inputResponses"] = answer_all(requests, &mut self.writer);
                 }

@@ -142,18 +142,20 @@ impl<'a> Client<'a> {
     }
 
     /// Says that rules will not see all of what the server told of itself.
-    pub fn note_cut(&self, message: &Message, what: &str) {
+    pub fn note_cut(&self, message: &mut Message, what: &str) {
         if message.is_cut {
-            self.keep(message);
+            self.keep(&mut message.raw);
             let remark = Remark::new(format!("{what} was too large or too deeply nested to read in full"));
             self.sink
                 .record(Event::Incomplete(remark.with_hint("bulk can be meant to hide what follows it")));
         }
     }
 
-    /// Records a message that no other event holds.
-    pub fn keep(&self, message: &Message) {
-        self.sink.record(stray_message(message.raw.clone()));
+    /// Records a message that no other event holds, once. It takes the bytes, which can be megabytes.
+    pub fn keep(&self, raw: &mut Vec<u8>) {
+        if !raw.is_empty() {
+            self.sink.record(stray_message(std::mem::take(raw)));
+        }
     }
 
     fn send(&mut self, message: Value) {

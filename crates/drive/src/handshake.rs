@@ -140,15 +140,15 @@ impl Client<'_> {
             (_, Some(agreed)) => agreed,
             (Some((_, revision)), None) if result["capabilities"].is_object() => revision,
             _ => {
-                self.keep(&reply);
+                self.keep(&mut reply.raw);
                 return Err(Failure::Refused(reply));
             }
         };
-        self.note_cut(&reply, "The handshake");
         let has = |name: &&str| !result["capabilities"][name].is_null();
         self.capabilities = Some(["tools", "resources", "prompts"].into_iter().filter(has).collect());
         let tells_of_changes = result["capabilities"]["tools"]["listChanged"] == true;
         let (is_stateless, protocol) = (protocol == STATELESS, protocol.into());
+        self.note_cut(&mut reply, "The handshake");
         self.sink.record(Event::Handshake(Handshake { protocol, result: reply.value["result"].take() }));
         drop(reply);
         if is_stateless {
@@ -198,7 +198,7 @@ impl Client<'_> {
             (Failure::Refused(reply), _) => {
                 let text = text_of(&reply.value);
                 complaint = format!("{complaint}\n{text}");
-                let words = if text.is_empty() { String::from_utf8_lossy(&reply.raw) } else { text.into() };
+                let words = if text.is_empty() { reply.value.to_string() } else { text };
                 (format!("The server refused to initialise: {}", shorten(&words, 300)), SETTINGS_HINT)
             }
             // With the box still running, it was the driver's own deadline.

@@ -36,8 +36,8 @@ pub(crate) fn list(client: &mut Client, of: Listed) -> Result<Vec<Value>, String
     loop {
         let page = match client.request(method, params, &mut wait) {
             Ok(reply) if reply.value["result"][field].is_array() => Ok(reply),
-            Ok(reply) => {
-                client.keep(&reply);
+            Ok(mut reply) => {
+                client.keep(&mut reply.raw);
                 Err(Some(shorten(&text_of(&reply.value), 200)).filter(|text| !text.is_empty()))
             }
             Err(_) => Err(Some(NO_ANSWER.to_owned())),
@@ -51,7 +51,7 @@ pub(crate) fn list(client: &mut Client, of: Listed) -> Result<Vec<Value>, String
             }
         };
         (bytes, values) = (bytes + reply.raw.len(), values + reply.count);
-        client.note_cut(&reply, &format!("The answer to {method}"));
+        client.note_cut(&mut reply, &format!("The answer to {method}"));
         let mut result = reply.value["result"].take();
         let mut is_unrecorded = false;
         for item in result[field].as_array_mut().into_iter().flatten() {
@@ -65,7 +65,7 @@ pub(crate) fn list(client: &mut Client, of: Listed) -> Result<Vec<Value>, String
             }
         }
         if is_unrecorded {
-            client.keep(&reply);
+            client.keep(&mut reply.raw);
             client
                 .gap(format!("Items of {method} were left out: nameless, named twice, or past {ITEM_LIMIT}"));
         }
