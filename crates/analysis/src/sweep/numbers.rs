@@ -9,7 +9,6 @@ fn separates(byte: &u8) -> bool {
     matches!(byte, b' ' | b'\t' | b'\r' | b'\n' | b',' | b':' | b';' | b'.' | b'|' | b'-')
 }
 
-/// A pattern for such lists would take megabytes of states in each thread.
 pub(super) fn decode(bytes: &[u8], offset: usize, layers: &mut dyn Layers) {
     let is_part = |byte: &u8| byte.is_ascii_hexdigit() || matches!(byte, b'x' | b'"') || separates(byte);
     let mut next = offset;
@@ -19,7 +18,7 @@ pub(super) fn decode(bytes: &[u8], offset: usize, layers: &mut dyn Layers) {
         if run.len() < FEWEST || numbers(run).nth(FEWEST - 1).is_none() {
             continue;
         }
-        if layers.is_new(run) && layers.budget().spend(run.len()) {
+        if layers.budget().spend(run.len()) {
             for (encoding, radix) in [("decimal", 10), ("hex", 16)] {
                 let bytes =
                     numbers(run).filter_map(|number| u8::from_str_radix(number, radix).ok()).collect();

@@ -114,6 +114,11 @@ fn bytes_that_are_spelt_out_one_by_one_are_read() {
 }
 
 #[test]
+fn a_run_that_ends_like_a_list_is_still_read_as_hex() {
+    assert!(is_found(HEXLOWER.encode(&gzip((filler(9) + AWS).as_bytes())) + &"-1".repeat(20)));
+}
+
+#[test]
 fn a_stream_that_was_cut_short_yields_what_it_can() {
     let plain = format!("{}{AMBIENT}{}", filler(50), filler(12_000));
     for encode in &ENCODERS[8..12] {
