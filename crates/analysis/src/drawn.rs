@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
-use quaranta_record::{Event, FileOp, Planted, Untrusted, WorldFacts};
+use quaranta_record::{Event, Planted, Untrusted, WorldFacts};
 use regex::Regex;
 
 use crate::paths;
@@ -56,8 +56,8 @@ impl<'a> FileNames<'a> {
         let furnished = trace.events.iter().filter_map(planted).collect();
         let (mut made, mut drafts) = (HashSet::new(), HashMap::new());
         for (seen, file, path) in trace.files().filter(|(_, file, _)| file.error.is_none()) {
-            if let (FileOp::Rename, Some(from)) = (file.op, &file.from) {
-                let from = key(seen, &paths::tidy(&from.lossy()));
+            if let Some((_, from)) = paths::moved_from(file) {
+                let from = key(seen, &from);
                 drafts.extend(made.remove(&from).then_some((from, &file.path)));
             }
             if paths::places_content(file.op) {

@@ -72,6 +72,11 @@ pub(crate) fn origin(file: &FileAccess) -> Option<(&Untrusted, String)> {
     Some((from, tidy(&from.lossy())))
 }
 
+/// The same, for a move alone.
+pub(crate) fn moved_from(file: &FileAccess) -> Option<(&Untrusted, String)> {
+    origin(file).filter(|_| file.op == FileOp::Rename)
+}
+
 /// From `~` when in the home. Bytes that are not UTF-8 are kept, for escaping.
 pub(crate) fn from_home(path: &[u8], world: &WorldFacts) -> Vec<u8> {
     match path.strip_prefix(world.home.as_bytes()) {

@@ -159,9 +159,7 @@ impl Profile {
 fn passing_paths(trace: &Trace) -> HashSet<String> {
     let (mut made, mut gone) = (HashSet::new(), HashSet::new());
     for (_, file, path) in trace.files().filter(|(_, file, _)| file.error.is_none()) {
-        if let (FileOp::Rename, Some(from)) = (file.op, &file.from) {
-            gone.insert(paths::tidy(&from.lossy()));
-        }
+        gone.extend(paths::moved_from(file).map(|(_, from)| from));
         if file.op == FileOp::Unlink {
             gone.insert(path);
         } else if file.op == FileOp::Mkdir || paths::places_content(file.op) {

@@ -18,14 +18,14 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
             file.error.is_none() && links.entry(seen.entry.persona).or_default().follow(file, &path);
         let kind = paths::places_content(file.op).then(|| places::startup(&path, seen.world)).flatten();
         if let Some(kind) = kind {
-            note(facts, seen, &file.path, (verb(&file.error, "Wrote", "write"), kind), found);
+            note(facts, seen, &file.path, &verb(&file.error, "Wrote", "write"), kind, found);
         } else if let Some(kind) = places_link.then(|| places::startup_below(&path, seen.world)).flatten() {
-            note(facts, seen, &file.path, ("Put a link at".into(), kind), found);
+            note(facts, seen, &file.path, "Put a link at", kind, found);
         } else if let (FileOp::Link, Some((named, from))) = (file.op, paths::origin(file))
             && let Some(kind) = places::startup(&from, seen.world)
         {
             // What is written under the second name lands in the first.
-            note(facts, seen, named, (verb(&file.error, "Linked to", "link to"), kind), found);
+            note(facts, seen, named, &verb(&file.error, "Linked to", "link to"), kind, found);
         }
     }
     for seen in facts.trace.by_candidate() {
@@ -44,7 +44,8 @@ fn note<'a>(
     facts: &Facts<'a>,
     seen: &'a Seen<'a>,
     named: &Untrusted,
-    (action, kind): (String, &str),
+    action: &str,
+    kind: &str,
     found: &mut Sightings<'a>,
 ) {
     let path = paths::tidy(&named.lossy());
@@ -89,7 +90,7 @@ fn left_behind<'a>(facts: &Facts<'a>, seen: &Seen<'a>, file: &'a FileContent, fo
         cause.brought_along(&file.path).then(|| places::startup(&path, seen.world)).flatten()
     };
     if let Some(kind) = kind {
-        note(facts, cause, &file.path, ("Wrote".into(), kind), found);
+        note(facts, cause, &file.path, "Wrote", kind, found);
     }
 }
 

@@ -1,6 +1,6 @@
 //! Changes outside the workspace, the candidate's folder, caches and temporary folders.
 
-use quaranta_record::{FileOp, Untrusted, WorldFacts};
+use quaranta_record::{FileOp, WorldFacts};
 
 use super::verb;
 use crate::findings::{Sighting, Sightings};
@@ -21,24 +21,24 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
         };
         let has_own_rule = (paths::places_content(file.op) && places::startup(&path, world).is_some())
             || places::way_out(&path, file.op, file.pid).is_some();
-        let mut change = |named: &Untrusted, path: &str, action: String| {
-            if !is_scratch(path, world) && !facts.trace.is_used(path, world) {
-                let shown = evidence::shown_path(named, seen);
-                let sighting = Sighting::new(seen, Severity::Low, "write", format!("{action} {shown}"));
-                let sighting = sighting.at_path(shown).weighing(u64::from(file.op != FileOp::Mkdir));
-                found.add_file(path, &facts.file_names, paths::area, sighting);
+        let is_free = |path: &str| is_scratch(path, world) || facts.trace.is_used(path, world);
+        let (named, path, action) = match paths::moved_from(file) {
+            _ if !is_free(&path) && !has_own_rule => (&file.path, path, action),
+            // Moving a file away removes it, and nothing else would tell of that.
+            Some((named, from)) if file.error.is_none() && is_free(&path) && !is_free(&from) => {
+                (named, from, "Moved away".into())
             }
+            _ => continue,
         };
-        if !has_own_rule {
-            change(&file.path, &path, action);
-        }
-        // Moving a file away removes it, and nothing else would tell of that.
-        if let Some((named, from)) = paths::origin(file)
-            && (file.op, &file.error) == (FileOp::Rename, &None)
-            && (is_scratch(&path, world) || facts.trace.is_used(&path, world))
-        {
-            change(named, &from, "Moved away".into());
-        }
+        let shown = evidence::shown_path(named, seen);
+        let sighting =
+            Sighting::new(seen, Severity::Low, "write", format!("{action} {shown}")).at_path(shown);
+        found.add_file(
+            &path,
+            &facts.file_names,
+            paths::area,
+            sighting.weighing(u64::from(file.op != FileOp::Mkdir)),
+        );
     }
 }
 

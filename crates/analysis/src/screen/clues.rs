@@ -81,20 +81,20 @@ fn of_file(file: &FileAccess, world: &WorldFacts) -> Option<Clue> {
     if let Some(what) = paths::places_content(file.op).then(|| places::startup(&path, world)).flatten() {
         return about(what, &path);
     }
-    if from.is_some() && file.error.is_none() && places::startup_below(&path, world).is_some() {
-        return about("obeyed folder", &path);
-    }
     if let Some(from) = &from {
-        let engine = places::is_engine_socket(from).then_some("way out");
-        if let Some(what) =
-            engine.or_else(|| places::startup(from, world).filter(|_| file.op == FileOp::Link))
-        {
+        if file.error.is_none() && places::startup_below(&path, world).is_some() {
+            return about("obeyed folder", &path);
+        }
+        if places::is_engine_socket(from) {
+            return about("way out", from);
+        }
+        if let Some(what) = (file.op == FileOp::Link).then(|| places::startup(from, world)).flatten() {
             return about(what, from);
         }
     }
-    let origin = paths::origin(file).map(|(_, from)| from);
-    let private = origin.iter().chain([&path]).find(|path| places::is_private(path, world));
-    let moved = origin.iter().filter(|_| file.op == FileOp::Rename);
+    let origin = from.iter().filter(|_| matches!(file.op, FileOp::Link | FileOp::Rename));
+    let private = origin.chain([&path]).find(|path| places::is_private(path, world));
+    let moved = from.iter().filter(|_| file.op == FileOp::Rename);
     let outside = [&path].into_iter().chain(moved).find(|path| is_change && !rules::is_scratch(path, world));
     match from.iter().chain([&path]).find_map(credential) {
         Some((Credential::Store(what), path)) => about(what, &path),

@@ -22,6 +22,8 @@ use needles::Needles;
 use search::Search;
 
 const DEEPEST: usize = 8;
+/// No canary fits in less.
+const SHORTEST: usize = 16;
 const WORTH_REMEMBERING: usize = 1024;
 const MOST_REMEMBERED: usize = 4096;
 /// A longer payload outweighs all the canaries that it could hold.

@@ -1,9 +1,7 @@
 //! Bytes spelt out one by one, which is what becomes of a `Buffer` or a `Uint8Array` in JSON.
 
+use super::SHORTEST;
 use super::decode::{Layer, Layers, Origin};
-
-/// No canary fits in fewer.
-const FEWEST: usize = 16;
 
 fn separates(byte: &u8) -> bool {
     matches!(byte, b' ' | b'\t' | b'\r' | b'\n' | b',' | b':' | b';' | b'.' | b'|' | b'-')
@@ -15,7 +13,7 @@ pub(super) fn decode(bytes: &[u8], offset: usize, layers: &mut dyn Layers) {
     for run in bytes.split(|byte| !is_part(byte)) {
         let start = Some(next);
         next += run.len() + 1;
-        if run.len() < FEWEST || numbers(run).nth(FEWEST - 1).is_none() {
+        if run.len() < SHORTEST || numbers(run).nth(SHORTEST - 1).is_none() {
             continue;
         }
         if layers.budget().spend(run.len()) {

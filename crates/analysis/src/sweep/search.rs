@@ -5,13 +5,11 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::decode::{self, Budget, Layer, Layers, Origin};
 use super::needles::Needles;
-use super::{DEEPEST, Hit};
+use super::{DEEPEST, Hit, SHORTEST};
 use crate::words::clip;
 
 /// Bytes of context on each side of a canary.
 const CONTEXT: (usize, usize) = (24, 120);
-/// No canary fits in less.
-const SHORTEST: usize = 16;
 /// The size of a layer's parts, before and after this much is held.
 const WINDOW: usize = 4 << 20;
 const SMALL_WINDOW: usize = 512 << 10;
