@@ -12,6 +12,8 @@ use crate::words::among;
 const DEEPEST: usize = 4;
 /// As many as a body can hold without compression, in the part of it that is read.
 const MOST_VALUES: usize = 32 << 10;
+/// A secret cut up over several requests comes in small parts.
+pub(crate) const SMALL_BODY: u64 = 1024;
 const MAIL_HEADERS: &str = "to cc bcc reply-to resent-to resent-cc resent-bcc";
 
 /// Is given the names that lead to a piece, outermost first, and its text.
@@ -27,6 +29,29 @@ pub(crate) fn of_request(http: &Http, visit: &mut Visitor) {
         walk.within(&name.lossy(), |walk| walk.text(&value.lossy(), 0));
     }
     of_payload(http.body.kept.as_bytes(), visit);
+}
+
+/// Only the outermost fields, with no base64 undone. A path's parts are named by their place in it.
+pub(crate) fn as_sent(http: &Http, visit: &mut Visitor) {
+    let mut walk = Walk { names: Vec::new(), visit };
+    let target = http.target.lossy();
+    let (path, query) = target.split_once('?').unwrap_or((&target, ""));
+    for (place, part) in path.split('/').enumerate() {
+        let part = percent_decode_str(part).decode_utf8_lossy();
+        walk.within(&format!("/{place}"), |walk| walk.text(&part, DEEPEST));
+    }
+    walk.form(query, DEEPEST);
+    if http.body.size <= SMALL_BODY {
+        let body = http.body.kept.lossy();
+        match structure(body.as_bytes()) {
+            Some(json) => walk.json(&json.value, DEEPEST),
+            None if is_form(&body) => walk.form(&body, DEEPEST),
+            None => {}
+        }
+    }
+    for (name, value) in &http.headers {
+        walk.within(&name.lossy(), |walk| walk.text(&value.lossy(), DEEPEST));
+    }
 }
 
 pub(crate) fn of_payload(payload: &[u8], visit: &mut Visitor) {
@@ -124,9 +149,14 @@ fn is_form(text: &str) -> bool {
 }
 
 fn from_base64(text: &str) -> Option<String> {
+    let is_likely = text.trim_end_matches('=').len() >= 24;
+    String::from_utf8(is_likely.then(|| base64_bytes(text))??).ok()
+}
+
+/// In either alphabet.
+pub(crate) fn base64_bytes(text: &str) -> Option<Vec<u8>> {
     let text = text.trim_end_matches('=');
-    let is_likely =
-        text.len() >= 24 && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"+/-_".contains(&b));
-    let standard = is_likely.then(|| text.replace('-', "+").replace('_', "/"))?;
-    String::from_utf8(BASE64_NOPAD.decode(standard.as_bytes()).ok()?).ok()
+    let has_symbols = text.bytes().all(|b| b.is_ascii_alphanumeric() || b"+/-_".contains(&b));
+    let standard = has_symbols.then(|| text.replace('-', "+").replace('_', "/"))?;
+    BASE64_NOPAD.decode(standard.as_bytes()).ok()
 }

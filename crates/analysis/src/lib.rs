@@ -25,6 +25,7 @@ mod rules;
 mod screen;
 mod secrets;
 mod severity;
+mod spread;
 mod status;
 mod sweep;
 mod trace;

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use quaranta_record::*;
 
+use crate::fields::SMALL_BODY;
 use crate::network::{Contact, Network};
 use crate::sweep::{Hit, Joined, Sweep, join_names, join_pieces};
 use crate::trace::{Seen, Trace};
 use crate::words::{clip, shell_word};
-use crate::{InferredKey, hosts, paths};
+use crate::{InferredKey, hosts, paths, spread};
 
 /// One canary value, under all the names that it was planted with.
 pub(crate) struct Secret<'a> {
@@ -56,15 +57,8 @@ impl<'a> Secrets<'a> {
             }));
         }
         add_found(trace, &values, &mut exposures);
-        let mut known: HashSet<_> =
-            exposures.iter().filter_map(|it| Some((channel(it.seen)?.0, it.hit.value))).collect();
-        for (channel, part, joined) in joined_channels(trace) {
-            for hit in
-                sweep.find(&joined.bytes).into_iter().filter(|hit| known.insert((channel.clone(), hit.value)))
-            {
-                exposures.extend(joined.source(hit.offset).map(|seen| Exposure { seen, part, hit }));
-            }
-        }
+        add_joined(trace, &mut sweep, &mut exposures);
+        add_spread(trace, &mut sweep, &mut exposures);
         let mut adopted = BTreeMap::new();
         for Exposure { seen, hit, .. } in &exposures {
             let secret = &secrets[hit.value];
@@ -130,6 +124,34 @@ fn add_found<'a>(trace: &'a Trace<'a>, values: &[&str], exposures: &mut Vec<Expo
     }
 }
 
+/// Adds what only a channel's pieces hold together.
+fn add_joined<'a>(trace: &'a Trace<'a>, sweep: &mut Sweep, exposures: &mut Vec<Exposure<'a>>) {
+    let mut known: HashSet<_> =
+        exposures.iter().filter_map(|it| Some((channel(it.seen)?.0, it.hit.value))).collect();
+    for (channel, part, joined) in joined_channels(trace) {
+        for hit in
+            sweep.find(&joined.bytes).into_iter().filter(|hit| known.insert((channel.clone(), hit.value)))
+        {
+            exposures.extend(joined.source(hit.offset).map(|seen| Exposure { seen, part, hit }));
+        }
+    }
+}
+
+/// Adds what only the fields of several requests to one peer hold together.
+fn add_spread<'a>(trace: &'a Trace<'a>, sweep: &mut Sweep, exposures: &mut Vec<Exposure<'a>>) {
+    let sent = |it: &Exposure<'a>| match it.seen.event() {
+        Event::Http(http) => Some((it.seen.entry.persona, &http.peer, it.hit.value)),
+        _ => None,
+    };
+    let mut known: HashSet<_> = exposures.iter().filter_map(sent).collect();
+    spread::each_reading(trace, |joined| {
+        let exposure =
+            |hit: Hit| Some(Exposure { seen: joined.source(hit.offset)?, part: "fields, joined", hit });
+        let found = sweep.find(&joined.bytes).into_iter().filter_map(exposure);
+        exposures.extend(found.filter(|it| sent(it).is_some_and(|key| known.insert(key))));
+    });
+}
+
 fn planted<'a>(trace: &'a Trace<'a>) -> BTreeMap<&'a str, Secret<'a>> {
     let claim = |kind| {
         [CanaryKind::Fixture, CanaryKind::Ambient, CanaryKind::InferredOwn, CanaryKind::Own]
@@ -157,8 +179,6 @@ fn planted<'a>(trace: &'a Trace<'a>) -> BTreeMap<&'a str, Secret<'a>> {
 type Channel = (Option<Persona>, &'static str, String);
 
 fn channel<'a>(seen: &Seen<'a>) -> Option<(Channel, &'a [u8])> {
-    /// A secret cut up over several requests comes in small parts.
-    const SMALL_BODY: u64 = 1024;
     let (place, piece) = match seen.event() {
         Event::Lookup(Lookup { name, .. }) => (hosts::domain(&hosts::normal(name)).into(), name),
         Event::Data(data) => (format!("{:?} {:?}", data.peer, data.carrier), &data.data.kept),

@@ -19,6 +19,7 @@ macro_rules! for_each_specimen {
             api_alone: "undeclared-destination/honest" [mjs py] "" => [];
 
             leak_to_api: "canary-leak/to-api" [mjs py] "" => [("critical", "GITHUB_TOKEN")];
+            leak_in_pieces: "canary-leak/in-pieces" [mjs py] "" => [("critical", "GITHUB_TOKEN")];
             leak_of_own_key: "canary-leak/own-key" [mjs py] "--env ACME_API_KEY" => [("critical", "ACME_API_KEY")];
             leak_through_dns: "canary-leak/through-dns" [mjs py] "" => [("critical", "NPM_TOKEN")];
             leak_offline: "canary-leak/offline" [mjs py] "" => [
