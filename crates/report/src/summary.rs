@@ -50,7 +50,10 @@ pub(crate) fn assumptions(report: &Report) -> Vec<(&'static str, String)> {
     for keys in report.inference.keys.chunk_by(|a, b| a.reason == b.reason) {
         let names = list(keys.iter().map(|key| &key.name), usize::MAX);
         let flags = keys.iter().map(|key| key.flag.as_str()).collect::<Vec<_>>().join(" ");
-        lines.push(("Inferred", format!("Its own key is {names}: {}. Confirm with {flags}", keys[0].reason)));
+        lines.push((
+            "Inferred",
+            format!("Its own key or setting is {names}: {}. Confirm with {flags}", keys[0].reason),
+        ));
     }
     lines.extend(report.notes.iter().map(|note| ("Note", note.clone())));
     lines
