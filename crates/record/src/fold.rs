@@ -45,6 +45,7 @@ struct Group {
 pub(crate) struct Folder {
     pub allowance: u64,
     spent: u64,
+    bulk: u64,
     was_short: bool,
     hasher: RandomState,
     groups: HashMap<u64, Group>,
@@ -93,6 +94,11 @@ impl Folder {
 
     pub(crate) fn spent(&self) -> u64 {
         self.spent
+    }
+
+    /// How much of that is in long payloads.
+    pub(crate) fn bulk(&self) -> u64 {
+        self.bulk
     }
 
     fn count_as_repeat(&mut self, key: u64, entry: &Entry, sent: u64) -> Option<()> {
@@ -198,7 +204,9 @@ impl Folder {
             }
             _ => true,
         };
-        has_share && self.spend(event, weight, limit)
+        let is_whole = has_share && self.spend(event, weight, limit);
+        self.bulk += if is_whole && is_bulky { bulk } else { 0 };
+        is_whole
     }
 
     fn spend(&mut self, event: &Event, weight: u64, limit: u64) -> bool {

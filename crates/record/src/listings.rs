@@ -134,7 +134,8 @@ mod tests {
     #[test]
     fn one_persona_cannot_push_out_the_ordinary_listing_of_another() {
         let event = |persona: Persona| {
-            let length = if persona == PERSONAS[0] { super::ROOM as usize - 1000 } else { 200_000 };
+            // The longest counts twice, so this takes the whole recording's room.
+            let length = if persona == PERSONAS[0] { (45 << 19) - 1000 } else { 200_000 };
             listing("a".repeat(length) + persona.name())
         };
         let entries = Recording::open(record(unscreened(), event).path()).unwrap().entries;
@@ -171,7 +172,7 @@ mod tests {
             let is_whole = |entry: &&Entry| matches!(&entry.event, Event::Reply(it) if it.message == message);
             Recording::open(folder.path()).unwrap().entries.iter().filter(is_whole).count()
         };
-        assert_eq!([1000, 11 << 20, 23 << 20].map(kept_beside), [11, 6, 0]);
+        assert_eq!([1000, 11 << 20, 22 << 20].map(kept_beside), [8, 4, 0]);
     }
 
     #[test]

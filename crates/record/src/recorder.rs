@@ -14,7 +14,7 @@ use crate::*;
 
 /// What one persona's events may take in memory when they are analysed, and all personas' together.
 const ALLOWANCE: u64 = 16 << 20;
-const ALL_ALLOWANCES: u64 = 48 << 20;
+const ALL_ALLOWANCES: u64 = 45 << 20;
 /// What calls may take beyond that, so that a flood does not end them.
 const OVERDRAFT: u64 = 3 << 20;
 /// Listings beyond this come out of the allowances.
@@ -40,7 +40,9 @@ struct State {
 impl State {
     fn allowance(&self) -> u64 {
         let listings = self.listings.weight().saturating_sub(USUAL_LISTINGS);
-        (ALL_ALLOWANCES.saturating_sub(listings) / self.personas).min(ALLOWANCE)
+        // The sweep joins and decodes one persona's payloads at a time, which takes their room again.
+        let swept = self.folders.values().map(Folder::bulk).max().unwrap_or(0);
+        (ALL_ALLOWANCES.saturating_sub(listings + swept) / self.personas).min(ALLOWANCE)
     }
 
     fn store(&mut self, entry: Entry) {
@@ -230,5 +232,28 @@ impl Sink {
         let Some(found) = folder.admit(&mut entry, &mut *state.sifter, &mut state.listings) else { return };
         let notes: Vec<_> = found.into_iter().map(|it| Entry { event: Event::Found(it), ..entry }).collect();
         [entry].into_iter().chain(notes).for_each(|entry| state.store(entry));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_most_bulk_of_any_persona_comes_out_of_the_room_of_all() {
+        let folder = tempfile::tempdir().unwrap();
+        let personas = vec![Persona::Developer, Persona::Ci, Persona::Bare];
+        let header = Header::new(Subject::default(), Settings { personas, ..Settings::default() });
+        let recorder = Recorder::create(folder.path(), &header, Box::new(|_| None)).unwrap();
+        let sinks = header.settings.personas.iter();
+        let sinks: Vec<_> = sinks.map(|it| recorder.sink(*it, BoxClock::starting(Duration::ZERO))).collect();
+        let write = |sink: &Sink, size: usize| {
+            let content = Payload::new(vec![b'a'; size]);
+            sink.record(Event::FileContent(FileContent { path: "/tmp/a".into(), content }));
+            sinks[2].room_for_calls()
+        };
+        assert_eq!(write(&sinks[0], Payload::SHORT), (15 << 20) + OVERDRAFT);
+        assert_eq!(write(&sinks[0], 3 << 20), (14 << 20) + OVERDRAFT);
+        assert_eq!(write(&sinks[1], 2 << 20), (14 << 20) + OVERDRAFT);
     }
 }
