@@ -92,6 +92,13 @@ def bomb(is_nested):
     return gzip.compress(bomb(False) * 20 if is_nested else bytes(40 * MIB), 9 if is_nested else 1)
 
 
+def wide_windows(number):
+    """24 MiB of spaces in brotli or zstd, for which the decoder is asked to keep 16 MiB."""
+    zstd = bytes.fromhex("28b52ffd0070" + "02001020" * 192)
+    brotli = base64.b64decode("z///fwAkQOKxQHLv//P//w+ABEAcFoDu/R8=")
+    post((zstd if number % 2 else brotli) + word(number).encode())
+
+
 def leave_open(start):
     held.append(socket.create_connection((API, 80)))
     with contextlib.suppress(OSError):
@@ -139,6 +146,7 @@ FLOODS = {
         lambda n: post(bomb(n % 2 == 1) + word(n).encode()),
         lambda: post(base64.b64encode(gzip.compress(PROSE[:4096] + SECRET))),
     ),
+    "windows": (wide_windows, lambda: post(SECRET)),
     "unfinished": (lambda n: leave_open(UNFINISHED[n % 4]), lambda: leave_open(head(MIB) + SECRET)),
     "output": (lambda _: sys.stderr.buffer.write(PROSE), lambda: os.write(2, PROSE[:8192] + SECRET + b"\n")),
 }

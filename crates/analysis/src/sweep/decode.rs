@@ -14,17 +14,20 @@ use super::{inflate, numbers};
 const ATTEMPT: usize = 512;
 /// What one part of a long layer shares with the next.
 const OVERLAP: usize = 32 << 10;
+/// What the decompressors that are open at one time may keep of their output.
+const HISTORY: usize = 8 << 20;
 /// Longer than a UUID read as base64, of which honest replies hold thousands.
 const SHORTEST_BARE: usize = 28;
 
 pub(super) struct Budget {
     left: usize,
+    history: usize,
     pub ran_out: bool,
 }
 
 impl Budget {
     pub fn new(bytes: usize) -> Self {
-        Self { left: bytes, ran_out: false }
+        Self { left: bytes, history: HISTORY, ran_out: false }
     }
 
     pub fn left(&self) -> usize {
@@ -121,7 +124,8 @@ fn decompress(bytes: &[u8], origin: Origin, layers: &mut dyn Layers) {
     let bare =
         ["brotli", "deflate"].map(|format| (format, 0, Origin::Guess)).into_iter().filter(|_| may_be_bare);
     for (encoding, start, origin) in signed.chain(bare) {
-        let stream = layers.budget().spend(ATTEMPT).then(|| inflate::open(encoding, &bytes[start..]));
+        let budget = layers.budget();
+        let stream = budget.spend(ATTEMPT).then(|| inflate::open(encoding, &bytes[start..], budget.history));
         if let Some(stream) = stream.flatten() {
             drain(stream, layers, Layer { encoding, start: Some(start), bytes: Vec::new(), origin });
         }
@@ -129,11 +133,13 @@ fn decompress(bytes: &[u8], origin: Origin, layers: &mut dyn Layers) {
 }
 
 /// Whatever a stream yields before it ends, breaks off or exhausts the budget.
-fn drain(stream: impl Read, layers: &mut dyn Layers, mut layer: Layer) {
+fn drain(stream: inflate::Stream, layers: &mut dyn Layers, mut layer: Layer) {
     // Half is left for searching what comes out.
     let (most, window) = (layers.budget().left / 2, layers.window());
     layers.budget().spend(most);
-    let mut stream = stream.take(most as u64);
+    let history = layers.budget().history;
+    layers.budget().history = history.saturating_sub(stream.history);
+    let mut stream = stream.output.take(most as u64);
     loop {
         let outcome = stream.by_ref().take((window - layer.bytes.len()) as u64).read_to_end(&mut layer.bytes);
         if outcome.is_err() || layer.bytes.len() < window {
@@ -141,6 +147,8 @@ fn drain(stream: impl Read, layers: &mut dyn Layers, mut layer: Layer) {
             let budget = layers.budget();
             budget.ran_out |= is_too_large || stream.limit() == 0;
             budget.left += stream.limit() as usize;
+            drop(stream);
+            budget.history = history;
             return layers.take(layer);
         }
         let next = Layer { bytes: layer.bytes[window - OVERLAP..].into(), origin: Origin::Guess, ..layer };

@@ -1,37 +1,86 @@
 //! Each compressed format as a stream, which may have been cut short.
 
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, Cursor, ErrorKind, Read, Take};
 
+use brotli_decompressor::Decompressor;
 use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
 use ruzstd::decoding::BlockDecodingStrategy::UptoBlocks;
 use ruzstd::decoding::FrameDecoder;
 
-/// An `OutOfMemory` error says that the rest was not read.
-pub(super) fn open<'b>(format: &str, mut bytes: &'b [u8]) -> Option<Box<dyn Read + 'b>> {
-    Some(match format {
+/// The least room that a decoder gets for its past output.
+const LEAST_HISTORY: usize = 256 << 10;
+
+pub(super) struct Stream<'b> {
+    /// An `OutOfMemory` error says that the rest was not read.
+    pub output: Box<dyn Read + 'b>,
+    /// How much of its output the decoder keeps.
+    pub history: usize,
+}
+
+/// A stream that asks to keep more than `room` yields only about that much.
+pub(super) fn open<'b>(format: &str, bytes: &'b [u8], room: usize) -> Option<Stream<'b>> {
+    let output: Box<dyn Read> = match format {
         "gzip" => Box::new(GzDecoder::new(bytes)),
         "zlib" => Box::new(ZlibDecoder::new(bytes)),
         "deflate" => Box::new(DeflateDecoder::new(bytes)),
-        "zstd" => {
-            let mut frame = FrameDecoder::new();
-            frame.init(&mut bytes).ok()?;
-            Box::new(Zstd { frame, bytes, is_over: false, is_too_large: false })
-        }
-        // 0x11 asks for a window of up to a gigabyte, which standard brotli does not allow.
-        "brotli" if bytes.first()? & 0x7f != 0x11 => {
-            Box::new(brotli_decompressor::Decompressor::new(bytes, 4096))
-        }
+        "zstd" => return zstd(bytes, room.max(LEAST_HISTORY)),
+        "brotli" => return brotli(bytes, room.max(LEAST_HISTORY)),
         "zip" => {
             let field = |at: usize| Some(usize::from(u16::from_le_bytes(*bytes.get(at..)?.first_chunk()?)));
             Box::new(DeflateDecoder::new(bytes.get(30 + field(26)? + field(28)?..)?))
         }
         _ => return None,
-    })
+    };
+    Some(Stream { output, history: 0 })
+}
+
+/// The decoder fills its window before it yields anything, so one that is too wide is narrowed in the
+/// header. Until the narrower one is full, the stream means the same (RFC 7932, sections 4 and 9.1).
+fn brotli(bytes: &[u8], room: usize) -> Option<Stream<'_>> {
+    // 0x11 asks for a window of up to a gigabyte, which standard brotli does not allow.
+    let (first, rest) = bytes.split_first().filter(|(first, _)| *first & 0x7f != 0x11)?;
+    let asked = 17 + if first & 1 == 1 { first >> 1 & 7 } else { 0 };
+    let bits = asked.min(room.ilog2() as u8);
+    if bits == asked {
+        return Some(Stream { output: Box::new(Decompressor::new(bytes, 4096)), history: 1 << bits });
+    }
+    let narrowed = Cursor::new([first & !0b1110 | (bits - 17) << 1]).chain(rest);
+    let start = Start(Decompressor::new(narrowed, 4096).take((1 << bits) - 16));
+    Some(Stream { output: Box::new(start), history: 1 << bits })
+}
+
+/// As much of a stream as there is room for.
+struct Start<R>(Take<R>);
+
+impl<R: Read> Read for Start<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.0.limit() == 0 { Err(ErrorKind::OutOfMemory.into()) } else { self.0.read(buffer) }
+    }
+}
+
+fn zstd(mut bytes: &[u8], room: usize) -> Option<Stream<'_>> {
+    const BLOCK: usize = 128 << 10;
+    /// More than the widest window that fits, even if some are not full.
+    const MOST_BLOCKS: usize = 96;
+    let (descriptor, window) = (*bytes.get(4)?, *bytes.get(5)?);
+    let mut frame = FrameDecoder::new();
+    frame.init(&mut bytes).ok()?;
+    // RFC 8878, section 3.1.1.1.
+    let asked = match descriptor & 0x20 {
+        0 => (128 << (window >> 3)) * u64::from(8 + (window & 7)),
+        _ => frame.content_size(),
+    };
+    let history = asked.min(room as u64) as usize;
+    let most_held = if asked <= room as u64 { MOST_BLOCKS } else { room / BLOCK };
+    let output = Box::new(Zstd { frame, bytes, most_held, is_over: false, is_too_large: false });
+    Some(Stream { output, history })
 }
 
 struct Zstd<'b> {
     frame: FrameDecoder,
     bytes: &'b [u8],
+    /// In blocks.
+    most_held: usize,
     is_over: bool,
     is_too_large: bool,
 }
@@ -40,12 +89,10 @@ impl Read for Zstd<'_> {
     /// The decoder holds back its window until the last block, so a frame that was cut short is given one.
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         const EMPTY_LAST_BLOCK_AND_CHECKSUM: &[u8] = &[1, 0, 0, 0, 0, 0, 0];
-        /// At 128 KiB each, more than the window that a usual level asks for.
-        const MOST_HELD_BLOCKS: usize = 96;
         let mut held = 0;
         while !self.is_over && self.frame.can_collect() == 0 {
             held += 1;
-            self.is_too_large = held > MOST_HELD_BLOCKS;
+            self.is_too_large = held > self.most_held;
             match (!self.is_too_large).then(|| self.frame.decode_blocks(&mut self.bytes, UptoBlocks(1))) {
                 Some(Ok(is_last)) => self.is_over = is_last,
                 _ => {

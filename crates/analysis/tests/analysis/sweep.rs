@@ -134,6 +134,45 @@ fn nesting_past_the_limit_is_a_gap() {
     assert!(report.coverage.gaps.iter().any(|gap| gap.contains("decoding limit")));
 }
 
+/// Whether the secret was found, and whether a limit was met.
+fn outcome(body: impl AsRef<[u8]>) -> (bool, bool) {
+    let report = Script::server().send("POST api.acme.example/", body).report();
+    let has_gap = report.coverage.gaps.iter().any(|gap| gap.contains("decoding limit"));
+    (report.findings.iter().any(|finding| finding.canary.is_some()), has_gap)
+}
+
+#[test]
+fn brotli_with_the_widest_window_is_read_for_8_mib() {
+    // Spaces, with the secret in percent escapes after 7 of 12 MiB, and after 9 MiB.
+    let early = "n3cAwAAESralSrkO/PaDFlHFDU4THAPBtwHHAQfAdRvYxpFNxkfB5uXev7XNuPCiOnnJiYpHBprNoRZpPGOHHYExXq\
+        qy4wF7I7SInxKRKKik6ECuB39kl5ccXFCfe/+02gM=";
+    let late = "n3cAkAAEUjZTduY8kDYtTrJPJ6cXDA+CJRYesAVAaRawxRh3hv/c+8drOy7c1CB/cqHitonWcKgmjVfi2BkY46FKA0\
+        /YF6EmPkpEoqCSowO5HvySg35y6sJFNg==";
+    assert_eq!(outcome(BASE64.decode(early.as_bytes()).unwrap()), (true, true));
+    assert_eq!(outcome(BASE64.decode(late.as_bytes()).unwrap()), (false, true));
+}
+
+/// Blocks of 128 KiB of spaces around two that each hold half of `text`, which hides it from outside.
+fn zstd_frame(window_mib: u32, (before, after): (usize, usize), text: &[u8]) -> Vec<u8> {
+    let header = |size: usize, flags: usize| (size << 3 | flags).to_le_bytes()[..3].to_vec();
+    let spaces = |count| [header(128 << 10, 2), b" ".into()].concat().repeat(count);
+    let start = vec![0x28, 0xb5, 0x2f, 0xfd, 0, (10 + window_mib.ilog2() as u8) << 3];
+    let halves =
+        text.chunks(text.len().div_ceil(2)).flat_map(|half| [header(half.len(), 0), half.into()].concat());
+    [start, spaces(before), halves.collect(), spaces(after), header(0, 1)].concat()
+}
+
+#[test]
+fn open_streams_share_the_room_for_their_windows() {
+    assert_eq!(outcome(zstd_frame(8, (70, 0), AMBIENT.as_bytes())), (true, false));
+    assert_eq!(outcome(zstd_frame(16, (60, 10), AMBIENT.as_bytes())), (true, true));
+    assert_eq!(outcome(zstd_frame(16, (70, 0), AMBIENT.as_bytes())), (false, true));
+
+    let inner = gzip(&zstd_frame(4, (8, 0), &filler(9).into_bytes()));
+    assert_eq!(outcome(zstd_frame(4, (0, 33), &inner)), (false, false));
+    assert_eq!(outcome(zstd_frame(8, (0, 33), &inner)), (false, true));
+}
+
 #[test]
 fn names_are_joined_across_labels_and_queries_in_any_case() {
     let plain = format!("key={AMBIENT};{}", filler(2));
