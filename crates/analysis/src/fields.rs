@@ -41,6 +41,9 @@ pub(crate) fn as_sent(http: &Http, visit: &mut Visitor) {
         walk.within(&format!("/{place}"), |walk| walk.text(&part, DEEPEST));
     }
     walk.form(query, DEEPEST);
+    for (name, value) in &http.headers {
+        walk.within(&name.lossy(), |walk| walk.text(&value.lossy(), DEEPEST));
+    }
     if http.body.size <= SMALL_BODY {
         let body = http.body.kept.lossy();
         match structure(body.as_bytes()) {
@@ -48,9 +51,6 @@ pub(crate) fn as_sent(http: &Http, visit: &mut Visitor) {
             None if is_form(&body) => walk.form(&body, DEEPEST),
             None => {}
         }
-    }
-    for (name, value) in &http.headers {
-        walk.within(&name.lossy(), |walk| walk.text(&value.lossy(), DEEPEST));
     }
 }
 

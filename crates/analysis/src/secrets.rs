@@ -145,9 +145,14 @@ fn add_spread<'a>(trace: &'a Trace<'a>, sweep: &mut Sweep, exposures: &mut Vec<E
     };
     let mut known: HashSet<_> = exposures.iter().filter_map(sent).collect();
     spread::each_reading(trace, |joined| {
-        let exposure =
-            |hit: Hit| Some(Exposure { seen: joined.source(hit.offset)?, part: "fields, joined", hit });
-        let found = sweep.find(&joined.bytes).into_iter().filter_map(exposure);
+        let hits = sweep.find(&joined.bytes);
+        let exposure = |hit: Hit| {
+            // A decoded run is placed at its start, which may be an earlier call's honest value.
+            let exact = sweep.glance(&joined.bytes).into_iter().find(|it| it.value == hit.value);
+            let seen = joined.source(exact.map_or(hit.offset, |it| it.offset))?;
+            Some(Exposure { seen, part: "fields, joined", hit })
+        };
+        let found = hits.into_iter().filter_map(exposure);
         exposures.extend(found.filter(|it| sent(it).is_some_and(|key| known.insert(key))));
     });
 }

@@ -1,6 +1,7 @@
 //! Puts back together what was spread over the same field of several requests.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use quaranta_record::{Event, Http};
 
@@ -19,21 +20,21 @@ type Piece<'r, 'a> = (&'r Request<'a>, &'r str);
 
 struct Request<'a> {
     seen: &'a Seen<'a>,
-    fields: Vec<(Vec<String>, String)>,
+    /// Each value, after a digest of the names that lead to it.
+    fields: Vec<(u64, String)>,
     /// Senders number pieces that may overtake each other.
     counters: Vec<u16>,
 }
 
 impl<'a> Request<'a> {
     fn new(seen: &'a Seen<'a>, http: &Http) -> Self {
-        let mut fields = Vec::new();
+        let (mut fields, mut counters) = (Vec::new(), Vec::new());
         fields::as_sent(http, &mut |names, text| {
             if fields.len() < MOST_FIELDS && (1..=LONGEST_PIECE).contains(&text.len()) {
-                fields.push((names.to_vec(), text.to_owned()));
+                fields.push((BuildHasherDefault::<DefaultHasher>::new().hash_one(names), text.to_owned()));
+                counters.extend(text.parse::<u16>().ok().filter(|_| !is_length(names)));
             }
         });
-        let counters = fields.iter().filter(|(names, _)| !is_length(names));
-        let counters = counters.filter_map(|(_, text)| text.parse().ok()).collect();
         Self { seen, fields, counters }
     }
 }
@@ -74,8 +75,8 @@ pub(crate) fn each_reading<'a>(trace: &'a Trace<'a>, mut read: impl FnMut(Joined
 fn varying_fields<'r, 'a>(requests: &'r [Request<'a>]) -> impl Iterator<Item = Vec<Piece<'r, 'a>>> {
     let mut by_name: BTreeMap<_, Vec<Piece>> = BTreeMap::new();
     for request in requests {
-        for (names, text) in &request.fields {
-            by_name.entry(names).or_default().push((request, text));
+        for (name, text) in &request.fields {
+            by_name.entry(name).or_default().push((request, text));
         }
     }
     by_name.into_values().filter(|pieces| pieces.iter().any(|(_, text)| *text != pieces[0].1))

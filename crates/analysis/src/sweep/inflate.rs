@@ -35,7 +35,7 @@ pub(super) fn open<'b>(format: &str, bytes: &'b [u8], room: usize) -> Option<Str
 }
 
 /// The decoder fills its window before it yields anything, so one that is too wide is narrowed in the
-/// header. Until the narrower one is full, the stream means the same (RFC 7932, sections 4 and 9.1).
+/// header. Up to 16 bytes before the narrower one is full, the stream means the same (RFC 7932, 9.1).
 fn brotli(bytes: &[u8], room: usize) -> Option<Stream<'_>> {
     // 0x11 asks for a window of up to a gigabyte, which standard brotli does not allow.
     let (first, rest) = bytes.split_first().filter(|(first, _)| *first & 0x7f != 0x11)?;
@@ -45,16 +45,26 @@ fn brotli(bytes: &[u8], room: usize) -> Option<Stream<'_>> {
         return Some(Stream { output: Box::new(Decompressor::new(bytes, 4096)), history: 1 << bits });
     }
     let narrowed = Cursor::new([first & !0b1110 | (bits - 17) << 1]).chain(rest);
-    let start = Start(Decompressor::new(narrowed, 4096).take((1 << bits) - 16));
-    Some(Stream { output: Box::new(start), history: 1 << bits })
+    // Those 16 bytes may fail, which drops all that came since the decoder last asked for input.
+    let decoder = Decompressor::new(narrowed, (bytes.len() / 4096).clamp(1, 4096));
+    let length = (1 << bits) - 16;
+    Some(Stream { output: Box::new(Start { output: decoder.take(length), length }), history: 1 << bits })
 }
 
 /// As much of a stream as there is room for.
-struct Start<R>(Take<R>);
+struct Start<R> {
+    output: Take<R>,
+    length: u64,
+}
 
 impl<R: Read> Read for Start<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.0.limit() == 0 { Err(ErrorKind::OutOfMemory.into()) } else { self.0.read(buffer) }
+        match self.output.read(buffer) {
+            // What only looks like such a stream fails early.
+            Err(_) if self.output.limit() < self.length / 2 => Err(ErrorKind::OutOfMemory.into()),
+            Ok(0) if self.output.limit() == 0 => Err(ErrorKind::OutOfMemory.into()),
+            outcome => outcome,
+        }
     }
 }
 
