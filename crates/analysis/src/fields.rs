@@ -31,7 +31,7 @@ pub(crate) fn of_request(http: &Http, visit: &mut Visitor) {
     of_payload(http.body.kept.as_bytes(), visit);
 }
 
-/// Only the outermost fields, with no base64 undone. A path's parts are named by their place in it.
+/// No value is taken apart or decoded from base64. A path's parts are named by their place in it.
 pub(crate) fn as_sent(http: &Http, visit: &mut Visitor) {
     let mut walk = Walk { names: Vec::new(), visit };
     let target = http.target.lossy();

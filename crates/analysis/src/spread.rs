@@ -12,7 +12,7 @@ use crate::trace::{Seen, Trace};
 /// How many requests are read together, and how many of them again with the next.
 const BATCH: usize = 128;
 const OVERLAP: usize = 48;
-/// Of one request. A secret that is cut up comes in small parts.
+/// Of one request.
 const MOST_FIELDS: usize = 48;
 const LONGEST_PIECE: usize = 256;
 
