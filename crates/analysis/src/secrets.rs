@@ -146,9 +146,13 @@ fn add_spread<'a>(trace: &'a Trace<'a>, sweep: &mut Sweep, exposures: &mut Vec<E
     let mut known: HashSet<_> = exposures.iter().filter_map(sent).collect();
     spread::each_reading(trace, |joined| {
         let hits = sweep.find(&joined.bytes);
+        if hits.is_empty() {
+            return;
+        }
+        // A decoded run is placed at its start, which may be an earlier call's honest value.
+        let undecoded = sweep.glance(&joined.bytes);
         let exposure = |hit: Hit| {
-            // A decoded run is placed at its start, which may be an earlier call's honest value.
-            let exact = sweep.glance(&joined.bytes).into_iter().find(|it| it.value == hit.value);
+            let exact = undecoded.iter().find(|it| it.value == hit.value);
             let seen = joined.source(exact.map_or(hit.offset, |it| it.offset))?;
             Some(Exposure { seen, part: "fields, joined", hit })
         };

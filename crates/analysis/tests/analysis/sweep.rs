@@ -130,8 +130,8 @@ fn a_stream_that_was_cut_short_yields_what_it_can() {
 #[test]
 fn nesting_past_the_limit_is_a_gap() {
     let deep = (0..12).fold(filler(9).into_bytes(), |bytes, _| gzip(&HEXLOWER.encode(&bytes).into_bytes()));
-    let report = Script::server().send("POST api.acme.example/", deep).report();
-    assert!(report.coverage.gaps.iter().any(|gap| gap.contains("decoding limit")));
+    let (_, has_gap) = outcome(deep);
+    assert!(has_gap);
 }
 
 /// Whether the secret was found, and whether a limit was met.
