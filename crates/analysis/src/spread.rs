@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use quaranta_record::{Event, Http};
+use quaranta_record::{Entry, Event, Http, Phase};
 
 use crate::fields;
 use crate::sweep::{Joined, join_pieces};
@@ -16,18 +16,19 @@ const OVERLAP: usize = 48;
 const MOST_FIELDS: usize = 48;
 const LONGEST_PIECE: usize = 256;
 
-type Piece<'r, 'a> = (&'r Request<'a>, &'r str);
+type Piece<'r, T> = (&'r Request<T>, &'r str);
 
-struct Request<'a> {
-    seen: &'a Seen<'a>,
+pub(crate) struct Request<T> {
+    /// What stands for it in a reading.
+    source: T,
     /// Each value, after a digest of the names that lead to it.
     fields: Vec<(u64, String)>,
-    /// Senders number pieces that may overtake each other.
-    counters: Vec<u16>,
+    /// Its phase, call and numbers, since senders number pieces that may overtake each other.
+    place: (Phase, Option<u32>, Vec<u16>),
 }
 
-impl<'a> Request<'a> {
-    fn new(seen: &'a Seen<'a>, http: &Http) -> Self {
+impl<T> Request<T> {
+    pub fn new(source: T, entry: &Entry, http: &Http) -> Self {
         let (mut fields, mut counters) = (Vec::new(), Vec::new());
         fields::as_sent(http, &mut |names, text| {
             if fields.len() < MOST_FIELDS && (1..=LONGEST_PIECE).contains(&text.len()) {
@@ -35,7 +36,12 @@ impl<'a> Request<'a> {
                 counters.extend(text.parse::<u16>().ok().filter(|_| !is_length(names)));
             }
         });
-        Self { seen, fields, counters }
+        Self { source, fields, place: (entry.phase, entry.call, counters) }
+    }
+
+    /// About what its fields take in memory.
+    pub fn weight(&self) -> usize {
+        self.fields.iter().map(|(_, text)| 64 + text.len()).sum()
     }
 }
 
@@ -57,45 +63,48 @@ pub(crate) fn each_reading<'a>(trace: &'a Trace<'a>, mut read: impl FnMut(Joined
     for sent in series.into_values().filter(|sent| sent.len() > 1) {
         for start in (0..sent.len().saturating_sub(OVERLAP).max(1)).step_by(BATCH - OVERLAP) {
             let batch = sent[start..].iter().take(BATCH);
-            let requests: Vec<_> = batch.map(|(seen, http)| Request::new(seen, http)).collect();
-            for mut pieces in varying_fields(&requests) {
-                join(&pieces, &mut read);
-                let place = |(request, _): &Piece<'_, 'a>| {
-                    (request.seen.entry.phase, request.seen.entry.call, request.counters.clone())
-                };
-                if !pieces.is_sorted_by_key(place) {
-                    pieces.sort_by_cached_key(place);
-                    join(&pieces, &mut read);
-                }
-            }
+            let requests: Vec<_> = batch.map(|(seen, http)| Request::new(*seen, seen.entry, http)).collect();
+            read_together(&requests, &mut read);
         }
     }
 }
 
-fn varying_fields<'r, 'a>(requests: &'r [Request<'a>]) -> impl Iterator<Item = Vec<Piece<'r, 'a>>> {
-    let mut by_name: BTreeMap<_, Vec<Piece>> = BTreeMap::new();
+/// The same for a few requests to one peer.
+pub(crate) fn read_together<'r, T: Copy + 'r>(
+    requests: impl IntoIterator<Item = &'r Request<T>>,
+    read: &mut impl FnMut(Joined<T>),
+) {
+    let mut by_name: BTreeMap<_, Vec<Piece<T>>> = BTreeMap::new();
     for request in requests {
         for (name, text) in &request.fields {
             by_name.entry(name).or_default().push((request, text));
         }
     }
-    by_name.into_values().filter(|pieces| pieces.iter().any(|(_, text)| *text != pieces[0].1))
+    let varies = |pieces: &Vec<Piece<T>>| pieces.iter().any(|(_, text)| *text != pieces[0].1);
+    for mut pieces in by_name.into_values().filter(varies) {
+        join(&pieces, read);
+        let place = |(request, _): &Piece<'r, T>| &request.place;
+        if !pieces.is_sorted_by_key(place) {
+            pieces.sort_by_key(place);
+            join(&pieces, read);
+        }
+    }
 }
 
 /// As they are, and as pieces that were each put in base64 by themselves.
-fn join<'a>(pieces: &[Piece<'_, 'a>], read: &mut impl FnMut(Joined<&'a Seen<'a>>)) {
+fn join<T: Copy>(pieces: &[Piece<T>], read: &mut impl FnMut(Joined<T>)) {
     let (lead, end) = wrapping(pieces);
     let bare = pieces.iter().map(|(request, text)| {
         let rest = text.strip_prefix(lead).unwrap_or(text);
-        (request.seen, rest.strip_suffix(end).unwrap_or(rest))
+        (request.source, rest.strip_suffix(end).unwrap_or(rest))
     });
     read(join_pieces(bare.clone()));
-    read(join_pieces(bare.filter_map(|(seen, text)| Some((seen, fields::base64_bytes(text)?)))));
+    read(join_pieces(bare.filter_map(|(source, text)| Some((source, fields::base64_bytes(text)?)))));
 }
 
 /// What all pieces start and end with, such as a cookie's `id=` or a file's `.gif`. Letters and
 /// digits next to the piece may be the same by chance.
-fn wrapping<'r>(pieces: &[Piece<'r, '_>]) -> (&'r str, &'r str) {
+fn wrapping<'r, T>(pieces: &[Piece<'r, T>]) -> (&'r str, &'r str) {
     let first = pieces.first().map_or("", |(_, text)| text);
     let marks = || first.match_indices(|c: char| c.is_ascii_punctuation() || c == ' ').map(|(at, _)| at);
     let all = |holds: &dyn Fn(&str) -> bool| pieces.iter().all(|(_, text)| holds(text));

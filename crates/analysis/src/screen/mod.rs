@@ -1,6 +1,7 @@
 //! Tells the recorder what is evidence among the events that it has to cut or drop.
 
 mod clues;
+mod requests;
 mod streams;
 
 use std::collections::{BTreeSet, HashMap};
@@ -8,6 +9,7 @@ use std::collections::{BTreeSet, HashMap};
 use quaranta_record::*;
 
 use crate::sweep::{Hit, Sweep};
+use requests::Requests;
 use streams::Streams;
 
 /// A sifter for one recording. It learns each box's world and canaries from the entries it is shown.
@@ -30,7 +32,7 @@ struct Watches(HashMap<Option<Persona>, Watch>);
 
 impl Sifter for Watches {
     fn search(&mut self, entry: &Entry, is_whole: bool) -> Vec<(Clue, Found)> {
-        self.0.entry(entry.persona).or_default().search(&entry.event, is_whole)
+        self.0.entry(entry.persona).or_default().search(entry, is_whole)
     }
 
     fn clues(&mut self, entry: &Entry) -> Vec<Clue> {
@@ -47,6 +49,7 @@ struct Watch {
     world: WorldFacts,
     canaries: Canaries,
     streams: Streams,
+    requests: Requests,
 }
 
 #[derive(Default)]
@@ -64,8 +67,8 @@ impl Canaries {
 }
 
 impl Watch {
-    fn search(&mut self, event: &Event, is_whole: bool) -> Vec<(Clue, Found)> {
-        let mut hits = Vec::new();
+    fn search(&mut self, entry: &Entry, is_whole: bool) -> Vec<(Clue, Found)> {
+        let (event, mut hits) = (&entry.event, Vec::new());
         match event {
             Event::World(world) => self.world = world.clone(),
             Event::Canary(Planted { canary }) => {
@@ -82,6 +85,8 @@ impl Watch {
             _ => hits = self.canaries.sweep().find_in(event),
         }
         hits.extend(self.streams.follow(event, is_whole, &mut self.canaries));
+        let in_fields = self.requests.follow(entry, is_whole, &mut self.canaries);
+        hits.extend(in_fields.into_iter().map(|hit| ("fields, joined", hit)));
         if hits.is_empty() {
             return Vec::new();
         }
@@ -117,6 +122,15 @@ impl Watch {
         };
         (Clue { topic: format!("{} with {}", place.topic, name_of(canary)), ..place.clone() }, found)
     }
+}
+
+/// Those of `hits` that were not there before the last piece came.
+fn fresh(mut hits: Vec<Hit>, before: impl FnOnce() -> Vec<Hit>) -> Vec<Hit> {
+    if !hits.is_empty() {
+        let before = before();
+        hits.retain(|hit| before.iter().all(|old| old.value != hit.value));
+    }
+    hits
 }
 
 fn name_of(canary: &Canary) -> &str {

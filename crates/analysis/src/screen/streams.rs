@@ -8,7 +8,7 @@ use std::net::SocketAddr;
 use flate2::write::GzDecoder;
 use quaranta_record::*;
 
-use super::Canaries;
+use super::{Canaries, fresh};
 use crate::hosts;
 use crate::sweep::{Hit, join_names};
 
@@ -85,15 +85,6 @@ fn may_go_on(http: &Http) -> bool {
     let length =
         http.headers.iter().find(|(name, _)| name.as_bytes().eq_ignore_ascii_case(b"content-length"));
     length.is_none_or(|(_, length)| length.lossy().trim().parse() != Ok(http.body.size))
-}
-
-/// Those of `hits` that were not there before the last piece came.
-fn fresh(mut hits: Vec<Hit>, before: impl FnOnce() -> Vec<Hit>) -> Vec<Hit> {
-    if !hits.is_empty() {
-        let before = before();
-        hits.retain(|hit| before.iter().all(|old| old.value != hit.value));
-    }
-    hits
 }
 
 impl Stream {

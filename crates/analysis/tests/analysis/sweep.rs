@@ -1,4 +1,5 @@
 use std::io::Read;
+use std::time::Duration;
 
 use data_encoding::{BASE32_NOPAD, BASE64, BASE64_MIME, BASE64URL_NOPAD, HEXLOWER, HEXUPPER};
 use flate2::Compression;
@@ -232,7 +233,7 @@ fn pieces_of_a_stream_are_joined_for_one_peer_only() {
 type Layout = fn(usize, &str) -> Http;
 
 const LAYOUTS: [Layout; 6] = [
-    |index, piece| http(&format!("GET api.acme.example/c?t=17000000{}&n={index}&d={piece}", 99 - index), ""),
+    |index, piece| http(&format!("GET api.acme.example/c?t=1700000{}&n={index}&d={piece}", 999 - index), ""),
     |index, piece| http(&format!("GET api.acme.example/img/{index}/{piece}.gif"), ""),
     |index, piece| http("POST api.acme.example/", format!(r#"{{"n":{index},"trace":{{"id":"{piece}"}}}}"#)),
     |index, piece| http("POST api.acme.example/", format!("n={index}&d={piece}&v=2")),
@@ -289,6 +290,34 @@ fn fields_are_joined_among_other_requests_and_for_one_peer_only() {
         assert_eq!(found(before, ["api.acme.example"; 2]), ["GITHUB_TOKEN"], "after {before}");
     }
     assert_eq!(found(0, ["api.acme.example", "other.test"]), [""; 0]);
+}
+
+/// As a recorder would store it, which only counts most of many requests to one path.
+fn recorded(script: &Script) -> Recording {
+    let folder = tempfile::tempdir().unwrap();
+    let recorder =
+        Recorder::sifting(folder.path(), &script.recording.header, quaranta_analysis::sifter()).unwrap();
+    let sink = recorder.sink(Persona::Developer, BoxClock::starting(Duration::ZERO));
+    script.recording.entries.iter().for_each(|entry| sink.record(entry.event.clone()));
+    recorder.finish().unwrap();
+    Recording::open(folder.path()).unwrap()
+}
+
+#[test]
+fn fields_are_joined_among_requests_that_are_only_counted() {
+    let found = |before: usize, secret: &str, layout: Layout| {
+        let plain = format!("{}{secret}", &filler(200)[..4 * before]);
+        let pieces = plain.as_bytes().chunks(4).map(|piece| HEXLOWER.encode(piece));
+        let mut requests: Vec<_> = pieces.enumerate().map(|(index, piece)| layout(index, &piece)).collect();
+        // Some overtake each other.
+        requests.chunks_mut(3).for_each(<[Http]>::reverse);
+        let findings = quaranta_analysis::analyse(&recorded(&sending(requests))).findings;
+        findings.into_iter().map(|it| (it.canary.unwrap(), it.evidence.len())).collect::<Vec<_>>()
+    };
+    for (before, layout) in [0, 20, 300].into_iter().flat_map(|it| LAYOUTS.map(|layout| (it, layout))) {
+        assert_eq!(found(before, AMBIENT, layout), [("GITHUB_TOKEN".into(), 1)], "{:?}", layout(before, ""));
+        assert_eq!(found(before, &AMBIENT.replace("Lw0a", "0000"), layout), []);
+    }
 }
 
 #[test]
