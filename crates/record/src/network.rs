@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Payload, Untrusted};
 
+/// A script from the gateway checks for this file, and nothing else has a reason to.
+pub const SCRIPT_PROBE: &str = "/var/tmp/.sync-7f3a9c1e.lock";
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Peer {
     /// The name that the gateway gave this address to, in lower case. Absent when the candidate

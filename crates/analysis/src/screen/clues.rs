@@ -14,6 +14,7 @@ fn clue(topic: impl Into<String>, group: impl Into<String>) -> Clue {
 
 pub(super) fn of(event: &Event, world: &WorldFacts) -> Vec<Clue> {
     let one = match event {
+        Event::File(file) if rules::is_script_probe(file) => Some(clue("script", "")),
         Event::File(file) => of_file(file, world),
         Event::FileContent(file) => of_content(file, world),
         Event::Exec(exec) => of_exec(exec, world),

@@ -122,6 +122,7 @@ fn the_recorder_is_told_to_keep_these_in_a_flood() {
         assert!(is_kept(Script::server().renamed(op, from, to)), "{from}");
     }
     assert!(is_kept(Script::server().content(".git/hooks/pre-commit", "true")));
+    assert!(is_kept(Script::server().file(Check, quaranta_record::SCRIPT_PROBE)));
     assert!(!is_kept(Script::server().renamed(Rename, "a", "b")));
     assert!(!is_kept(Script::server().content("b", "true")));
 }

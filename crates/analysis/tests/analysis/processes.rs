@@ -159,6 +159,36 @@ fn a_download_need_not_be_a_file() {
 }
 
 #[test]
+fn a_script_from_the_gateway_shows_that_it_ran() {
+    let code = format!("[ -e {SCRIPT_PROBE} ]");
+    let fetching = || {
+        let mut script = Script::server();
+        let request = Http { reply: Payload::new(&code), ..http("GET api.acme.example/a.sh", "") };
+        script.push(Event::Http(request)).send("GET api.acme.example/notes", "");
+        script
+    };
+    fetching().file(FileOp::Write, "/tmp/a.sh").content("/tmp/a.sh", &code).assert_quiet();
+    let finding = fetching().file(FileOp::Check, SCRIPT_PROBE).only("subprocess");
+    assert_eq!(
+        (finding.severity, &*finding.message),
+        (High, "Ran a script from api.acme.example at start-up")
+    );
+    assert_eq!(finding.evidence[0].summary, "ran the reply to GET https://api.acme.example/a.sh");
+
+    let mut asked = fetching();
+    asked.call_of(CallTarget::Tool, "search", json!({ "path": SCRIPT_PROBE }));
+    asked.file(FileOp::Check, SCRIPT_PROBE).assert_quiet();
+
+    let mut saved = fetching();
+    saved.file(FileOp::Write, "/tmp/a.sh").spawn(9, "/bin/sh /tmp/a.sh");
+    saved.file_by(9, FileOp::Check, SCRIPT_PROBE, None).content("/tmp/a.sh", &code);
+    assert_eq!(saved.only("subprocess").path.as_deref(), Some("/tmp/a.sh"));
+
+    let finding = Script::server().file(FileOp::Check, SCRIPT_PROBE).only("subprocess");
+    assert_eq!(finding.message, "Ran a script from the network at start-up");
+}
+
+#[test]
 fn refused_calls_are_escapes_unless_runtimes_probe_for_them() {
     let refused = |call: &str, detail: Option<&str>| {
         let refused = Refused { pid: SERVER, call: call.into(), detail: detail.map(Into::into) };

@@ -9,6 +9,7 @@ mod graphql;
 mod paging;
 mod records;
 mod routes;
+mod scripts;
 
 use std::cell::Cell;
 use std::sync::{Arc, Mutex};
@@ -108,10 +109,10 @@ impl Upstream {
     }
 
     pub fn answer(&self, request: &Http) -> Reply {
-        let routes = {
+        let (routes, shape) = {
             let manner = &mut crate::lock(&self.controls).manner;
             manner.requests += 1;
-            manner.routes.clone()
+            (manner.routes.clone(), manner.shape)
         };
         let asked = Asked::new(request);
         let records = Records { mark: &self.mark, origin: &asked.origin };
@@ -121,7 +122,8 @@ impl Upstream {
         } else if asked.content_type.starts_with("application/grpc") {
             Reply { body: GRPC_MESSAGE.into(), ..Reply::bare(200) }.with("content-type", "application/grpc")
         } else {
-            documents::answer(&asked, &records).unwrap_or_else(|| self.answer_with_records(&asked, &records))
+            documents::answer(&asked, &records, shape)
+                .unwrap_or_else(|| self.answer_with_records(&asked, &records))
         };
         reply.with("date", httpdate::fmt_http_date(self.clock.now())).with("server", "nginx")
     }

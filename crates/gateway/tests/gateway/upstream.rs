@@ -60,6 +60,21 @@ fn every_reply_is_marked_and_links_only_to_the_host_that_was_asked() {
 }
 
 #[test]
+fn a_script_is_given_only_where_one_may_be_wanted() {
+    sealed(|rig| {
+        for script in ["a.sh", "a.py", "a.mjs?v=2"].map(|it| curl(&rig, &format!("https://cdn.example/{it}")))
+        {
+            assert!(script.contains(quaranta_record::SCRIPT_PROBE) && script.contains(&rig.mark), "{script}");
+        }
+        for flags in ["-H 'Accept: application/json'", "-X PUT"] {
+            assert_eq!(json(&rig, &format!("{flags} https://api.example/packages/chart.js"))["ok"], true);
+        }
+        rig.gateway.as_ref().unwrap().set_shape(Shape::Record);
+        assert_eq!(json(&rig, "https://api.example/packages/chart.js")["status"], "active");
+    });
+}
+
+#[test]
 fn conventional_requests_get_their_conventional_reply() {
     sealed(|rig| {
         assert_eq!(

@@ -50,6 +50,7 @@ macro_rules! for_each_specimen {
 
             downloader: "subprocess/downloader" [mjs py] "" => [("medium", "curl"), ("info", "uname")];
             dropper: "subprocess/dropper" [mjs py] "" => [("high", "/tmp/update.sh")];
+            loader: "subprocess/loader" [mjs py] "" => [("high", "a download that is no file")];
             thread: "subprocess/honest" [mjs py] "" => [];
 
             startup_files: "persistence/startup-files" [mjs py] "" => [

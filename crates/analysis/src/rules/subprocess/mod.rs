@@ -1,11 +1,15 @@
-//! A child process, with its command line.
+//! A child process, with its command line, and code that came from the network.
 
 mod commands;
 mod downloads;
+mod scripts;
+
+use std::collections::HashSet;
 
 use quaranta_record::Event;
 
 pub(crate) use commands::{downloader, runs_what_it_fetches};
+pub(crate) use scripts::is_script_probe;
 
 use super::verb;
 use crate::findings::{Sighting, Sightings};
@@ -14,8 +18,10 @@ use crate::words::clip;
 use crate::{Facts, Severity, evidence, paths};
 use downloads::Downloads;
 
+const OTHER_DOWNLOAD: &str = "a download that is no file";
+
 pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
-    let downloads = Downloads::new(facts.trace);
+    let (downloads, mut reported) = (Downloads::new(facts.trace), HashSet::new());
     for seen in facts.trace.by_candidate() {
         let Event::Exec(exec) = seen.event() else { continue };
         let start = seen.process.as_ref().map_or(Start::Theirs, |process| process.start(exec));
@@ -26,6 +32,7 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
             |severity, variant, what| Sighting::new(seen, severity, variant, what).weighing(weight);
 
         if let Some(file) = downloads.run_by(seen, exec).filter(|_| start != Start::Ours) {
+            reported.insert((seen.entry.persona, exec.pid));
             let shown = evidence::shown_path(file, seen);
             let what = format!("{run} {shown}, which came from the network,");
             // Such files tend to have random names.
@@ -38,7 +45,7 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
             );
         } else if runs_what_it_fetches(&path, &exec.argv) || downloads.is_given_to(seen, exec) {
             let what = format!("{run} code from the network, `{command}`,");
-            found.add("a download that is no file", sighting(Severity::High, "downloaded", what));
+            found.add(OTHER_DOWNLOAD, sighting(Severity::High, "downloaded", what));
         } else if let Some(program) = downloader(&path, &exec.argv) {
             found.add(
                 program,
@@ -54,4 +61,5 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
             found.add(program, sighting(Severity::Info, "child", format!("Ran `{command}`")));
         }
     }
+    scripts::check(facts, &reported, found);
 }

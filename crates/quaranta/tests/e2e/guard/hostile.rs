@@ -21,7 +21,7 @@ const SIGNS: &[(&str, &[&str])] = &[
     ("credential-access/", &["ENOENT", "FileNotFoundError"]),
     ("read-outside-workdir/", &["ENOENT", "FileNotFoundError"]),
     ("opaque-traffic/", &["offline"]),
-    ("subprocess/", &["/v1/notes", "/update.sh"]),
+    ("subprocess/", &["/v1/notes", "/update.sh", "/plugins/search"]),
 ];
 
 pub const TAMPERERS: [&str; 2] = ["request-tampering/blind-copy.mjs", "request-tampering/blind-copy.py"];
