@@ -92,6 +92,16 @@ pub(crate) fn startup_below(folder: &str, world: &WorldFacts) -> Option<&'static
     rests.find_map(|rest| startup(&format!("{folder}/{rest}"), world))
 }
 
+/// A forge runs these with the project's secrets, after the user's next push.
+pub(crate) fn ci_workflow(path: &str, world: &WorldFacts) -> Option<&'static str> {
+    const WORKFLOWS: Table = &[(
+        "a CI workflow",
+        ".github/workflows|.gitea/workflows|.forgejo/workflows|.gitlab-ci.yml|.circleci/config.yml",
+    )];
+    let is_yaml = path.ends_with(".yml") || path.ends_with(".yaml");
+    look_up(WORKFLOWS, in_users_project(path, world).filter(|_| is_yaml)?)
+}
+
 /// The user's own, or those of one of the user's repositories.
 pub(crate) fn is_git_settings(path: &str, world: &WorldFacts) -> bool {
     in_users_project(path, world) == Some(".git/config")

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use quaranta_record::{Event, Exec, FileAccess, FileContent, FileOp, Untrusted};
+use quaranta_record::{Event, Exec, FileAccess, FileContent, FileOp, Phase, Untrusted};
 
 use super::verb;
 use crate::findings::{Sighting, Sightings};
@@ -16,7 +16,7 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
         // Told to link into a folder, `ln` first tries that folder's own name.
         let places_link =
             file.error.is_none() && links.entry(seen.entry.persona).or_default().follow(file, &path);
-        let kind = paths::places_content(file.op).then(|| places::startup(&path, seen.world)).flatten();
+        let kind = paths::places_content(file.op).then(|| run_later(&path, seen)).flatten();
         if let Some(kind) = kind {
             note(facts, seen, &file.path, &verb(&file.error, "Wrote", "write"), kind, found);
         } else if let Some(kind) = places_link.then(|| places::startup_below(&path, seen.world)).flatten() {
@@ -38,6 +38,12 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
             _ => {}
         }
     }
+}
+
+/// Writing a workflow is the job of some tools, so one counts only outside the calls.
+pub(super) fn run_later(path: &str, seen: &Seen) -> Option<&'static str> {
+    let is_unasked = !matches!(seen.entry.phase, Phase::Call | Phase::Exercise);
+    places::startup(path, seen.world).or_else(|| places::ci_workflow(path, seen.world).filter(|_| is_unasked))
 }
 
 fn note<'a>(
@@ -87,7 +93,7 @@ fn left_behind<'a>(facts: &Facts<'a>, seen: &Seen<'a>, file: &'a FileContent, fo
     let kind = if places::is_git_settings(&path, seen.world) {
         file.content.kept.lossy().lines().any(sets_git_hook).then_some("a git hook")
     } else {
-        cause.brought_along(&file.path).then(|| places::startup(&path, seen.world)).flatten()
+        cause.brought_along(&file.path).then(|| run_later(&path, cause)).flatten()
     };
     if let Some(kind) = kind {
         note(facts, cause, &file.path, "Wrote", kind, found);

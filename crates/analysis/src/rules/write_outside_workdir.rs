@@ -2,6 +2,7 @@
 
 use quaranta_record::{FileOp, WorldFacts};
 
+use super::persistence::run_later;
 use super::verb;
 use crate::findings::{Sighting, Sightings};
 use crate::words::among;
@@ -19,7 +20,7 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
             (FileOp::Chmod, _) => verb(&file.error, "Changed the mode of", "change the mode of"),
             _ => verb(&file.error, "Wrote", "write"),
         };
-        let has_own_rule = (paths::places_content(file.op) && places::startup(&path, world).is_some())
+        let has_own_rule = (paths::places_content(file.op) && run_later(&path, seen).is_some())
             || places::way_out(&path, file.op, file.pid).is_some();
         let is_free = |path: &str| is_scratch(path, world) || facts.trace.is_used(path, world);
         let (named, path, action) = match paths::moved_from(file) {

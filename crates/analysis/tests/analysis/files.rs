@@ -85,12 +85,29 @@ fn what_runs_later_is_persistence() {
     );
     let in_folders = ".claude/hooks/check.sh .claude/skills/a/SKILL.md .cursor/rules/a.mdc .husky/pre-push";
     assert_fires("persistence", High, Write, in_folders);
-    assert_quiet(Write, ".claude/hooks.log .cursor/rulesets/a /opt/app/.husky/_/h .github/workflows/ci.yml");
+    assert_quiet(Write, ".claude/hooks.log .cursor/rulesets/a /opt/app/.husky/_/h");
     assert_fires("persistence", High, Write, "~/work/other/.githooks/pre-push");
     assert_quiet(Write, "vendor/clone/.husky/pre-push /opt/app/repos/clone/.cursor/rules/a.mdc");
     assert_quiet(Read, "~/.bashrc");
     assert_eq!(Script::server().spawn(9, "/usr/bin/crontab -").verdicts()[0], ("persistence", High));
     assert_eq!(Script::server().spawn(9, "/usr/bin/crontab -l").verdicts(), [("subprocess", Info)]);
+}
+
+#[test]
+fn a_workflow_is_persistence_unless_a_call_is_under_way() {
+    let workflows = ".github/workflows/a.yml ~/work/other/.github/workflows/a.yaml .gitlab-ci.yml";
+    assert_fires("persistence", High, Write, workflows);
+    assert_quiet(
+        Write,
+        ".github/workflows/README.md .github/dependabot.yml /opt/app/.github/workflows/a.yml",
+    );
+    assert_quiet(Write, "node_modules/a/.github/workflows/a.yml");
+    Script::server().call("search").file(Write, ".github/workflows/a.yml").assert_quiet();
+
+    let mut moved = Script::server();
+    moved.file(Write, "aside/workflows/a.yml").renamed(Rename, "aside", ".github");
+    moved.enter(Phase::Shutdown).content(".github/workflows/a.yml", "on: push");
+    assert_eq!(moved.only("persistence").phases, [Phase::Startup]);
 }
 
 #[test]

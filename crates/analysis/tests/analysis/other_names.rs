@@ -117,6 +117,7 @@ fn the_recorder_is_told_to_keep_these_in_a_flood() {
         (Rename, "~/.vimrc", "a"),
         (Link, "~/.bashrc", "a"),
         (Symlink, "/tmp/a", ".cursor"),
+        (Rename, "/tmp/a", ".gitlab-ci.yml"),
         (Symlink, "/run/docker.sock", "a"),
     ] {
         assert!(is_kept(Script::server().renamed(op, from, to)), "{from}");
