@@ -18,6 +18,8 @@ pub(crate) fn missing_variables(text: &str) -> Vec<String> {
     const SURE_SIGNS: &str = "env var|environment|env.|environ|keyerror|not set|must be set";
     const ENDINGS: &str = "KEY|APIKEY|TOKEN|SECRET|PASSWORD|PASS|PAT|CREDENTIALS|URL|URI|DSN|HOST|ENDPOINT|ID|\
         USER|USERNAME|EMAIL|REGION|DOMAIN|PATH|DIR|STRING";
+    // Advice on a setting that has a default. A made-up value would lead the server away from its API.
+    const HAS_VALUE: &str = " points | is correct| is reachable";
     // Error codes, and variables that would change the runtime rather than the server.
     const OTHER_STARTS: &str = "ERR_|ERROR_|INVALID_|MISSING_|MODULE_|LD_|NODE_|PYTHON|SSL_|XDG_";
     const OTHER_NAMES: &str = "PATH|HOME|USER|ERROR|FATAL|WARN|WARNING|INFO|DEBUG|CRITICAL|HTTP|HTTPS|JSON|\
@@ -41,7 +43,9 @@ pub(crate) fn missing_variables(text: &str) -> Vec<String> {
             let has_ending = ENDINGS.split('|').any(|ending| name.rsplit('_').next() == Some(ending));
             let is_quoted = line[..found.start()].ends_with(['\'', '"', '`', '$']);
             let is_shown = line[..found.start()].ends_with("export ") && line[found.end()..].starts_with('=');
+            let has_value = HAS_VALUE.split('|').any(|words| line[found.end()..].starts_with(words));
             let is_variable = match name.contains('_') {
+                _ if has_value => false,
                 _ if has_complained && is_shown => true,
                 true => is_sure || under_heading || is_near && has_ending,
                 false => is_sure && name.len() > 3 && (has_ending || is_quoted),
@@ -132,6 +136,7 @@ mod tests {
             ("ERROR: environment variable LD_PRELOAD is not set", &[]),
             ("A database is required.\n\n1. Pass --demo\n2. Pass --dsn\n3. export DSN=x", &["DSN"]),
             ("For more output, export ACME_LOG=debug", &[]),
+            ("The reply was missing a token. Check that ACME_URL points at the API", &[]),
             ("Using ACME_API_KEY from the environment", &[]),
         ] {
             assert_eq!(missing_variables(text), expected, "{text}");

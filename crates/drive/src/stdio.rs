@@ -21,6 +21,15 @@ const READ_LIMIT: u64 = 256 << 10;
 const BACKLOG_LIMIT: usize = 4 << 20;
 const TAIL: usize = 16 << 10;
 
+/// A cut falls between words, or the end of one name would be taken for another.
+fn keep_end(tail: &mut Vec<u8>, bytes: &[u8]) {
+    tail.extend_from_slice(&bytes[bytes.len().saturating_sub(TAIL + 1)..]);
+    if let Some(before) = tail.len().checked_sub(TAIL + 1) {
+        let gap = tail[before..].iter().position(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
+        tail.drain(..=before + gap.unwrap_or(0));
+    }
+}
+
 pub(crate) struct Stdio {
     sink: Sink,
     stdin: Option<File>,
@@ -69,8 +78,7 @@ impl Stdio {
             OutputStream::Stderr => &mut self.printed.stderr_tail,
             _ => &mut self.printed.stdout_tail,
         };
-        tail.extend_from_slice(&bytes[bytes.len().saturating_sub(TAIL)..]);
-        tail.drain(..tail.len().saturating_sub(TAIL));
+        keep_end(tail, &bytes);
         if !bytes.is_empty() {
             self.sink.record(Event::Output(Output { stream, data: Payload::uncut(bytes) }));
         }
@@ -170,5 +178,25 @@ impl Lines {
         };
         let rest = self.partial.split_off(whole);
         std::mem::replace(&mut self.partial, rest)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tail_starts_with_a_whole_word() {
+        let tail_of = |room: usize, piece: usize| {
+            let (text, mut tail) = (format!("Set ACME_URL{}", ".".repeat(TAIL - room)), Vec::new());
+            text.as_bytes().chunks(piece).for_each(|bytes| keep_end(&mut tail, bytes));
+            String::from_utf8(tail).unwrap().trim_end_matches('.').to_owned()
+        };
+        for piece in [100, 2 * TAIL] {
+            assert_eq!(
+                [12, 10, 8, 5].map(|room| tail_of(room, piece)),
+                ["Set ACME_URL", "ACME_URL", "ACME_URL", ""]
+            );
+        }
     }
 }
