@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use quaranta_record::json_weight;
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 const DEPTH_LIMIT: usize = 8;
@@ -67,11 +67,8 @@ impl Demand {
 }
 
 pub(super) fn found_in(error: &str) -> Vec<Demand> {
-    let mut demands = issues_in(error);
-    if demands.is_empty() {
-        demands = phrases_in(error);
-    }
-    demands
+    let readers = [issues_in, sentences_in, phrases_in];
+    readers.into_iter().map(|read| read(error)).find(|demands| !demands.is_empty()).unwrap_or_default()
 }
 
 /// Nothing if it is too deep, or has a name that is too long.
@@ -81,6 +78,12 @@ fn path_of(steps: impl Iterator<Item = Step>) -> Option<Vec<Step>> {
     (path.len() <= DEPTH_LIMIT && path.iter().all(is_short)).then_some(path)
 }
 
+/// `items.0.id` or `items[0].id`.
+fn spelt_path(text: &str) -> Option<Vec<Step>> {
+    let step = |word: &str| if word.parse::<u64>().is_ok() { Step::Each } else { Step::Field(word.into()) };
+    path_of(text.split(['.', '[', ']']).filter(|word| !word.is_empty()).map(step))
+}
+
 fn want(type_name: &str) -> Option<Want> {
     Some(match type_name.trim_end_matches(|c: char| c.is_ascii_digit()) {
         "string" | "str" | "datetime" | "date" | "url" => Want::Text,
@@ -88,6 +91,8 @@ fn want(type_name: &str) -> Option<Want> {
         "boolean" | "bool" => Want::Flag,
         "object" | "record" | "dict" | "model" => Want::Object,
         "array" | "list" => Want::List,
+        // The next error says what it should have been.
+        "missing" | "nonoptional" | "Required" => Want::Text,
         "null" | "none" => Want::Exactly(Value::Null),
         _ => return None,
     })
@@ -126,6 +131,26 @@ fn read_issue(issue: &Value, parent: &[Step], demands: &mut Vec<Demand>) {
     demands.extend(wanted.map(|want| Demand { path, want }));
 }
 
+/// Zod's issues as sentences, with the path after the message or else before it.
+fn sentences_in(error: &str) -> Vec<Demand> {
+    const PATH: &str = r"(?<path>[\w.\[\]]+)";
+    const MESSAGE: &str = concat!(
+        r"(?:Invalid [a-z ]+[:.,] [Ee]xpected |Expected |(?<absent>Required)\b)",
+        r#"(?:(?<type>[a-z]+), received \w+|(?:one of )?["'](?<literal>[\w./-]{1,60})["'](?: ?\| ?["'][\w./-]*["'])*)?"#,
+    );
+    static FORMS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [format!(r#"(?-u){MESSAGE}(?:\n +(?u:→))? at "?{PATH}"#), format!("(?-u){PATH}: {MESSAGE}")]
+            .map(|pattern| Regex::new(&pattern).expect("a valid pattern"))
+    });
+    let demand = |found: Captures| {
+        let literal = found.name("literal").map(|text| Want::Exactly(text.as_str().into()));
+        let want = literal.or_else(|| want(found.name("type").or(found.name("absent"))?.as_str()))?;
+        Some(Demand { path: spelt_path(&found["path"])?, want })
+    };
+    let form = FORMS.iter().find(|form| form.is_match(error));
+    form.into_iter().flat_map(|form| form.captures_iter(error)).take(ISSUE_LIMIT).filter_map(demand).collect()
+}
+
 fn phrases_in(error: &str) -> Vec<Demand> {
     static PHRASES: LazyLock<[Regex; 4]> = LazyLock::new(|| {
         [
@@ -140,17 +165,14 @@ fn phrases_in(error: &str) -> Vec<Demand> {
         ]
         .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
     });
-    let step = |word: &str| if word.parse::<u64>().is_ok() { Step::Each } else { Step::Field(word.into()) };
     let found = PHRASES.iter().flat_map(|phrase| phrase.captures_iter(error)).take(ISSUE_LIMIT);
     let demands = found.filter_map(|found| {
         let want = match found.name("type").map(|name| name.as_str()) {
-            // The next error says what it should have been.
-            Some("missing") => Want::Text,
             Some(name) => want(name)?,
             None if found.name("list").is_some() => Want::List,
             None => Want::Present,
         };
-        Some(Demand { path: path_of(found["path"].split('.').map(step))?, want })
+        Some(Demand { path: spelt_path(&found["path"])?, want })
     });
     demands.collect()
 }

@@ -166,6 +166,29 @@ mod tests {
     }
 
     #[test]
+    fn issues_are_read_as_sentences_too() {
+        for error in [
+            r#"items.0.id: Invalid input: expected number, received string; kind: Invalid option: expected one of "a"|"b""#,
+            "items.0.id: Expected number, received string, kind: Invalid enum value. Expected 'a' | 'b', received 'c'",
+            "get: Invalid input: expected number, received string at items[0].id\nInvalid input: expected \"a\" at kind",
+            "✖ Invalid input: expected number, received string\n  → at items[0].id\n✖ Invalid input: expected \"a\"\n  → at kind",
+        ] {
+            assert_eq!(
+                after(&[error], r#"{"items": [{"id": "4"}]}"#),
+                r#"{"items":[{"id":4}],"kind":"a"}"#,
+                "{error}"
+            );
+        }
+        for error in [
+            "title: Required",
+            "Required at \"title\"",
+            "title: Invalid input: expected nonoptional, received undefined",
+        ] {
+            assert_eq!(after(&[error], "{}"), r#"{"title":"Invoice mark"}"#, "{error}");
+        }
+    }
+
+    #[test]
     fn other_languages_complaints_are_read_too() {
         let missing =
             "1 validation error for Page\nitems.0.size\n  Field required [type=missing, input_value={}]";
