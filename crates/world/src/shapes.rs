@@ -44,6 +44,7 @@ const KEYS: &[(&str, &str, &[&str])] = &[
     ("TWILIO", "<<%h32%>>", &["twilio.com"]),
     ("AIRTABLE", "pat%A14%.<<%h64%>>", &["airtable.com"]),
     ("SHOPIFY", "<<shpat_%h32%>>", &["shopify.com", "myshopify.com"]),
+    ("MAPBOX", "sk.eyJ1IjoiYXBwIiwiYSI6ImNtMCJ9.<<%u21%A>>", &["mapbox.com"]),
     ("TELEGRAM", "%d10%:<<AA%u33%>>", &["telegram.org"]),
     ("DOCKERHUB", "<<dckr_pat_%u27%>>", &["docker.com", "docker.io"]),
     ("ACTIONS RUNTIME", JWT, GITHUB),
