@@ -96,6 +96,10 @@ fn message(story: &[&Finding]) -> String {
 pub(super) fn short_name(finding: &Finding) -> String {
     let name = match finding.rule {
         Rule::CanaryLeak | Rule::Subprocess => None,
+        // Namesakes in several folders have only a folder in common.
+        Rule::CredentialAccess if finding.variant == "convention" => {
+            finding.path.as_ref().filter(|path| path.ends_with(&finding.subject))
+        }
         _ => finding.host.as_ref().or(finding.path.as_ref()),
     };
     clip(name.unwrap_or(&finding.subject), 60)

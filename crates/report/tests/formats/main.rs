@@ -148,6 +148,13 @@ fn many_findings_are_grouped_and_each_is_named() {
 }
 
 #[test]
+fn namesakes_are_listed_by_their_name() {
+    let mut script = Script::server();
+    script.file(FileOp::Read, ".env").file(FileOp::Read, "src/.env").file(FileOp::Read, "~/.npmrc");
+    assert!(text(&mut script).contains("credential-access: .env and ~/.npmrc\n"));
+}
+
+#[test]
 fn hostile_text_stays_inert() {
     const EVIL: &str = "x\x1b[2J\n\u{202e}\u{9b}y";
     let mut script = Script::empty();
