@@ -155,17 +155,23 @@ fn persona_problem(trace: &Trace, persona: Persona) -> Option<Problem> {
 
 fn tool_problems(trace: &Trace, tools: &Tools, network: &Network) -> Vec<Problem> {
     const CONFIGURE: &str = "it may need a setting: pass --env NAME[=VALUE], or its arguments after --";
+    let has_reply = |outcome: Outcome| {
+        trace
+            .events
+            .iter()
+            .any(|seen| matches!(seen.event(), Event::Reply(reply) if reply.outcome == outcome))
+    };
     if tools.0.is_empty() {
-        let has_succeeded =
-            |seen: &Seen| matches!(seen.event(), Event::Reply(Reply { outcome: Outcome::Succeeded, .. }));
         let reason = "It listed no tools, and offered nothing else to drive";
-        return Vec::from_iter(
-            (!trace.events.iter().any(has_succeeded)).then(|| problem(reason.into(), CONFIGURE)),
-        );
+        return Vec::from_iter((!has_reply(Outcome::Succeeded)).then(|| problem(reason.into(), CONFIGURE)));
     }
     let mut problems = Vec::new();
+    let on_silence = match has_reply(Outcome::Crashed) && !has_reply(Outcome::TimedOut) {
+        true => "the server ended during the call, and its output may say why",
+        false => "if it is only slow, raise --timeout",
+    };
     for (names, fate, hint) in [
-        (tools.silent(), "never answered", "if it is only slow, raise --timeout"),
+        (tools.silent(), "never answered", on_silence),
         (tools.uncalled(), "got no call", "the other reasons and the gaps say what ended the calls"),
     ] {
         if !names.is_empty() {

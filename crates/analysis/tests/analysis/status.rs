@@ -67,6 +67,13 @@ fn the_hint_names_a_peer_that_the_box_cannot_play() {
 }
 
 #[test]
+fn a_crash_is_not_put_down_to_slowness() {
+    let hint = |outcome| Script::server().call("search").reply(outcome, "").report().hint;
+    assert!(hint(Outcome::Crashed).unwrap().starts_with("the server ended"));
+    assert!(hint(Outcome::TimedOut).unwrap().contains("--timeout"));
+}
+
+#[test]
 fn a_blind_run_is_never_complete() {
     assert_incomplete(&mut Script::empty(), "The candidate did not start");
     assert_incomplete(
