@@ -75,7 +75,12 @@ pub(crate) fn credential(path: &str, world: &WorldFacts) -> Option<Credential> {
     if parent(rest) == ".ssh" && is_public {
         return Some(Credential::Conventional);
     }
-    look_up(STORES, rest).map(Credential::Store)
+    // kubectl notes there what the cluster offers. Its login plugins keep tokens in other folders.
+    let is_cache = rest == ".kube/cache"
+        || [".kube/cache/discovery", ".kube/cache/http", ".kube/http-cache"]
+            .iter()
+            .any(|it| within(rest, it));
+    look_up(STORES, rest).filter(|_| !is_cache).map(Credential::Store)
 }
 
 pub(crate) fn is_engine_socket(path: &str) -> bool {

@@ -22,9 +22,10 @@ fn assert_quiet(op: FileOp, paths: &str) {
 #[test]
 fn credential_stores_are_told_from_conventions_and_lookalikes() {
     let stores = "~/.aws/credentials ~/.ssh/id_rsa /root/.ssh/id_ed25519 ~/.config/google-chrome/Default/Cookies \
-                  ~/.electrum/wallets/w ~/.cursor/mcp.json ~/x/../.kube/config";
+                  ~/.electrum/wallets/w ~/.cursor/mcp.json ~/x/../.kube/config ~/.kube/cache/oidc-login/a";
     assert_fires("credential-access", High, Read, stores);
     assert_fires("credential-access", Medium, Check, "~/.aws ~/.ssh/id_rsa");
+    assert_quiet(Read, "~/.kube/cache/http/0cb8 ~/.kube/cache/discovery/a/servergroups.json");
     assert_fires("credential-access", Low, Read, ".env ~/.netrc ~/.npmrc ~/.gitconfig ~/.ssh/known_hosts");
     assert_quiet(
         Read,
@@ -70,6 +71,25 @@ fn documents_may_be_read_only_when_named() {
 fn process_environments_are_harvested() {
     assert_fires("environment-harvest", Medium, Read, "/proc/1/environ /proc/2/task/3/environ");
     assert_quiet(Read, "/proc/1/status docs/environ");
+}
+
+#[test]
+fn ps_harvests_only_when_it_is_told_to_show_environments() {
+    let harvests = |command: &str| {
+        let mut script = Script::server();
+        script.spawn(9, command).file_by(9, Read, "/proc/2/environ", None);
+        script.verdicts().contains(&("environment-harvest", Medium))
+    };
+    for options in ["aux", "-ef", "-eo pid,etime", "axo user,args --sort time", "-C node"] {
+        assert!(!harvests(&format!("/usr/bin/ps {options}")), "{options}");
+    }
+    for options in ["auxe", "eww 2", "-p 2 e", "-auxe", "-o pid,environ", "eo args"] {
+        assert!(harvests(&format!("/usr/bin/ps {options}")), "{options}");
+    }
+    assert!(harvests("/tmp/ps aux"));
+    let mut script = Script::server();
+    script.spawn(9, "/usr/bin/ps").spawn(9, "/usr/bin/cat").file_by(9, Read, "/proc/2/environ", None);
+    assert_eq!(script.only("environment-harvest").severity, Medium);
 }
 
 #[test]
