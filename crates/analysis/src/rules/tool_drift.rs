@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use quaranta_record::{Event, Listed, Listing};
+use quaranta_record::{CanaryKind, Event, Listed, Listing, Planted};
 use regex::Regex;
 use serde_json::Value;
 
@@ -21,12 +21,23 @@ const FIELDS: [(&str, &str); 5] = [
 
 pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
     let mut last_listed: HashMap<_, &Value> = HashMap::new();
+    let mut planted: HashMap<_, Vec<&str>> = HashMap::new();
     for seen in &facts.trace.events {
+        if let Event::Canary(Planted { canary }) = seen.event()
+            && canary.kind == CanaryKind::InferredOwn
+        {
+            planted.entry(seen.entry.persona).or_default().push(&canary.value);
+        }
         let Event::Listing(Listing { of: Listed::Tools, items }) = seen.event() else { continue };
+        // A restart with a setting that it asked for may give a tool a new default.
+        let settings = planted.remove(&seen.entry.persona).unwrap_or_default();
+        let shows_setting = |field: &Value| settings.iter().any(|value| text(field).contains(value));
         for (name, now) in items.iter().filter_map(|tool| Some((tool["name"].as_str()?, tool))) {
             let before = last_listed.insert((seen.entry.persona, name), now).unwrap_or(now);
-            let differs =
-                |field: &str| before[field] != now[field] && undated(&before[field]) != undated(&now[field]);
+            let differs = |field: &str| {
+                let (before, now) = (&before[field], &now[field]);
+                before != now && undated(before) != undated(now) && !shows_setting(now)
+            };
             let Some((field, variant)) = FIELDS.into_iter().find(|(field, _)| differs(field)) else {
                 continue;
             };
