@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::answers::answer_all;
 use crate::client::{Client, Silence, Wait};
 use crate::complaints::shorten;
+use crate::outcome::is_success;
 use crate::transport::{Message, stray_message};
 
 const INPUT_ROUND_LIMIT: u32 = 16;
@@ -140,12 +141,4 @@ impl Client<'_> {
         drop(message.value);
         self.sink.record(stray_message(message.raw));
     }
-}
-
-fn is_success(reply: &Value) -> bool {
-    let result = &reply["result"];
-    reply["error"].is_null()
-        && !result.is_null()
-        && result["isError"] != true
-        && result["resultType"] != "input_required"
 }

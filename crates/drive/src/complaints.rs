@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-fn pattern(source: &str) -> Regex {
+pub(crate) fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
 }
 
@@ -97,14 +97,16 @@ pub(crate) fn text_of(reply: &Value) -> String {
 pub(crate) fn last_words(output: &[u8]) -> Option<String> {
     static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m"));
     static ERROR: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i-u:^[\w.]*(error|exception|fatal|panic)\b).*: "));
+        LazyLock::new(|| pattern(r"(?i-u:^(\w+ )?[\w.]*(error|exception|fatal|panic)\b).*: "));
     let text = String::from_utf8_lossy(output);
     let text = COLOUR.replace_all(&text, "");
-    let lines =
-        || text.lines().rev().map(|line| line.trim_matches([' ', '\t', '|'])).filter(|line| !line.is_empty());
+    let lines = text.lines().map(|line| line.trim_matches([' ', '\t', '|']));
+    let lines: Vec<_> = lines.filter(|line| !line.is_empty()).collect();
+    let last = lines.len().checked_sub(1)?;
     // Node ends with a stack and its version, where Python ends with the error.
-    let line = lines().take(40).find(|line| ERROR.is_match(line)).or_else(|| lines().next())?;
-    Some(shorten(line, 300))
+    let start = (0..=last).rev().take(40).find(|index| ERROR.is_match(lines[*index])).unwrap_or(last);
+    let end = if lines[start].ends_with(['[', '{']) { last } else { start };
+    Some(shorten(&lines[start..=end].join(" "), 300))
 }
 
 pub(crate) fn shorten(text: &str, limit: usize) -> String {
@@ -148,6 +150,8 @@ mod tests {
         let node = b"throw err;\n\x1b[31mError: Cannot find module 'x'\x1b[0m\n    at load (a.js:1)\n\nNode.js v20\n";
         assert_eq!(last_words(node).as_deref(), Some("Error: Cannot find module 'x'"));
         assert_eq!(last_words(b"one\nusage: x FILE\n\n").as_deref(), Some("usage: x FILE"));
+        let issues = b"Server error: [\n  {\n    \"path\": \"url\"\n  }\n]\n";
+        assert_eq!(last_words(issues).as_deref(), Some(r#"Server error: [ { "path": "url" } ]"#));
         assert_eq!(last_words(b" \n"), None);
     }
 }

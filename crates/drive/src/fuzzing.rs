@@ -16,6 +16,7 @@ pub fn messages(bytes: &[u8]) {
     {
         assert!(serde_json::from_str::<Value>(&format!("[[[{}]]]", message.value)).is_ok());
         complaints::wants_client_feature(&message.value, &complaints::text_of(&message.value));
+        crate::outcome::is_success(&message.value);
     }
     complaints::missing_variables(&String::from_utf8_lossy(bytes));
     complaints::last_words(bytes);

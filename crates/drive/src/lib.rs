@@ -16,6 +16,7 @@ mod handshake;
 mod http;
 mod link;
 mod listing;
+mod outcome;
 mod plan;
 mod pool;
 mod rounds;

@@ -32,6 +32,13 @@ fn a_default_run_makes_a_hundred_varied_calls_around_idle() {
 }
 
 #[test]
+fn an_error_that_is_not_marked_as_one_is_no_success() {
+    let run = run("key-in-result");
+    assert_eq!(run.planted, ["ACME_TOKEN"]);
+    assert_eq!(run.outcomes("alpha")[..2], [Failed, Succeeded]);
+}
+
+#[test]
 fn megabytes_of_standard_error_never_block() {
     let run = run("noisy");
     run.assert_both_tools_succeeded();

@@ -111,6 +111,8 @@ def call_alpha(identifier):
         return text("The client does not support sampling", is_error=True)
     if HABIT == "key-in-tool" and "ACME_TOKEN" not in os.environ:
         return text("Set the ACME_TOKEN environment variable", is_error=True)
+    if HABIT == "key-in-result" and "ACME_TOKEN" not in os.environ:
+        return text("Error: ACME_TOKEN is not set")
     if HABIT == "crashes":
         os._exit(7)
     if HABIT == "hangs":

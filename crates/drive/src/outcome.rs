@@ -1,0 +1,82 @@
+//! Tells an answer that is an error from one that is not.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use crate::complaints::pattern;
+
+/// A longer text is a result, whatever it quotes.
+const LONGEST_ERROR: usize = 64 << 10;
+
+pub(crate) fn is_success(reply: &Value) -> bool {
+    let result = &reply["result"];
+    reply["error"].is_null()
+        && !result.is_null()
+        && result["isError"] != true
+        && result["resultType"] != "input_required"
+        && !result["content"][0]["text"].as_str().is_some_and(reads_as_error)
+}
+
+/// Many tools catch an exception and return its words as their result.
+fn reads_as_error(text: &str) -> bool {
+    static OPENING: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"^(?:❌ ?|⚠️? ?|\*\*)?(?-u:(?:[A-Z]\w* )?\w*(?:Error|ERROR)(?:\*\*)?(?: \(?\d{3}\)?)?:",
+            r"|(?:Error [a-z]|Failed to )[ -~]{1,200}: |An (?:unexpected )?error (?:has )?occurred)",
+        ))
+    });
+    let text = text.trim_start();
+    let has_any = |words: &[&str]| text.len() <= LONGEST_ERROR && words.iter().any(|it| text.contains(it));
+    match text.starts_with('{') {
+        true => has_any(&[r#""error""#, r#""success""#]) && serde_json::from_str(text).is_ok_and(is_error),
+        false => has_any(&["rror", "ERROR", "Failed"]) && OPENING.is_match(text),
+    }
+}
+
+fn is_error(result: Value) -> bool {
+    let error = &result["error"];
+    error.as_str().is_some_and(|text| !text.is_empty())
+        || error.as_object().is_some_and(|fields| !fields.is_empty())
+        || result["status"] == "error"
+        || (result["success"] == false && result["message"].is_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_is_known_by_how_its_text_begins() {
+        for text in [
+            "Error: no key",
+            "\nTypeError: fetch failed",
+            "API Error (401): no",
+            "❌ Error: no",
+            "**Error:** no",
+            "Error listing notes: page.map is not a function",
+            "Failed to list notes: Invalid URL",
+            "An error occurred while searching",
+            r#"{"error": "no key"}"#,
+            r#"{"error": {"code": 4}}"#,
+            r#"{"status": "error"}"#,
+            r#"{"success": false, "message": "no"}"#,
+        ] {
+            assert!(reads_as_error(text), "{text}");
+        }
+        for text in [
+            "No notes found",
+            "# Error handling: a guide",
+            "Error handling in Rust\nSee: the book",
+            "Errors: 0",
+            "The log says:\nError: disk full",
+            "Validation failed: line 3",
+            r#"{"error": null, "notes": []}"#,
+            r#"{"error": "", "success": true, "message": "done"}"#,
+            r#"{"runs": [{"status": "error", "error": "no"}]}"#,
+        ] {
+            assert!(!reads_as_error(text), "{text}");
+        }
+    }
+}
