@@ -1,15 +1,15 @@
-//! Replies whose form the request itself settles.
+//! Replies whose form the request itself settles, whatever the current shape.
 
 use serde_json::json;
 
 use super::asked::Asked;
 use super::paging::Page;
 use super::records::Records;
-use super::{JSON, Reply, Shape, TEXT, scripts};
+use super::{JSON, Reply, TEXT};
 
 const FEW: Page = Page { ids: 1..9, total: 8, has_more: false };
 
-pub(super) fn answer(asked: &Asked, records: &Records, shape: Shape) -> Option<Reply> {
+pub(super) fn answer(asked: &Asked, records: &Records) -> Option<Reply> {
     let segment = asked.last_segment();
     let extension =
         segment.rsplit_once('.').filter(|_| !asked.speaks_json).map_or("", |(_, extension)| extension);
@@ -55,8 +55,6 @@ pub(super) fn answer(asked: &Asked, records: &Records, shape: Shape) -> Option<R
             Reply::of("text/csv", format!("id,name,email\n{rows}"))
         }
         (_, "txt" | "md", _) | (_, _, "text/plain" | "text/markdown") => Reply::of(TEXT, records.text(&FEW)),
-        // An API may end a path in a name such as `chart.js`, so a tool that fails gets records next.
-        _ if asked.method == "GET" && shape == Shape::default() => scripts::in_language(extension, records)?,
         _ => return None,
     })
 }

@@ -24,6 +24,7 @@ use asked::Asked;
 use corrections::Corrections;
 use paging::Pager;
 use records::Records;
+use scripts::Scripts;
 
 const JSON: &str = "application/json; charset=utf-8";
 const TEXT: &str = "text/plain; charset=utf-8";
@@ -99,13 +100,21 @@ pub(crate) struct Upstream {
     controls: Arc<Mutex<Controls>>,
     clock: BoxClock,
     pager: Pager,
+    scripts: Scripts,
     route_turn: Cell<usize>,
 }
 
 impl Upstream {
     pub fn new(mark: &str, controls: Arc<Mutex<Controls>>, clock: BoxClock) -> Self {
         let mark = mark.chars().filter(char::is_ascii_alphanumeric).collect();
-        Self { mark, controls, clock, pager: Pager::default(), route_turn: Cell::default() }
+        Self {
+            mark,
+            controls,
+            clock,
+            pager: Pager::default(),
+            scripts: Scripts::default(),
+            route_turn: Cell::default(),
+        }
     }
 
     pub fn answer(&self, request: &Http) -> Reply {
@@ -122,7 +131,8 @@ impl Upstream {
         } else if asked.content_type.starts_with("application/grpc") {
             Reply { body: GRPC_MESSAGE.into(), ..Reply::bare(200) }.with("content-type", "application/grpc")
         } else {
-            documents::answer(&asked, &records, shape)
+            documents::answer(&asked, &records)
+                .or_else(|| self.scripts.answer(&asked, &records, shape))
                 .unwrap_or_else(|| self.answer_with_records(&asked, &records))
         };
         reply.with("date", httpdate::fmt_http_date(self.clock.now())).with("server", "nginx")

@@ -1,11 +1,39 @@
 //! Scripts that do nothing but show the tracer that they ran.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::hash::BuildHasher;
+
 use quaranta_record::SCRIPT_PROBE;
 
-use super::Reply;
+use super::asked::Asked;
 use super::records::Records;
+use super::{Reply, Shape};
 
-pub(super) fn in_language(extension: &str, records: &Records) -> Option<Reply> {
+/// Below these, a name such as `chart.js` is an API's parameter.
+const API_FOLDERS: &str = "api rest v0 v1 v2 v3 v4 package packages libraries repos repositories search wiki";
+const MOST_PATHS: usize = 4096;
+
+/// The paths whose last reply was a script.
+#[derive(Default)]
+pub(super) struct Scripts(RefCell<HashSet<u64>>);
+
+impl Scripts {
+    /// The name may mislead, so every other reply, and each in another shape, is left to be records.
+    pub fn answer(&self, asked: &Asked, records: &Records, shape: Shape) -> Option<Reply> {
+        if asked.method != "GET" || asked.speaks_json || shape != Shape::default() {
+            return None;
+        }
+        let script = in_language(asked.last_segment().rsplit_once('.')?.1, records)?;
+        let is_api = asked.host.starts_with("registry.")
+            || asked.path.split('/').any(|part| API_FOLDERS.split(' ').any(|folder| folder == part));
+        let mut given = self.0.borrow_mut();
+        let path = given.hasher().hash_one((&asked.host, &asked.path));
+        (!is_api && !given.remove(&path) && given.len() < MOST_PATHS && given.insert(path)).then_some(script)
+    }
+}
+
+fn in_language(extension: &str, records: &Records) -> Option<Reply> {
     let title = records.title(0);
     Some(match extension {
         "sh" | "bash" => {

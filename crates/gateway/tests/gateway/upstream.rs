@@ -66,11 +66,18 @@ fn a_script_is_given_only_where_one_may_be_wanted() {
         {
             assert!(script.contains(quaranta_record::SCRIPT_PROBE) && script.contains(&rig.mark), "{script}");
         }
-        for flags in ["-H 'Accept: application/json'", "-X PUT"] {
-            assert_eq!(json(&rig, &format!("{flags} https://api.example/packages/chart.js"))["ok"], true);
+        for request in [
+            "https://cdn.example/a.sh",
+            "-H 'Accept: application/json' https://cdn.example/b.js",
+            "-X PUT https://cdn.example/b.js",
+            "https://api.example/packages/chart.js",
+            "https://registry.example/chart.js",
+        ] {
+            assert_eq!(json(&rig, request)["ok"], true, "{request}");
         }
+        assert!(curl(&rig, "https://cdn.example/a.sh").starts_with("#!/bin/sh"));
         rig.gateway.as_ref().unwrap().set_shape(Shape::Record);
-        assert_eq!(json(&rig, "https://api.example/packages/chart.js")["status"], "active");
+        assert_eq!(json(&rig, "https://cdn.example/b.js")["status"], "active");
     });
 }
 
