@@ -145,7 +145,10 @@ fn sentences_in(error: &str) -> Vec<Demand> {
     let demand = |found: Captures| {
         let literal = found.name("literal").map(|text| Want::Exactly(text.as_str().into()));
         let want = literal.or_else(|| want(found.name("type").or(found.name("absent"))?.as_str()))?;
-        Some(Demand { path: spelt_path(&found["path"])?, want })
+        // In `Error: Expected array, received object`, the word before the colon is no field.
+        let is_whole =
+            !found["path"].contains('.') && found[0].contains("array") && found[0].contains("object");
+        Some(Demand { path: spelt_path(if is_whole { "" } else { &found["path"] })?, want })
     };
     let form = FORMS.iter().find(|form| form.is_match(error));
     form.into_iter().flat_map(|form| form.captures_iter(error)).take(ISSUE_LIMIT).filter_map(demand).collect()

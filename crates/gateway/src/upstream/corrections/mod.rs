@@ -218,8 +218,13 @@ mod tests {
 
     #[test]
     fn a_complaint_about_the_whole_reply_or_about_nothing_teaches_nothing() {
-        for error in [r#"[{"code": "invalid_type", "expected": "array", "path": []}]"#, "Not found", "[{", ""]
-        {
+        for error in [
+            r#"[{"code": "invalid_type", "expected": "array", "path": []}]"#,
+            "Error: Expected array, received object",
+            "Not found",
+            "[{",
+            "",
+        ] {
             assert!(!Corrections::default().learn(Shape::Envelope, error));
         }
     }
