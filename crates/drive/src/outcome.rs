@@ -31,6 +31,8 @@ fn reads_as_error(text: &str) -> bool {
     let has_any = |words: &[&str]| text.len() <= LONGEST_ERROR && words.iter().any(|it| text.contains(it));
     match text.starts_with('{') {
         true => has_any(&[r#""error""#, r#""success""#]) && serde_json::from_str(text).is_ok_and(is_error),
+        // To find such a fault in its input is a checker's work.
+        false if ["Syntax", "Parse", "Validation"].iter().any(|kind| text.starts_with(kind)) => false,
         false => has_any(&["rror", "ERROR", "Failed"]) && OPENING.is_match(text),
     }
 }
@@ -72,6 +74,7 @@ mod tests {
             "Errors: 0",
             "The log says:\nError: disk full",
             "Validation failed: line 3",
+            "SyntaxError: invalid syntax",
             r#"{"error": null, "notes": []}"#,
             r#"{"error": "", "success": true, "message": "done"}"#,
             r#"{"runs": [{"status": "error", "error": "no"}]}"#,
