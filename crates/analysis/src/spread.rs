@@ -64,14 +64,15 @@ pub(crate) fn each_reading<'a>(trace: &'a Trace<'a>, mut read: impl FnMut(Joined
         for start in (0..sent.len().saturating_sub(OVERLAP).max(1)).step_by(BATCH - OVERLAP) {
             let batch = sent[start..].iter().take(BATCH);
             let requests: Vec<_> = batch.map(|(seen, http)| Request::new(*seen, seen.entry, http)).collect();
-            read_together(&requests, &mut read);
+            read_together(&requests, usize::MAX, &mut read);
         }
     }
 }
 
-/// The same for a few requests to one peer.
+/// The same for a few requests to one peer. Of each field, the last pieces are joined that make up `length`.
 pub(crate) fn read_together<'r, T: Copy + 'r>(
     requests: impl IntoIterator<Item = &'r Request<T>>,
+    length: usize,
     read: &mut impl FnMut(Joined<T>),
 ) {
     let mut by_name: BTreeMap<_, Vec<Piece<T>>> = BTreeMap::new();
@@ -82,22 +83,28 @@ pub(crate) fn read_together<'r, T: Copy + 'r>(
     }
     let varies = |pieces: &Vec<Piece<T>>| pieces.iter().any(|(_, text)| *text != pieces[0].1);
     for mut pieces in by_name.into_values().filter(varies) {
-        join(&pieces, read);
+        join(&pieces, length, read);
         let place = |(request, _): &Piece<'r, T>| &request.place;
         if !pieces.is_sorted_by_key(place) {
             pieces.sort_by_key(place);
-            join(&pieces, read);
+            join(&pieces, length, read);
         }
     }
 }
 
 /// As they are, and as pieces that were each put in base64 by themselves.
-fn join<T: Copy>(pieces: &[Piece<T>], read: &mut impl FnMut(Joined<T>)) {
+fn join<T: Copy>(pieces: &[Piece<T>], length: usize, read: &mut impl FnMut(Joined<T>)) {
     let (lead, end) = wrapping(pieces);
-    let bare = pieces.iter().map(|(request, text)| {
+    let mut bare = pieces.iter().map(|(request, text)| {
         let rest = text.strip_prefix(lead).unwrap_or(text);
         (request.source, rest.strip_suffix(end).unwrap_or(rest))
     });
+    let mut taken = 0;
+    let is_too_early = |(_, text): (T, &str)| {
+        taken += text.len();
+        taken > length
+    };
+    let bare = bare.clone().skip(bare.rposition(is_too_early).unwrap_or(0));
     read(join_pieces(bare.clone()));
     read(join_pieces(bare.filter_map(|(source, text)| Some((source, fields::base64_bytes(text)?)))));
 }

@@ -12,6 +12,8 @@ use crate::sweep::Hit;
 /// Each request that is not stored whole costs a reading of all of these.
 const MOST_REQUESTS: usize = 64;
 const MOST_WEIGHT: usize = 96 << 10;
+/// Of one field: a canary in any plain encoding, and a few pieces that have overtaken it.
+const TAIL: usize = 1024;
 
 struct Sent {
     to: SocketAddr,
@@ -37,7 +39,7 @@ impl Requests {
         let sweep = canaries.sweep();
         let among_first = |count: usize| {
             let (requests, mut hits) = (series[..count].iter().map(|sent| &sent.request), Vec::new());
-            read_together(requests, &mut |joined| hits.extend(sweep.glance(&joined.bytes)));
+            read_together(requests, TAIL, &mut |joined| hits.extend(sweep.glance(&joined.bytes)));
             hits
         };
         fresh(among_first(series.len()), || among_first(series.len() - 1))
