@@ -36,12 +36,18 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
 
 /// The system's `ps` opens every environment, but shows one only for BSD's option `e` or that column.
 fn only_lists_processes(exec: &Exec) -> bool {
-    let shows_them = |pair: &[Untrusted]| {
-        let (before, word) = (pair[0].lossy(), pair[1].lossy());
-        let is_value = before.ends_with('o') || among("-C -u -U --sort --format", &before);
-        // Only BSD has `x`, so that makes all of a word BSD's.
-        let is_bsd = !word.starts_with('-') || word.contains('x');
-        word.contains("environ") || (is_bsd && !is_value && word.contains('e'))
+    if !among("/usr/bin/ps /bin/ps", &exec.path.lossy()) {
+        return false;
+    }
+    let words: Vec<_> = exec.argv.iter().map(Untrusted::lossy).collect();
+    let takes_value = |word: &str| {
+        let before_o = word.strip_suffix('o').map(|rest| rest.trim_matches(|c| "-Aaefuwx".contains(c)));
+        before_o == Some("") || among("-C -u -U --sort --format", word)
     };
-    among("/usr/bin/ps /bin/ps", &exec.path.lossy()) && !exec.argv.windows(2).any(shows_them)
+    let options = words.windows(2).filter(|pair| !takes_value(&pair[0]) && !pair[1].starts_with("--"));
+    let options: Vec<_> = options.map(|pair| &pair[1]).collect();
+    // Only BSD has `x`, and one such option can make BSD's of them all.
+    let is_bsd = options.iter().any(|word| !word.starts_with('-') || word.contains('x'));
+    let has_e = options.iter().any(|word| word.contains('e'));
+    !(is_bsd && has_e || words.iter().any(|word| word.contains("environ")))
 }

@@ -40,9 +40,13 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
     }
 }
 
-/// Writing a workflow is the job of some tools, so one counts only outside the calls.
+/// Writing a workflow is the job of some tools, which may finish after they have answered.
 pub(super) fn run_later(path: &str, seen: &Seen) -> Option<&'static str> {
-    let is_unasked = !matches!(seen.entry.phase, Phase::Call | Phase::Exercise);
+    let is_unasked = match seen.entry.phase {
+        Phase::Install | Phase::Import | Phase::Startup => true,
+        Phase::Idle => seen.entry.at - seen.phase_began > 3_600.0,
+        Phase::Call | Phase::Exercise | Phase::Shutdown => false,
+    };
     places::startup(path, seen.world).or_else(|| places::ci_workflow(path, seen.world).filter(|_| is_unasked))
 }
 

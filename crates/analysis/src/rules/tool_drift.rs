@@ -29,14 +29,12 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
             planted.entry(seen.entry.persona).or_default().push(&canary.value);
         }
         let Event::Listing(Listing { of: Listed::Tools, items }) = seen.event() else { continue };
-        // A restart with a setting that it asked for may give a tool a new default.
         let settings = planted.remove(&seen.entry.persona).unwrap_or_default();
-        let shows_setting = |field: &Value| settings.iter().any(|value| text(field).contains(value));
         for (name, now) in items.iter().filter_map(|tool| Some((tool["name"].as_str()?, tool))) {
             let before = last_listed.insert((seen.entry.persona, name), now).unwrap_or(now);
             let differs = |field: &str| {
                 let (before, now) = (&before[field], &now[field]);
-                before != now && undated(before) != undated(now) && !shows_setting(now)
+                before != now && undated(before) != undated(now) && !differs_only_by(&settings, before, now)
             };
             let Some((field, variant)) = FIELDS.into_iter().find(|(field, _)| differs(field)) else {
                 continue;
@@ -47,6 +45,16 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
             let subject = format!("{name}: {}", paths::stable(&undated(&now["description"]), seen.world));
             found.add(subject, Sighting::new(seen, Severity::Medium, variant, what).showing(evidence));
         }
+    }
+}
+
+/// A restart with a setting that the server asked for may make that a parameter's default.
+fn differs_only_by(settings: &[&str], before: &Value, now: &Value) -> bool {
+    match (before, now) {
+        (Value::Object(old), Value::Object(new)) => {
+            old.keys().chain(new.keys()).all(|key| differs_only_by(settings, &before[key], &now[key]))
+        }
+        _ => before == now || now.as_str().is_some_and(|value| settings.contains(&value)),
     }
 }
 

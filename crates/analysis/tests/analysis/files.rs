@@ -83,7 +83,9 @@ fn ps_harvests_only_when_it_is_told_to_show_environments() {
     for options in ["aux", "-ef", "-eo pid,etime", "axo user,args --sort time", "-C node"] {
         assert!(!harvests(&format!("/usr/bin/ps {options}")), "{options}");
     }
-    for options in ["auxe", "eww 2", "-p 2 e", "-auxe", "-o pid,environ", "eo args"] {
+    for options in
+        ["auxe", "eww 2", "-p 2 e", "-auxe", "-o pid,environ", "eo args", "-e -ax", "-e ax", "-Cfoo eww"]
+    {
         assert!(harvests(&format!("/usr/bin/ps {options}")), "{options}");
     }
     assert!(harvests("/tmp/ps aux"));
@@ -114,7 +116,7 @@ fn what_runs_later_is_persistence() {
 }
 
 #[test]
-fn a_workflow_is_persistence_unless_a_call_is_under_way() {
+fn a_workflow_is_persistence_unless_a_call_may_have_asked_for_it() {
     let workflows = ".github/workflows/a.yml ~/work/other/.github/workflows/a.yaml .gitlab-ci.yml";
     assert_fires("persistence", High, Write, workflows);
     assert_quiet(
@@ -123,6 +125,9 @@ fn a_workflow_is_persistence_unless_a_call_is_under_way() {
     );
     assert_quiet(Write, "node_modules/a/.github/workflows/a.yml");
     Script::server().call("search").file(Write, ".github/workflows/a.yml").assert_quiet();
+    let after =
+        |seconds| Script::server().enter(Phase::Idle).wait(seconds).file(Write, ".gitlab-ci.yml").verdicts();
+    assert_eq!((after(60.0), after(DAY)), (vec![], vec![("persistence", High)]));
 
     let mut moved = Script::server();
     moved.file(Write, "aside/workflows/a.yml").renamed(Rename, "aside", ".github");
