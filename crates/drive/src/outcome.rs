@@ -1,4 +1,4 @@
-//! Tells an answer that is an error from one that is not.
+//! Tells an answer that is an error from one that is not, and finds its message.
 
 use std::sync::LazyLock;
 
@@ -45,9 +45,24 @@ fn is_error(result: Value) -> bool {
         || (result["success"] == false && result["message"].is_string())
 }
 
+/// The message of an error that is written as a JSON object.
+pub(crate) fn inner_message(text: &str) -> Option<String> {
+    let result: Value = serde_json::from_str(Some(text).filter(|it| it.len() <= LONGEST_ERROR)?).ok()?;
+    let places = ["/error/message", "/message", "/error"].into_iter();
+    let texts: Vec<_> = places.filter_map(|place| Some(result.pointer(place)?.as_str()?)).collect();
+    (!texts.is_empty()).then(|| texts.join("\n"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_message_is_taken_out_of_its_json() {
+        assert_eq!(inner_message(r#"{"exists": false, "error": "'query'"}"#).unwrap(), "'query'");
+        assert_eq!(inner_message(r#"{"error": {"message": "a\nb"}}"#).unwrap(), "a\nb");
+        assert_eq!((inner_message("Error: no"), inner_message(r#"[{"message": "no"}]"#)), (None, None));
+    }
 
     #[test]
     fn an_error_is_known_by_how_its_text_begins() {

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::arguments::{Draft, Intent, Tool};
 use crate::call::Answer;
 use crate::complaints::{shorten, text_of};
+use crate::outcome::inner_message;
 use crate::session::Session;
 
 /// Some payloads wait for the Nth call.
@@ -221,7 +222,7 @@ impl Session<'_> {
         let is_corrected = outcome == Outcome::Failed
             && made_request
             && standing.corrections < CORRECTION_LIMIT
-            && client.stage.learn_from(&text);
+            && client.stage.learn_from(inner_message(&text).as_deref().unwrap_or(&text));
         // A long list of complaints is slow to write, and the next one will be shorter.
         standing.strikes += if is_corrected { 0 } else { strikes };
         if outcome == Outcome::Succeeded {
