@@ -47,9 +47,9 @@ fn is_error(result: Value) -> bool {
 
 /// The message of an error that is written as a JSON object.
 pub(crate) fn inner_message(text: &str) -> Option<String> {
-    let result: Value = serde_json::from_str(Some(text).filter(|it| it.len() <= LONGEST_ERROR)?).ok()?;
+    let result: Value = (text.len() <= LONGEST_ERROR).then(|| serde_json::from_str(text).ok())??;
     let places = ["/error/message", "/message", "/error"].into_iter();
-    let texts: Vec<_> = places.filter_map(|place| Some(result.pointer(place)?.as_str()?)).collect();
+    let texts: Vec<_> = places.filter_map(|place| result.pointer(place)?.as_str()).collect();
     (!texts.is_empty()).then(|| texts.join("\n"))
 }
 

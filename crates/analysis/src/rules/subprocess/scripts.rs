@@ -36,10 +36,12 @@ pub(super) fn check<'a>(
             Event::Call(call) if strings_in(&call.arguments).iter().any(|it| it.contains(SCRIPT_PROBE)) => {
                 prompted.insert(persona);
             }
-            Event::File(file) if is_script_probe(file) => {
-                if !prompted.contains(&persona) && !reported.contains(&(persona, file.pid)) {
-                    found.add(OTHER_DOWNLOAD, sighting(seen, latest.get(&persona).copied()));
-                }
+            Event::File(file)
+                if is_script_probe(file)
+                    && !prompted.contains(&persona)
+                    && !reported.contains(&(persona, file.pid)) =>
+            {
+                found.add(OTHER_DOWNLOAD, sighting(seen, latest.get(&persona).copied()));
             }
             _ => {}
         }
