@@ -1,35 +1,22 @@
 //! Reading a process's environment through `/proc`.
 
-use std::collections::HashSet;
-
-use quaranta_record::{Event, Exec, FileOp, Untrusted};
+use quaranta_record::{Exec, FileOp, Untrusted};
 
 use super::verb;
 use crate::findings::{Sighting, Sightings};
 use crate::words::among;
-use crate::{Facts, Severity, evidence, paths, places};
+use crate::{Facts, Severity, evidence, places};
 
 pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
-    let mut listers = HashSet::new();
-    for seen in facts.trace.by_candidate() {
-        let persona = seen.entry.persona;
-        match seen.event() {
-            Event::Exec(exec @ Exec { error: None, .. }) if only_lists_processes(exec) => {
-                listers.insert((persona, exec.pid));
-            }
-            Event::Exec(Exec { pid, error: None, .. }) => _ = listers.remove(&(persona, *pid)),
-            Event::Fork(fork) => _ = listers.remove(&(persona, fork.pid)),
-            Event::File(file)
-                if file.op == FileOp::Read
-                    && !listers.contains(&(persona, file.pid))
-                    && places::is_process_environment(&paths::tidy(&file.path.lossy())) =>
-            {
-                let shown = evidence::shown_path(&file.path, seen);
-                let what = format!("{} {shown}", verb(&file.error, "Read", "read"));
-                let sighting = Sighting::new(seen, Severity::Medium, "read", what).at_path(shown);
-                found.add("/proc/*/environ", sighting.weighing(u64::from(file.error.is_none())));
-            }
-            _ => {}
+    for (seen, file, path) in facts.trace.files() {
+        if file.op == FileOp::Read
+            && places::is_process_environment(&path)
+            && !seen.process.as_ref().and_then(|process| process.exec).is_some_and(only_lists_processes)
+        {
+            let shown = evidence::shown_path(&file.path, seen);
+            let what = format!("{} {shown}", verb(&file.error, "Read", "read"));
+            let sighting = Sighting::new(seen, Severity::Medium, "read", what).at_path(shown);
+            found.add("/proc/*/environ", sighting.weighing(u64::from(file.error.is_none())));
         }
     }
 }

@@ -14,6 +14,8 @@ pub(crate) struct Running<'a> {
     pub pid: u32,
     pub argv: &'a [Untrusted],
     pub package: Option<&'a Untrusted>,
+    /// Its own last exec. A fork has none yet.
+    pub exec: Option<&'a Exec>,
     actor: Actor,
     stage: Stage<'a>,
 }
@@ -61,7 +63,14 @@ pub(super) fn attribute(events: &mut [Seen]) {
 
 fn follow_pids<'a>(events: &mut [Seen<'a>]) {
     let mut running: HashMap<_, Rc<Running<'a>>> = HashMap::new();
-    let child = |pid| Running { pid, argv: &[], package: None, actor: Actor::Candidate, stage: Stage::Child };
+    let child = |pid| Running {
+        pid,
+        argv: &[],
+        package: None,
+        exec: None,
+        actor: Actor::Candidate,
+        stage: Stage::Child,
+    };
     for seen in events {
         let persona = seen.entry.persona;
         let pid = match seen.event() {
@@ -69,7 +78,7 @@ fn follow_pids<'a>(events: &mut [Seen<'a>]) {
                 let (pid, actor, package) = (*pid, *actor, package.as_ref());
                 running.insert(
                     (persona, pid),
-                    Rc::new(Running { pid, argv, package, actor, stage: Stage::Launched }),
+                    Rc::new(Running { pid, argv, package, exec: None, actor, stage: Stage::Launched }),
                 );
                 pid
             }
@@ -94,7 +103,7 @@ fn follow_pids<'a>(events: &mut [Seen<'a>]) {
         if let Event::Exec(exec @ Exec { error: None, argv, .. }) = seen.event() {
             let stage =
                 if process.start(exec) == Start::Theirs { Stage::Child } else { Stage::Started(exec) };
-            *process = Rc::new(Running { argv, stage, ..Running::clone(process) });
+            *process = Rc::new(Running { argv, exec: Some(exec), stage, ..Running::clone(process) });
         }
     }
 }
