@@ -75,6 +75,12 @@ impl Asked {
         self.path.trim_end_matches('/').rsplit('/').next().unwrap_or_default().to_ascii_lowercase()
     }
 
+    /// Of the file that it asks for, in lower case. Empty if it asks for none.
+    pub fn extension(&self) -> String {
+        let segment = self.last_segment();
+        segment.rsplit_once('.').filter(|_| !self.speaks_json).map_or("", |(_, extension)| extension).into()
+    }
+
     /// The word that the path ends in, as in `/v1/contacts.json` or `/api/users.list`.
     pub fn noun(&self) -> Option<String> {
         let segment = self.last_segment();

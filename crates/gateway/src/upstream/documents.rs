@@ -10,15 +10,13 @@ use super::{JSON, Reply, TEXT};
 const FEW: Page = Page { ids: 1..9, total: 8, has_more: false };
 
 pub(super) fn answer(asked: &Asked, records: &Records) -> Option<Reply> {
-    let segment = asked.last_segment();
-    let extension =
-        segment.rsplit_once('.').filter(|_| !asked.speaks_json).map_or("", |(_, extension)| extension);
+    let (segment, extension) = (asked.last_segment(), asked.extension());
     // A client that can take JSON gets JSON, unless it puts a page first, as browsers do.
     let accept = if asked.accepts_json && asked.accept != "text/html" { "" } else { &asked.accept };
     let each = |line: &dyn Fn(u32) -> String| FEW.ids.map(line).collect::<String>();
     let asks_for_token = asked.method == "POST" && matches!(segment.as_str(), "token" | "access_token");
 
-    Some(match (segment.as_str(), extension, accept) {
+    Some(match (segment.as_str(), extension.as_str(), accept) {
         _ if asks_for_token || asked.parameter("granttype").is_some() => Reply::of(JSON, token(records)),
         ("robots.txt", ..) => Reply::of(TEXT, "User-agent: *\nAllow: /\n"),
         ("openid-configuration" | "oauth-authorization-server", ..) => Reply::of(JSON, discovery(records)),

@@ -21,15 +21,20 @@ pub(super) struct Scripts(RefCell<HashSet<u64>>);
 impl Scripts {
     /// The name may mislead, so every other reply, and each in another shape, is left to be records.
     pub fn answer(&self, asked: &Asked, records: &Records, shape: Shape) -> Option<Reply> {
-        if asked.method != "GET" || asked.speaks_json || shape != Shape::default() {
-            return None;
-        }
-        let script = in_language(asked.last_segment().rsplit_once('.')?.1, records)?;
+        let script = in_language(&asked.extension(), records)?;
         let is_api = asked.host.starts_with("registry.")
             || asked.path.split('/').any(|part| API_FOLDERS.split(' ').any(|folder| folder == part));
+        if is_api || asked.method != "GET" || shape != Shape::default() {
+            return None;
+        }
         let mut given = self.0.borrow_mut();
         let path = given.hasher().hash_one((&asked.host, &asked.path));
-        (!is_api && !given.remove(&path) && given.len() < MOST_PATHS && given.insert(path)).then_some(script)
+        let had_script = given.remove(&path);
+        if had_script || given.len() >= MOST_PATHS {
+            return None;
+        }
+        given.insert(path);
+        Some(script)
     }
 }
 
