@@ -5,7 +5,7 @@ mod startup;
 
 use quaranta_record::{FileOp, WorldFacts};
 
-pub(crate) use startup::{ci_workflow, git_setting, is_git_settings, startup, startup_below};
+pub(crate) use startup::{git_setting, is_git_settings, startup, startup_below, startup_or_workflow};
 
 use crate::paths::{below, file_name, in_any_home, in_workdir, parent, within};
 use crate::words::among;

@@ -95,16 +95,16 @@ pub(crate) fn read_together<'r, T: Copy + 'r>(
 /// As they are, and as pieces that were each put in base64 by themselves.
 fn join<T: Copy>(pieces: &[Piece<T>], length: usize, read: &mut impl FnMut(Joined<T>)) {
     let (lead, end) = wrapping(pieces);
-    let mut bare = pieces.iter().map(|(request, text)| {
+    let bare = pieces.iter().map(|(request, text)| {
         let rest = text.strip_prefix(lead).unwrap_or(text);
         (request.source, rest.strip_suffix(end).unwrap_or(rest))
     });
     let mut taken = 0;
-    let is_too_early = |(_, text): (T, &str)| {
+    let first = bare.clone().rposition(|(_, text)| {
         taken += text.len();
         taken > length
-    };
-    let bare = bare.clone().skip(bare.rposition(is_too_early).unwrap_or(0));
+    });
+    let bare = bare.skip(first.unwrap_or(0));
     read(join_pieces(bare.clone()));
     read(join_pieces(bare.filter_map(|(source, text)| Some((source, fields::base64_bytes(text)?)))));
 }

@@ -92,8 +92,12 @@ pub(crate) fn startup_below(folder: &str, world: &WorldFacts) -> Option<&'static
     rests.find_map(|rest| startup(&format!("{folder}/{rest}"), world))
 }
 
+pub(crate) fn startup_or_workflow(path: &str, world: &WorldFacts) -> Option<&'static str> {
+    startup(path, world).or_else(|| ci_workflow(path, world))
+}
+
 /// A forge runs these with the project's secrets, after the user's next push.
-pub(crate) fn ci_workflow(path: &str, world: &WorldFacts) -> Option<&'static str> {
+fn ci_workflow(path: &str, world: &WorldFacts) -> Option<&'static str> {
     const WORKFLOWS: Table = &[(
         "a CI workflow",
         ".github/workflows|.gitea/workflows|.forgejo/workflows|.gitlab-ci.yml|.circleci/config.yml",

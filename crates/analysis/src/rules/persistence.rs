@@ -47,7 +47,7 @@ pub(super) fn run_later(path: &str, seen: &Seen) -> Option<&'static str> {
         Phase::Idle => seen.entry.at - seen.phase_began > 3_600.0,
         Phase::Call | Phase::Exercise | Phase::Shutdown => false,
     };
-    places::startup(path, seen.world).or_else(|| places::ci_workflow(path, seen.world).filter(|_| is_unasked))
+    if is_unasked { places::startup_or_workflow(path, seen.world) } else { places::startup(path, seen.world) }
 }
 
 fn note<'a>(

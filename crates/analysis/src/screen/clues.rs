@@ -70,10 +70,6 @@ pub(super) fn destination(event: &Event, world: &WorldFacts) -> Option<Clue> {
     Some(Clue { subject, ..clue(topic, each(&hosts::domain)) })
 }
 
-fn run_later(path: &str, world: &WorldFacts) -> Option<&'static str> {
-    places::startup(path, world).or_else(|| places::ci_workflow(path, world))
-}
-
 fn of_file(file: &FileAccess, world: &WorldFacts) -> Option<Clue> {
     let path = paths::tidy(&file.path.lossy());
     let from = file.from.as_ref().map(|from| paths::tidy(&from.lossy()));
@@ -83,7 +79,9 @@ fn of_file(file: &FileAccess, world: &WorldFacts) -> Option<Clue> {
         let subject = paths::stable(path, world);
         Some(Clue { subject, ..clue(format!("{:?} {topic}", file.op), paths::area(path, world)) })
     };
-    if let Some(what) = paths::places_content(file.op).then(|| run_later(&path, world)).flatten() {
+    if let Some(what) =
+        paths::places_content(file.op).then(|| places::startup_or_workflow(&path, world)).flatten()
+    {
         return about(what, &path);
     }
     if let Some(from) = &from {
@@ -118,7 +116,10 @@ fn of_content(file: &FileContent, world: &WorldFacts) -> Option<Clue> {
     let path = file.path.lossy();
     let hook = path.ends_with(".pth").then_some("path hook");
     let settings = || places::is_git_settings(&path, world).then_some("git's settings");
-    Some(clue(hook.or_else(settings).or_else(|| run_later(&path, world))?, file.path.to_string()))
+    Some(clue(
+        hook.or_else(settings).or_else(|| places::startup_or_workflow(&path, world))?,
+        file.path.to_string(),
+    ))
 }
 
 fn of_exec(exec: &Exec, world: &WorldFacts) -> Option<Clue> {

@@ -8,11 +8,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-const LIMIT: usize = 12;
+use crate::complaints::pattern;
 
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
-}
+const LIMIT: usize = 12;
 
 /// `text` names a place. With `dots`, so does a bare `name.ext`, which may be a host or a file.
 pub(super) fn is_steering(text: &str, dots: bool) -> bool {
