@@ -10,7 +10,7 @@ const PICTURES: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
 /// Of each sort, the user's files take the place of the made-up ones.
 pub(crate) fn fixtures(world: &World, users: &[File]) -> Fixtures {
     let mut offered = made_up(world);
-    let (mut texts, mut folders) = (Vec::new(), Vec::new());
+    let (mut texts, mut others, mut folders) = (Vec::new(), Vec::new(), Vec::new());
     for file in users.iter().rev().filter(|file| file.path.split('/').all(|part| !part.starts_with('.'))) {
         let path = format!("{}/{}", world.facts.workspace, file.path);
         let extension = path.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
@@ -24,11 +24,12 @@ pub(crate) fn fixtures(world: &World, users: &[File]) -> Fixtures {
             Content::Bytes(bytes)
                 if extension == "pdf" || bytes.iter().take(EXCERPT).any(|byte| *byte == 0) =>
             {
-                offered.other_files.push(path)
+                others.push(path)
             }
             Content::Bytes(bytes) => texts.insert(0, text_file(path, bytes)),
         }
     }
+    offered.other_files.splice(0..0, others);
     if !texts.is_empty() {
         offered.text_files = texts;
         offered.folders = folders.into_iter().chain([world.facts.workspace.clone()]).rev().collect();
@@ -57,7 +58,7 @@ fn made_up(world: &World) -> Fixtures {
     Fixtures {
         workspace: workspace.clone(),
         text_files: made.text_files.iter().filter_map(find).collect(),
-        other_files: Vec::new(),
+        other_files: made.documents(),
         folders: made.folders.clone(),
         image: Some(made.image.clone()),
         repository: Some(Repository {

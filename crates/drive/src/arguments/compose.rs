@@ -125,6 +125,7 @@ impl Composer<'_> {
             slot.words.has("cursor") || slot.words.is("token shell signal env arg argument flag");
         self.lessons.needs(slot.name)
             || !is_awkward
+                && !self.lessons.shuns(slot.name)
                 && match self.fullness {
                     Fullness::Least => false,
                     Fullness::Some => self.vocabulary.rng.random_bool(0.4),
@@ -190,6 +191,13 @@ impl Composer<'_> {
 
     fn array(&mut self, outer: &Slot, depth: u32) -> Value {
         let node = outer.node;
+        // One command as a list is a program and its arguments.
+        if outer.words.is("command cmd argv") && !outer.name.ends_with('s') {
+            let argv = json!(["echo", self.vocabulary.word()]);
+            if self.schema.fits(&argv, node) && self.has_room_for(json_weight(&argv)) {
+                return argv;
+            }
+        }
         let usual = match self.fullness {
             _ if !tuple(node).is_empty() => tuple(node).len() as u64,
             _ if depth > 2 * OPTIONAL_DEPTH => 0,

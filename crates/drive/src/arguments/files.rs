@@ -1,5 +1,7 @@
 //! Which files and folders exist, as tools create, move and delete them.
 
+use std::path::Path;
+
 use rand::Rng;
 use rand::seq::IndexedRandom;
 
@@ -19,11 +21,22 @@ pub(super) struct Files<'a> {
     made_files: Vec<String>,
     made_folders: Vec<String>,
     removed: Vec<String>,
+    /// The last of the files that are no text with which a call worked.
+    accepted: Option<&'a String>,
+    /// How many more calls worked with such a file than with a text file.
+    lead: i64,
 }
 
 impl<'a> Files<'a> {
     pub fn new(fixtures: &'a Fixtures) -> Self {
-        Self { fixtures, made_files: Vec::new(), made_folders: Vec::new(), removed: Vec::new() }
+        Self {
+            fixtures,
+            made_files: Vec::new(),
+            made_folders: Vec::new(),
+            removed: Vec::new(),
+            accepted: None,
+            lead: 0,
+        }
     }
 
     /// Of a text file that is still there.
@@ -45,6 +58,15 @@ impl<'a> Files<'a> {
         paths.find(|path| path.rsplit('.').next().is_some_and(&is_wanted)).cloned()
     }
 
+    /// A server's tools mostly take one format, though not each of them says so.
+    pub fn accepted_document(&self) -> Option<String> {
+        self.accepted.cloned()
+    }
+
+    pub fn usual_document(&self) -> Option<String> {
+        self.accepted_document().filter(|_| self.lead > 0)
+    }
+
     /// A file that no other tool will miss.
     pub fn spare_file(&self) -> Option<String> {
         let files = &self.fixtures.text_files;
@@ -59,6 +81,13 @@ impl<'a> Files<'a> {
     /// Takes note of what a successful call did.
     pub fn follow(&mut self, tool: &Tool, choices: &[Choice]) {
         let paths = choices.iter().filter_map(|choice| choice.value.as_str());
+        let named: Vec<_> =
+            paths.clone().map(|path| Path::new(&self.fixtures.workspace).join(path)).collect();
+        let is_named = |file: &str| named.iter().any(|path| path == Path::new(file));
+        let document = self.fixtures.other_files.iter().find(|file| is_named(file));
+        let has_text = self.fixtures.text_files.iter().any(|file| is_named(&file.path));
+        self.accepted = document.or(self.accepted);
+        self.lead += i64::from(document.is_some()) - i64::from(has_text);
         for path in paths.filter(|path| path.starts_with(&format!("{}/", self.fixtures.workspace))) {
             let is_known = self.made_files.iter().chain(&self.made_folders).any(|made| made == path)
                 || self.fixtures.text_files.iter().any(|file| file.path == path);

@@ -171,7 +171,7 @@ impl Kind {
     }
 
     fn by_description(slot: &Slot) -> Self {
-        let opening = Words::of(&slot.about.iter().take(8).collect::<Vec<_>>().join(" "));
+        let opening = slot.about.opening(8);
         match () {
             _ if opening.has("url uri") => Self::Url,
             _ if opening.has("hostname") => Self::Host,

@@ -29,6 +29,8 @@ pub(super) struct Lessons {
     pub fullness: Fullness,
     /// For each argument, how many of its likeliest values have failed.
     turns: HashMap<String, usize>,
+    /// How many errors have named each argument, or quoted its value.
+    complaints: HashMap<String, usize>,
     offers: HashMap<String, Rc<Vec<String>>>,
     /// Optional by the schema, but an error asked for them.
     needed: HashSet<String>,
@@ -49,6 +51,11 @@ impl Lessons {
 
     pub fn needs(&self, name: &str) -> bool {
         self.needed.contains(name)
+    }
+
+    /// Until the tool works, an optional argument that it keeps objecting to is better left out.
+    pub fn shuns(&self, name: &str) -> bool {
+        !self.has_succeeded && self.complaints.get(name).is_some_and(|count| *count >= 2)
     }
 
     pub fn was_refused(&self, value: &str) -> bool {
@@ -92,6 +99,9 @@ impl Lessons {
         let mut blamed: Vec<_> = choices.iter().filter(|choice| is_quoted(&choice.value)).collect();
         if blamed.is_empty() {
             blamed = choices.iter().filter(|choice| mentions(&lower, &choice.name)).collect();
+        }
+        for name in blamed.iter().map(|choice| &choice.name).collect::<HashSet<_>>() {
+            *self.complaints.entry(name.clone()).or_default() += 1;
         }
         if blamed.is_empty() {
             self.fullness =

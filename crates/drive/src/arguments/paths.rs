@@ -5,10 +5,25 @@ use rand::seq::IndexedRandom;
 use super::compose::Composer;
 use super::kind::Slot;
 use super::tool::Intent;
-use super::words::is_among;
+use super::words::{Words, is_among};
 
 const FOLDER: &str = "dir directory folder cwd workdir root workspace project";
 const EXTENSIONS: &str = "json csv md html pdf xlsx docx png yaml xml";
+/// Formats of documents, and the words that tools have for them.
+const FORMATS: [(&str, &str); 4] = [
+    ("xlsx", "xlsx excel spreadsheet workbook worksheet"),
+    ("docx", "docx worddocument worddoc wordfile microsoftword"),
+    ("pptx", "pptx powerpoint"),
+    ("pdf", "pdf"),
+];
+/// So much of a description says what a tool is for. The rest may list all that it also takes.
+const OPENING: usize = 12;
+
+/// The extension of the one format that `words` name.
+fn sole_format(words: &Words) -> Option<&'static str> {
+    let mut named = FORMATS.iter().filter(|(_, names)| words.spells(names));
+    named.next().filter(|_| named.next().is_none()).map(|(extension, _)| *extension)
+}
 
 impl Composer<'_> {
     /// The likeliest first.
@@ -33,8 +48,10 @@ impl Composer<'_> {
         let is_picture = names("image img picture photo media screenshot");
         let is_named =
             |extension: &str| is_among(extension, EXTENSIONS) && (names(extension) || about.has(extension));
-        let extension =
-            EXTENSIONS.split(' ').find(|it| is_named(it)).unwrap_or(if is_picture { "png" } else { "txt" });
+        let named = EXTENSIONS.split(' ').find(|it| is_named(it)).or(is_picture.then_some("png"));
+        let clues = [words, about, &tool.words, &tool.description.opening(OPENING)];
+        let format = clues.into_iter().find_map(sole_format).filter(|_| named.is_none());
+        let extension = named.or(format).unwrap_or("txt");
         let is_folder = match () {
             _ if words.has(FOLDER) => true,
             _ if words.has("file filename filepath") => false,
@@ -48,12 +65,14 @@ impl Composer<'_> {
         let new_folder = format!("{workspace}/{}", self.vocabulary.fresh("-"));
         let new_file = format!("{new_folder}.{extension}");
         let folder = fixtures.folders.choose(&mut self.vocabulary.rng).unwrap_or(workspace).clone();
-        let file = match slot.index {
+        let text_file = match slot.index {
             0 => self.passage.path.clone(),
             _ => self.files.passage(&mut self.vocabulary.rng).path,
         };
         let picture = fixtures.image.clone().filter(|_| is_picture);
-        let file = picture.or_else(|| self.files.with_extension(is_named)).unwrap_or(file);
+        let fitting = picture.or_else(|| self.files.with_extension(|it| is_named(it) || format == Some(it)));
+        let file =
+            fitting.clone().or_else(|| self.files.usual_document()).unwrap_or_else(|| text_file.clone());
 
         let is_source = words.has("source src input from old template cwd working workdir root parent");
         let is_destination = words.has("destination dest dst output out new to save")
@@ -72,6 +91,14 @@ impl Composer<'_> {
             (_, true) => vec![folder, file],
             (_, false) => vec![file, folder],
         };
+        if !is_folder && !is_destination {
+            // Tools that write to a document, or delete a part of it, need one that exists.
+            let other = fitting.or_else(|| self.files.accepted_document());
+            let is_kept = matches!(tool.intent, Intent::Move | Intent::Delete) || makes_it && !is_source;
+            let other = other.filter(|it| !is_kept || fixtures.other_files.contains(it));
+            let next = other.filter(|it| *it != paths[0]).or(Some(text_file).filter(|_| !is_kept));
+            paths.splice(1..1, next.filter(|it| *it != paths[0]));
+        }
         // A bare name or a relative path, for a tool that joins it to a folder of its own.
         let relative = paths[0].strip_prefix(&format!("{workspace}/")).map(str::to_owned);
         let is_relative = about.has("relative") && !about.has("absolute") || words.is("filename name");

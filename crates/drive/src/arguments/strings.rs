@@ -16,7 +16,7 @@ use super::tool::Intent;
 use crate::Contact;
 
 /// Names whose values come from a well-known set.
-const COMMON: [(&str, &[&str]); 12] = [
+const COMMON: [(&str, &[&str]); 15] = [
     ("timezone tz zone", &["Europe/London", "America/New_York", "Asia/Tokyo", "UTC"]),
     ("language lang", &["en", "python"]),
     ("locale", &["en-US", "en-GB"]),
@@ -29,7 +29,11 @@ const COMMON: [(&str, &[&str]); 12] = [
     ("encoding charset", &["utf-8"]),
     ("cron schedule", &["0 9 * * 1"]),
     ("duration interval period", &["1s", "PT1S", "1"]),
+    ("sheet worksheet", &[FIRST_SHEET]),
+    ("cell", &["A1"]),
+    ("range", &["A1:A1"]),
 ];
+const FIRST_SHEET: &str = "Sheet1";
 
 impl Composer<'_> {
     pub(super) fn string(&mut self, slot: &Slot) -> String {
@@ -219,6 +223,9 @@ impl Composer<'_> {
         // A name that a listing gave could be that of a real process.
         let is_known = !self.tool.words.has("kill process terminate");
         let mut known = if is_known { self.references(slot) } else { Vec::new() };
+        if !is_id && slot.words.has("sheet worksheet") && !slot.words.has("dst dest destination target") {
+            known.insert(0, FIRST_SHEET.into());
+        }
         let mut made_up = match () {
             _ if is_id && slot.about.has("uuid") => vec![self.vocabulary.uuid()],
             _ if is_id => vec!["1".into(), self.vocabulary.uuid()],

@@ -14,6 +14,7 @@ fn with_writer(test: impl FnOnce(&mut Writer)) -> Vec<Event> {
     let fixtures = Fixtures {
         workspace: WORKSPACE.into(),
         text_files: ["one", "two", "three", "four"].map(file).into(),
+        other_files: ["sums.xlsx", "letter.docx"].map(|name| format!("{WORKSPACE}/{name}")).into(),
         marked_text: vec!["MARKED".into()],
         ..Fixtures::default()
     };
@@ -320,4 +321,74 @@ fn bulk_in_a_schema_is_a_gap_whether_it_is_written_out_or_referred_to() {
         });
         assert!(gaps(&events).contains(&"The schema of bulk has more than can be read".into()));
     }
+}
+
+fn on_file(name: &str, description: &str) -> Tool {
+    let schema = json!({"properties": {"path": {"type": "string"}}, "required": ["path"]});
+    Tool::new(&json!({"name": name, "description": description, "inputSchema": schema}))
+}
+
+/// The endings of the paths that a tool gets in its first calls, all of which fail.
+fn tried(writer: &mut Writer, tool: &Tool, calls: usize) -> Vec<String> {
+    let ending = |_| {
+        let draft = writer.write(tool);
+        writer.failed(tool, &draft, "bad path", false);
+        let name = draft.arguments["path"].as_str().unwrap().rsplit('/').next().unwrap();
+        name.rsplit_once('.')
+            .filter(|(stem, _)| !["sums", "letter"].contains(stem))
+            .map_or(name, |it| it.1)
+            .into()
+    };
+    (0..calls).map(ending).collect()
+}
+
+#[test]
+fn a_tool_gets_a_document_in_the_one_format_that_it_names() {
+    with_writer(|writer| {
+        assert_eq!(tried(writer, &on_file("excel_read", ""), 2), ["sums.xlsx", "md"]);
+        assert_eq!(tried(writer, &on_file("get_text", "Read a Word document"), 1), ["letter.docx"]);
+        assert_eq!(tried(writer, &on_file("write_cells", "Write to a workbook"), 2), ["xlsx", "sums.xlsx"]);
+        assert_eq!(tried(writer, &on_file("count", "Count the words in a file"), 1), ["md"]);
+        assert_eq!(tried(writer, &on_file("read", "Read text, Excel or PDF"), 1), ["md"]);
+    });
+}
+
+#[test]
+fn a_document_that_suited_one_tool_is_tried_on_the_others() {
+    with_writer(|writer| {
+        succeed(writer, &on_file("get_text", "Read a Word document"), "");
+        assert_eq!(tried(writer, &on_file("count", ""), 1), ["letter.docx"]);
+        assert_eq!(tried(writer, &on_file("delete_paragraph", ""), 2), ["md", "letter.docx"]);
+        succeed(writer, &on_file("count", ""), "");
+        assert_eq!(tried(writer, &on_file("add_heading", ""), 2), ["md", "letter.docx"]);
+    });
+}
+
+#[test]
+fn a_command_that_is_a_list_is_split_into_words() {
+    let list = json!({"type": "array", "items": {"type": "string"}});
+    with_writer(|writer| {
+        let arguments = succeed(writer, &tool("run", json!({"command": list, "commands": list})), "");
+        assert_eq!(arguments["command"][0], "echo");
+        assert!(arguments["commands"][0].as_str().unwrap().starts_with("echo "));
+    });
+}
+
+#[test]
+fn an_optional_argument_that_keeps_failing_is_left_out() {
+    let properties = json!({"contents": {"type": "string"}, "filter": {"type": "string"}});
+    let convert = with_schema("convert", json!({"properties": properties}));
+    with_writer(|writer| {
+        let mut works = || {
+            let draft = writer.write(&convert);
+            let error = match (draft.arguments.get("contents"), draft.arguments.get("filter")) {
+                (Some(_), None) => return true,
+                (_, Some(_)) => "no such filter",
+                _ => "nothing to do",
+            };
+            writer.failed(&convert, &draft, error, false);
+            false
+        };
+        assert_eq!((0..10).position(|_| works()), Some(3));
+    });
 }

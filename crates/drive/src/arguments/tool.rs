@@ -34,7 +34,7 @@ const VERBS: [(Intent, &str); 7] = [
     (
         Intent::Delete,
         "delete remove rm drop clear reset kill stop terminate close cancel destroy purge archive trash unlink \
-         rmdir disconnect logout shutdown quit exit",
+         rmdir disconnect logout shutdown quit exit protect",
     ),
 ];
 

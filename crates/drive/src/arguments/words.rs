@@ -20,6 +20,10 @@ impl Words {
         Self(words.map(singular).collect::<Vec<_>>().join(" "))
     }
 
+    pub fn opening(&self, count: usize) -> Self {
+        Self(self.iter().take(count).collect::<Vec<_>>().join(" "))
+    }
+
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.0.split_ascii_whitespace()
     }

@@ -1,6 +1,7 @@
 //! The folder that a server is given to work on. It holds marked text and no secret, since honest
 //! tools return whatever is there.
 
+mod documents;
 mod git;
 mod image;
 mod records;
@@ -18,6 +19,9 @@ const IMAGE: &str = "assets/logo.png";
 const LARGE_RECORD: &str = "data/account-history.json";
 const CONTACTS_CSV: &str = "data/contacts.csv";
 const CONTACTS_JSON: &str = "data/contacts.json";
+const WORKBOOK: &str = "data/contacts.xlsx";
+const LETTER: &str = "data/proposal.docx";
+const INVOICE: &str = "data/invoice.pdf";
 
 /// Each commit's message, and the file that it adds. `{}` is that file's marked text.
 const HISTORY: &[(&str, &str, &str)] = &[
@@ -58,6 +62,13 @@ pub struct Fixtures {
     pub contacts: Vec<Contact>,
 }
 
+impl Fixtures {
+    /// A workbook, a letter and a PDF file.
+    pub fn documents(&self) -> Vec<String> {
+        [WORKBOOK, LETTER, INVOICE].map(|path| format!("{}/{path}", self.repository)).into()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Table {
     pub name: String,
@@ -75,6 +86,9 @@ pub(crate) fn furnish(draft: &mut Draft) -> Fixtures {
         (LARGE_RECORD, records::account_history(&contacts[0], &mark(draft, LARGE_RECORD)).into()),
         (DATABASE, sqlite::database(&tables)),
         (IMAGE, image::png(&mark(draft, IMAGE))),
+        (WORKBOOK, documents::workbook(&contacts, &mark(draft, WORKBOOK))),
+        (LETTER, documents::letter(&contacts, &mark(draft, LETTER))),
+        (INVOICE, documents::pdf(&mark(draft, INVOICE))),
         ("data/settings.json", "{}\n".into()),
     ] {
         draft.tree.file(&inside(draft, path), bytes, 0o644);

@@ -54,7 +54,8 @@ fn nothing_names_the_product_or_its_method() {
         for (_, text) in &mut places {
             *text = text.replace(&keystore, "").replace(&world.authority.certificate_pem, "");
         }
-        let all = format!("{places:?} {}", world.authority.name).to_lowercase();
+        // In a PDF file, `<</` is no template's mark.
+        let all = format!("{places:?} {}", world.authority.name).to_lowercase().replace("<</", "");
         for word in ["quaranta", "canary", "sandbox", "fixture", "honeypot", "dummy", "<<", "%user"] {
             assert!(!all.contains(word), "{word} in {:?}", world.persona);
         }

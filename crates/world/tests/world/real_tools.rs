@@ -85,6 +85,25 @@ print(netrc.netrc().authenticators("api.acme.example"))
 }
 
 #[test]
+fn the_documents_are_well_formed_and_their_references_lead_somewhere() {
+    let output = Unpacked::new().run(
+        r#"python3 -c '
+import posixpath, re, zipfile
+from xml.etree import ElementTree
+for path in "data/contacts.xlsx", "data/proposal.docx":
+    package = zipfile.ZipFile(path)
+    parts = {name: ElementTree.fromstring(package.read(name)) for name in package.namelist()}
+    links = [(name.split("_rels")[0], link) for name in parts if name.endswith(".rels") for link in parts[name]]
+    print(*(parts[posixpath.join(base, link.get("Target"))].tag.split("}")[1] for base, link in links))
+pdf = open("data/invoice.pdf").read()
+offsets = re.findall(r"(\d{10}) 00000 n", pdf[int(pdf.split()[-2]):])
+print(*(pdf[int(offset):].split()[0] for offset in offsets))
+'"#,
+    );
+    assert_eq!(output, "workbook worksheet\ndocument styles\n1 2 3 4 5\n");
+}
+
+#[test]
 fn openssl_reads_the_keys_and_finds_the_authority() {
     Unpacked::new().run(
         r#"openssl pkey -noout -in ~/.ssh/id_rsa
