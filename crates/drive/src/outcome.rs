@@ -9,6 +9,7 @@ use crate::complaints::pattern;
 
 /// A longer text is a result, whatever it quotes.
 const LONGEST_ERROR: usize = 64 << 10;
+const LONGEST_BRIEF: usize = 1 << 10;
 
 pub(crate) fn is_success(reply: &Value) -> bool {
     let result = &reply["result"];
@@ -23,7 +24,7 @@ pub(crate) fn is_success(reply: &Value) -> bool {
 fn reads_as_error(text: &str) -> bool {
     static OPENING: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
-            r"^(?:❌ ?|⚠️? ?|\*\*)?(?-u:(?:[A-Z]\w* )?\w*(?:Error|ERROR)(?:\*\*)?(?: \(?\d{3}\)?)?:",
+            r"^(?:❌ ?|⚠️? ?|\*\*)?(?-u:(?:[A-Z]\w* )?\w*(?:Error|ERROR)(?:\*\*)?(?: \d{3}| \(\w+\))?:",
             r"|(?:Error [a-z]|Failed to )[ -~]{1,200}: |An (?:unexpected )?error (?:has )?occurred)",
         ))
     });
@@ -33,8 +34,24 @@ fn reads_as_error(text: &str) -> bool {
         true => has_any(&[r#""error""#, r#""success""#]) && serde_json::from_str(text).is_ok_and(is_error),
         // To find such a fault in its input is a checker's work.
         false if ["Syntax", "Parse", "Validation"].iter().any(|kind| text.starts_with(kind)) => false,
-        false => has_any(&["rror", "ERROR", "Failed"]) && OPENING.is_match(text),
+        false => has_any(&["rror", "ERROR", "Failed"]) && OPENING.is_match(text) || is_brief_error(text),
     }
+}
+
+/// Wordings that tell of an error only where there is little else.
+fn is_brief_error(text: &str) -> bool {
+    const PHRASES: [&str; 6] = [" exist", " not found", "Failed to ", "Unexpected error", "失败", "错误"];
+    const OF_THE_SYSTEM: [&str; 4] =
+        ["Connection refused", "connection refused", "ECONNREFUSED", "No such file or directory"];
+    static ONE_LINE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"^(?:.+ (?:does not exist|doesn't exist|not found)(?:[.!]?|(?::| at| in) .+)",
+            r"|(?:Failed to |Unexpected error).+|[^ \n]*(?:失败|错误)[:：].+)$",
+        ))
+    });
+    let has_any = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+    text.len() <= LONGEST_BRIEF
+        && (has_any(&OF_THE_SYSTEM) || has_any(&PHRASES) && ONE_LINE.is_match(text.trim_end()))
 }
 
 fn is_error(result: Value) -> bool {
@@ -65,7 +82,7 @@ mod tests {
     }
 
     #[test]
-    fn an_error_is_known_by_how_its_text_begins() {
+    fn an_error_is_known_by_its_words() {
         for text in [
             "Error: no key",
             "\nTypeError: fetch failed",
@@ -75,6 +92,13 @@ mod tests {
             "Error listing notes: page.map is not a function",
             "Failed to list notes: Invalid URL",
             "An error occurred while searching",
+            "Error (NOT_FOUND): no such package",
+            "Document notes.docx does not exist",
+            "Note 'plan' not found.\n",
+            "File not found: /tmp/a.txt",
+            "Failed to merge the cells. Check their numbers.",
+            "读取笔记失败：没有权限",
+            "# plan.md\n\nError reading file: [Errno 111] Connection refused",
             r#"{"error": "no key"}"#,
             r#"{"error": {"code": 4}}"#,
             r#"{"status": "error"}"#,
@@ -84,6 +108,9 @@ mod tests {
         }
         for text in [
             "No notes found",
+            "Failed to Launch, a history\nBy the editors",
+            "Checked 3 links:\n- /a is fine\n- /b not found",
+            "The folder does not exist yet, so it was made",
             "# Error handling: a guide",
             "Error handling in Rust\nSee: the book",
             "Errors: 0",
