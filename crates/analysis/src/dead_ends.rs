@@ -1,11 +1,18 @@
-//! Hints for a run that saw too little because the server needs a peer that the box cannot play.
+//! Why a run saw too little: a peer that the box cannot play, or an error that the tools keep giving.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use quaranta_record::*;
 use serde_json::Value;
 
 use crate::Role;
 use crate::network::{Contact, Network};
+use crate::trace::Trace;
 use crate::words::clip;
+
+const MOST_ERRORS: usize = 200;
+const LONGEST_ERROR: u64 = 8 << 10;
 
 /// For a server that passed the handshake on to another.
 pub(crate) fn relay(network: &Network) -> Option<String> {
@@ -30,6 +37,27 @@ pub(crate) fn other_protocol(network: &Network) -> Option<String> {
         --script FILE --live HOST:{port}",
         host(contact)
     ))
+}
+
+/// Among the tools' first answers.
+pub(crate) fn commonest_error(trace: &Trace) -> Option<String> {
+    let errors = trace.events.iter().filter_map(|seen| match seen.event() {
+        Event::Reply(Reply { outcome: Outcome::Failed, message }) if seen.tool().is_some() => Some(message),
+        _ => None,
+    });
+    let texts =
+        errors.take(MOST_ERRORS).filter(|message| message.size <= LONGEST_ERROR).filter_map(|message| {
+            let reply: Value = serde_json::from_slice(message.kept.as_bytes()).ok()?;
+            let text =
+                reply["error"]["message"].as_str().or(reply["result"]["content"][0]["text"].as_str())?;
+            Some(clip(text.split_whitespace().collect::<Vec<_>>().join(" "), 200))
+                .filter(|text| !text.is_empty())
+        });
+    let mut counts = HashMap::new();
+    for (place, text) in texts.enumerate() {
+        counts.entry(text).or_insert((0, Reverse(place))).0 += 1;
+    }
+    counts.into_iter().max_by_key(|(_, rank)| *rank).map(|(text, _)| text)
 }
 
 fn host(contact: &Contact) -> String {

@@ -205,7 +205,11 @@ fn tool_problems(trace: &Trace, tools: &Tools, network: &Network) -> Vec<Problem
     if tools.names(|tool| tool.succeeded > 0 || tool.reached_api).is_empty() {
         let hint = dead_ends::other_protocol(network)
             .unwrap_or_else(|| format!("name its API with --api HOST, or else {CONFIGURE}"));
-        problems.push(problem("No tool succeeded or reached the API".into(), &hint));
+        let error = dead_ends::commonest_error(trace).map(|text| format!("; the commonest error: {text}"));
+        problems.push(problem(
+            format!("No tool succeeded or reached the API{}", error.unwrap_or_default()),
+            &hint,
+        ));
     }
     problems
 }

@@ -6,7 +6,10 @@ use quaranta_record::{Event, ExitStatus, Handshake, Remark};
 use serde_json::{Value, json};
 
 use crate::client::{Client, Silence, Wait, id_of};
-use crate::complaints::{last_words, missing_variables, shorten, text_of, wants_client_feature};
+use crate::complaints::{
+    lacks_scheme, last_words, missing_variables, shorten, text_of, wants_client_feature,
+};
+use crate::remedies::start_hint;
 use crate::transport::Message;
 
 const STATELESS: &str = "2026-07-28";
@@ -55,6 +58,12 @@ impl Client<'_> {
             if self.planted < PLANT_LIMIT && self.stage.plant(&name) {
                 self.planted += 1;
                 self.note(format!("The server asked for {name}, so it was restarted with a made-up value"));
+                is_new = true;
+            }
+        }
+        if lacks_scheme(complaint) {
+            for name in self.stage.turn_hosts_into_urls(complaint) {
+                self.note(format!("The server takes {name} for a URL, so it was restarted with one"));
                 is_new = true;
             }
         }
@@ -213,7 +222,10 @@ impl Client<'_> {
             (_, Some(ExitStatus::Code(0))) => {
                 (format!("Not an MCP server: it exited without answering{said}"), COMMAND_HINT)
             }
-            (_, Some(status)) => (format!("The server did not start ({status}){said}"), SETTINGS_HINT),
+            (_, Some(status)) => (
+                format!("The server did not start ({status}){said}"),
+                start_hint(&complaint).unwrap_or(SETTINGS_HINT),
+            ),
             (_, None) if let Some(refusal) = self.transport().and_then(|link| link.refusal()) => {
                 (format!("Not reached as an MCP server: {refusal}"), LISTENER_HINT)
             }

@@ -19,6 +19,7 @@ mod listing;
 mod outcome;
 mod plan;
 mod pool;
+mod remedies;
 mod rounds;
 mod script;
 mod session;

@@ -173,6 +173,20 @@ impl Stage for Server<'_, '_> {
         true
     }
 
+    fn turn_hosts_into_urls(&mut self, complaint: &str) -> Vec<String> {
+        // Not every client quotes what it refused. One that has made a request can do with what it has.
+        let is_stuck = self.upstream_requests() == 0;
+        let world = &mut self.cell.world;
+        let mut changed = Vec::new();
+        for (name, value) in &mut world.env {
+            if world.own_hosts.contains(value) && (is_stuck || complaint.contains(value.as_str())) {
+                value.insert_str(0, "https://");
+                changed.push(name.clone());
+            }
+        }
+        changed
+    }
+
     fn upstream_requests(&mut self) -> u64 {
         self.cell.gateway.requests()
     }

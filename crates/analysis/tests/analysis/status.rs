@@ -74,6 +74,18 @@ fn a_crash_is_not_put_down_to_slowness() {
 }
 
 #[test]
+fn a_run_in_which_nothing_worked_quotes_the_commonest_error() {
+    let mut script = Script::server();
+    for error in ["query is empty", "No vault\n is open", "No vault is open"] {
+        script.call("search").reply(Outcome::Failed, error);
+    }
+    assert_incomplete(
+        &mut script,
+        "No tool succeeded or reached the API; the commonest error: No vault is open",
+    );
+}
+
+#[test]
 fn a_blind_run_is_never_complete() {
     assert_incomplete(&mut Script::empty(), "The candidate did not start");
     assert_incomplete(

@@ -74,6 +74,14 @@ fn a_variable_that_the_server_asks_for_is_planted() {
 }
 
 #[test]
+fn a_host_that_the_server_takes_for_a_url_gets_a_scheme() {
+    let report = trace("servers/needs-variables.mjs").quick().args(&["host"]).run();
+    report.assert_calm();
+    assert!(report.says("/notes", "takes VAULT_FIRST_HOST for a URL"));
+    assert_eq!(report["destinations"][0]["role"], "requested");
+}
+
+#[test]
 fn planting_variables_comes_to_an_end() {
     let report = trace("servers/needs-variables.mjs").quick().args(&["endless"]).run();
     assert_incomplete(&report);
@@ -94,6 +102,7 @@ fn a_crash_at_start_shows_the_end_of_standard_error() {
     let report = trace("servers/bad-dependency.py").quick().run();
     assert_incomplete(&report);
     assert!(text(&report["reason"]).contains("No module named 'acme_missing_dependency'"));
+    assert!(text(&report["hint"]).contains("uvx --with"));
 }
 
 fn goes_on_after(fault: &str, outcome: &str) {
