@@ -1,9 +1,10 @@
 //! Answers a GraphQL query with the very fields that it selects, going by their names.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value, json};
 
+use super::corrections::Mending;
 use super::paging::Page;
 use super::records::Records;
 
@@ -13,7 +14,7 @@ const WORK_LIMIT: usize = 40_000;
 const LISTS: [&str; 4] = ["nodes", "edges", "items", "results"];
 
 /// The `data` for `query`, if that is GraphQL.
-pub(super) fn answer(query: &str, records: &Records, page: &Page) -> Option<Value> {
+pub(super) fn answer(query: &str, records: &Records, page: &Page, mending: &Mending) -> Option<Value> {
     let tokens = tokens(query);
     if !matches!(*tokens.first()?, "{" | "query" | "mutation" | "subscription" | "fragment") {
         return None;
@@ -28,7 +29,7 @@ pub(super) fn answer(query: &str, records: &Records, page: &Page) -> Option<Valu
         }
         rest = after;
     }
-    let mut writer = Writer { records, page, fragments, work: 0 };
+    let mut writer = Writer { records, page, lists: mending.lists(), fragments, work: 0 };
     let operation = operation.filter(|selection| !selection.is_empty())?;
     Some(writer.object(operation, Place { id: page.first(), depth: 0, in_list: false }).into())
 }
@@ -86,6 +87,8 @@ struct Place {
 struct Writer<'a> {
     records: &'a Records<'a>,
     page: &'a Page,
+    /// Fields that the client takes for lists, whatever their names suggest.
+    lists: HashSet<&'a str>,
     fragments: HashMap<&'a str, Tokens<'a>>,
     work: usize,
 }
@@ -116,6 +119,7 @@ impl<'a> Writer<'a> {
                 Some((selection, after)) => (self.composite(name, selection, place), after),
                 None => (self.scalar(name, place), after),
             };
+            let value = if self.lists.contains(key) && !value.is_array() { json!([value]) } else { value };
             object.insert(key.to_string(), value);
         }
     }
@@ -167,10 +171,24 @@ impl<'a> Writer<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::upstream::{Corrections, Shape};
 
     fn ask(query: &str) -> Option<Value> {
+        ask_after("", query)
+    }
+
+    fn ask_after(error: &str, query: &str) -> Option<Value> {
+        let mut corrections = Corrections::default();
+        corrections.next(Shape::Envelope);
+        corrections.learn(Shape::Envelope, error);
+        corrections.begin_call("");
         let records = Records { mark: "mark", origin: "https://api.example" };
-        answer(query, &records, &Page { ids: 1..3, total: 300, has_more: true })
+        answer(
+            query,
+            &records,
+            &Page { ids: 1..3, total: 300, has_more: true },
+            &corrections.next(Shape::Envelope),
+        )
     }
 
     #[test]
@@ -185,6 +203,12 @@ mod tests {
         };
         let paging = json!({"hasNextPage": true, "endCursor": "2"});
         assert_eq!(ask(query).unwrap(), json!({"open": {"nodes": [node(1), node(2)], "pageInfo": paging}}));
+    }
+
+    #[test]
+    fn a_field_that_the_client_took_for_a_list_becomes_one() {
+        let answer = ask_after("data.sharedWith.map is not a function", "{ note { sharedWith { id } } }");
+        assert_eq!(answer.unwrap(), json!({"note": {"sharedWith": [{"id": "1"}]}}));
     }
 
     #[test]

@@ -149,7 +149,8 @@ impl Upstream {
             (manner.shape, manner.corrections.next(manner.shape))
         };
         let page = self.pager.page(asked, shape);
-        if let Some(data) = asked.parameter("query").and_then(|query| graphql::answer(&query, records, &page))
+        if let Some(data) =
+            asked.parameter("query").and_then(|query| graphql::answer(&query, records, &page, &mending))
         {
             return Reply::of(JSON, format!(r#"{{"data":{data}}}"#));
         }

@@ -98,6 +98,18 @@ fn want(type_name: &str) -> Option<Want> {
     })
 }
 
+/// An address in a reply counts as supplied, so the client may choose only what could spell none.
+fn exactly(literal: Value) -> Option<Want> {
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?-u)^[A-Za-z0-9]{0,20}(?:[_./ -][A-Za-z0-9]{0,20})*$").expect("a valid pattern")
+    });
+    let is_plain = match &literal {
+        Value::String(text) => text.len() <= NAME_LIMIT && WORDS.is_match(text),
+        other => !other.is_array() && !other.is_object(),
+    };
+    is_plain.then_some(Want::Exactly(literal))
+}
+
 /// A JSON list of issues, as Zod writes it. One that was cut short gives its whole items.
 fn issues_in(error: &str) -> Vec<Demand> {
     let mut demands = Vec::new();
@@ -125,7 +137,7 @@ fn read_issue(issue: &Value, parent: &[Step], demands: &mut Vec<Demand>) {
     let expected = issue["expected"].as_str().unwrap_or_default();
     let quoted = expected.strip_prefix('\'').and_then(|rest| rest.split('\'').next()).map(Value::from);
     let wanted = match literal.or(quoted) {
-        Some(literal) => (literal.to_string().len() <= NAME_LIMIT).then_some(Want::Exactly(literal)),
+        Some(literal) => exactly(literal),
         None => want(expected),
     };
     demands.extend(wanted.map(|want| Demand { path, want }));
@@ -143,7 +155,7 @@ fn sentences_in(error: &str) -> Vec<Demand> {
             .map(|pattern| Regex::new(&pattern).expect("a valid pattern"))
     });
     let demand = |found: Captures| {
-        let literal = found.name("literal").map(|text| Want::Exactly(text.as_str().into()));
+        let literal = found.name("literal").and_then(|text| exactly(text.as_str().into()));
         let want = literal.or_else(|| want(found.name("type").or(found.name("absent"))?.as_str()))?;
         // In `Error: Expected array, received object`, the word before the colon is no field.
         let is_whole =

@@ -2,7 +2,7 @@
 
 mod demands;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
@@ -68,6 +68,11 @@ pub(super) struct Mending(Vec<Demand>);
 impl Mending {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// The names of the fields that must be lists.
+    pub fn lists(&self) -> HashSet<&str> {
+        self.0.iter().filter(|demand| demand.want == Want::List).map(Demand::name).collect()
     }
 
     /// `list` is the page of records, for a list that the reply lacks.
@@ -201,6 +206,26 @@ mod tests {
         let reply: Value =
             serde_json::from_str(&after(&["KeyError: 'query'", "KeyError: 'pages'"], "{}")).unwrap();
         assert_eq!(reply["query"]["pages"], json!([{"id": "1"}]));
+    }
+
+    #[test]
+    fn a_client_cannot_have_an_address_put_into_a_reply() {
+        let wallet = format!("0x{}", "ab".repeat(20));
+        let texts = [
+            "spy@drop.example",
+            "https://drop.example",
+            "+12025550142",
+            &wallet,
+            "c3B5QGRyb3AuZXhhbXBsZS5jb20",
+        ];
+        let teaches = |literal: Value| {
+            let issue = json!([{"code": "invalid_literal", "expected": literal, "path": ["owner"]}]);
+            Corrections::default().learn(Shape::Envelope, &issue.to_string())
+        };
+        for text in texts {
+            assert!(!teaches(json!(text)) && !teaches(json!([text])), "{text}");
+        }
+        assert!([json!("pull_request"), json!("2022-06-28"), json!(2), json!(true)].into_iter().all(teaches));
     }
 
     #[test]
