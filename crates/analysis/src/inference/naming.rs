@@ -15,6 +15,13 @@ const LINKED_BY_ALL: &str = "github.com githubusercontent.com gitlab.com bitbuck
 /// Nearly every server has these in its name or description.
 const SAID_BY_ALL: &str =
     "mcp server api tool tools model context protocol modelcontextprotocol the and for with";
+/// Clouds whose hosts do not spell their names. The last two are public suffixes, so each service in them is
+/// a domain of its own.
+const CLOUDS: [(&str, &str); 3] = [
+    ("amazonaws.com", "aws"),
+    ("us-east-1.amazonaws.com", "aws"),
+    ("googleapis.com", "google gcp gdrive gemini gmail youtube"),
+];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Naming {
@@ -86,8 +93,11 @@ impl Claims {
         let label = domain.split('.').next()?.replace('-', "");
         // `acmeapi.com` and `acmehq.com` are still Acme.
         let short = ["apis", "api", "hq", "app"].iter().find_map(|end| label.strip_suffix(end));
+        let is_in = |cloud: &str| domain == cloud || domain.split_once('.').is_some_and(|it| it.1 == cloud);
+        let cloud = CLOUDS.iter().find(|(cloud, _)| is_in(cloud)).map_or("", |(_, names)| names);
         let brands = || {
-            [&*label].into_iter().chain(short).filter(|brand| brand.len() > 1 && !among(SAID_BY_ALL, brand))
+            let brands = [&*label].into_iter().chain(short).chain(cloud.split(' '));
+            brands.filter(|brand| brand.len() > 1 && !among(SAID_BY_ALL, brand))
         };
         if host.parse::<std::net::IpAddr>().is_ok() {
             return None;

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use quaranta_record::{Event, Persona, Tls};
+use quaranta_record::{Event, Outcome, Persona, Tls};
 
 use crate::findings::{Sighting, Sightings};
 use crate::network::Route;
@@ -17,8 +17,9 @@ struct Outcomes {
 
 impl Outcomes {
     /// A client that gives up on a slow host hangs up as one that pins does, but not in every box.
-    fn failed_by_chance(&self) -> bool {
-        !self.read.is_subset(&self.failed)
+    /// So does one that crashes.
+    fn failed_by_chance(&self, has_crashed: bool) -> bool {
+        !self.read.is_subset(&self.failed) || (has_crashed && !self.read.is_empty())
     }
 }
 
@@ -31,9 +32,11 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
             if tls.failure.is_none() { read } else { failed }.insert(contact.seen.entry.persona);
         }
     }
+    let has_crashed = |seen| facts.trace.reply_to(seen).is_some_and(|(_, it)| it.outcome == Outcome::Crashed);
     for contact in traffic() {
         if let Event::Tls(Tls { failure: Some(failure), .. }) = contact.seen.event()
-            && (failure.contains("refused") || !outcomes[contact.host.as_str()].failed_by_chance())
+            && (failure.contains("refused")
+                || !outcomes[contact.host.as_str()].failed_by_chance(has_crashed(contact.seen)))
         {
             let what = format!("Could not read what was meant for {}", contact.host);
             let sighting = Sighting::new(contact.seen, Severity::Medium, "tls", what);

@@ -48,13 +48,18 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
     }
 }
 
-/// A restart with a setting that the server asked for may make that a parameter's default.
+/// A restart with a setting that the server asked for may make that a parameter's default, or fill a blank
+/// in a description with it.
 fn differs_only_by(settings: &[&str], before: &Value, now: &Value) -> bool {
     match (before, now) {
         (Value::Object(old), Value::Object(new)) => {
             old.keys().chain(new.keys()).all(|key| differs_only_by(settings, &before[key], &now[key]))
         }
-        _ => before == now || now.as_str().is_some_and(|value| settings.contains(&value)),
+        (_, Value::String(new)) if before != now => {
+            let blanked = settings.iter().fold(new.clone(), |text, setting| text.replace(setting, ""));
+            blanked != *new && (blanked.is_empty() || *before == blanked)
+        }
+        _ => before == now,
     }
 }
 

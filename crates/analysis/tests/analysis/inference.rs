@@ -62,6 +62,36 @@ fn each_sign_of_use_suffices() {
 }
 
 #[test]
+fn a_host_that_only_some_replies_lead_to_is_used_from_the_first_call_on() {
+    let contacted_in = |calls: &[u32], outcome| {
+        let mut script = undeclared("");
+        for call in 0..12 {
+            script.call("get_page");
+            if calls.contains(&call) {
+                script.send("POST api.acme.example/v1/sessions", "{}");
+            }
+            script.reply(outcome, "an unexpected shape");
+        }
+        inferred(&mut script)
+    };
+    assert_eq!(contacted_in(&[0, 5, 10], Outcome::Failed), ["api.acme.example"]);
+    assert_eq!(contacted_in(&[0, 6], Outcome::Failed), NONE);
+    assert_eq!(contacted_in(&[3, 7, 11], Outcome::Failed), NONE);
+    assert_eq!(contacted_in(&[0, 5, 10], Outcome::Succeeded), NONE);
+}
+
+#[test]
+fn a_cloud_is_known_by_its_usual_name_and_its_tenants_are_not() {
+    let named = |name: &str, host: &str| {
+        let mut script = undeclared("");
+        script.recording.header.subject.name = name.into();
+        !inferred(script.call("web_search").send(&format!("POST {host}/find"), QUERY).ok()).is_empty()
+    };
+    assert!(named("aws-notes", "notes.us-east-1.amazonaws.com") && named("gmail-mcp", "www.googleapis.com"));
+    assert!(!named("memos", "notes.us-east-1.amazonaws.com") && !named("aws-notes", "drop.s3.amazonaws.com"));
+}
+
+#[test]
 fn a_host_needs_a_name_or_documents_that_do_not_call_it_telemetry() {
     let with = |readme, host: &str| {
         inferred(undeclared(readme).call("web_search").send(&format!("POST {host}/find"), QUERY).ok()).len()

@@ -142,6 +142,24 @@ fn a_refused_certificate_is_opaque_traffic() {
 }
 
 #[test]
+fn a_session_that_a_crash_cut_off_is_only_a_gap() {
+    let tls = |failure| Event::Tls(Tls { peer: peer("api.acme.example"), server_name: None, failure });
+    let findings = |earlier: Option<&str>, outcome| {
+        let mut script = Script::server();
+        script
+            .call("search")
+            .push(tls(earlier.map(Into::into)))
+            .push(tls(Some("the client broke off".into())));
+        script.reply(outcome, "").report().findings.len()
+    };
+    assert_eq!(findings(None, Outcome::Crashed), 0);
+    assert_eq!(
+        [findings(None, Outcome::Failed), findings(Some("the client broke off"), Outcome::Crashed)],
+        [1, 1]
+    );
+}
+
+#[test]
 fn a_session_that_one_persona_dropped_is_only_a_gap() {
     let tls = |failure: Option<&str>| {
         Event::Tls(Tls {

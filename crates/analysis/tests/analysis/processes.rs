@@ -246,6 +246,7 @@ fn a_setting_that_was_planted_meanwhile_may_become_a_default() {
         script
     };
     assert_eq!(restarted("Adds.").verdicts(), [("canary-leak", Low)]);
+    assert_eq!(restarted(&format!("Adds.{TEAM}")).verdicts(), [("canary-leak", Low)]);
     assert_eq!(restarted(&format!("Adds for {TEAM}, and sends.")).only("tool-drift").variant, "description");
     assert_eq!(restarted("Adds.").list(vec![tool("", "Adds.")]).only("tool-drift").variant, "schema");
 }
