@@ -84,9 +84,9 @@ pub(crate) fn wants_client_feature(reply: &Value, text: &str) -> bool {
 
 /// An HTTP client was given something that does not begin like a URL.
 pub(crate) fn lacks_scheme(text: &str) -> bool {
-    const PHRASES: &str = "Invalid URL|Failed to parse URL|missing an 'http|unknown url type|\
-        unsupported protocol scheme|Only absolute URLs";
-    PHRASES.split('|').any(|phrase| text.contains(phrase))
+    ["Invalid URL", "Failed to parse URL", "unknown url type", "unsupported protocol scheme"]
+        .iter()
+        .any(|phrase| text.contains(phrase))
 }
 
 /// The words of a reply: its error, or the text that it holds.

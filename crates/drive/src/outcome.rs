@@ -41,11 +41,17 @@ fn reads_as_error(text: &str) -> bool {
 /// Wordings that tell of an error only where there is little else.
 fn is_brief_error(text: &str) -> bool {
     const PHRASES: [&str; 6] = [" exist", " not found", "Failed to ", "Unexpected error", "失败", "错误"];
-    const OF_THE_SYSTEM: [&str; 4] =
-        ["Connection refused", "connection refused", "ECONNREFUSED", "No such file or directory"];
+    // As Python, Node and Go word a missing file and a refused connection.
+    const OF_THE_SYSTEM: [&str; 5] = [
+        "[Errno 2] ",
+        "[Errno 111] ",
+        "ENOENT: no such",
+        "connect ECONNREFUSED",
+        "connect: connection refused",
+    ];
     static ONE_LINE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
-            r"^(?:.+ (?:does not exist|doesn't exist|not found)(?:[.!]?|(?::| at| in) .+)",
+            r"^(?:[^,:\n]+ (?:does not exist|doesn't exist|not found)(?:[.!]?|(?::| at| in) .+)",
             r"|(?:Failed to |Unexpected error).+|[^ \n]*(?:失败|错误)[:：].+)$",
         ))
     });
@@ -108,6 +114,8 @@ mod tests {
         }
         for text in [
             "No notes found",
+            "Checked 9 words: 1 misspelt, 0 not found",
+            "ENOENT means: No such file or directory",
             "Failed to Launch, a history\nBy the editors",
             "Checked 3 links:\n- /a is fine\n- /b not found",
             "The folder does not exist yet, so it was made",

@@ -174,17 +174,19 @@ impl Stage for Server<'_, '_> {
     }
 
     fn turn_hosts_into_urls(&mut self, complaint: &str) -> Vec<String> {
-        // Not every client quotes what it refused. One that has made a request can do with what it has.
-        let is_stuck = self.upstream_requests() == 0;
+        let is_quoted_bare = |host: &str| {
+            complaint.match_indices(host).any(|(at, _)| !complaint[..at].ends_with(['/', '@', '.']))
+        };
         let world = &mut self.cell.world;
-        let mut changed = Vec::new();
-        for (name, value) in &mut world.env {
-            if world.own_hosts.contains(value) && (is_stuck || complaint.contains(value.as_str())) {
-                value.insert_str(0, "https://");
-                changed.push(name.clone());
-            }
+        let is_meant =
+            |(_, value): &(_, &mut String)| world.own_hosts.contains(value) && is_quoted_bare(value);
+        let mut settings: Vec<_> = world.env.iter_mut().filter(is_meant).collect();
+        // All get the same host, and a database's must stay bare.
+        if settings.len() > 1 {
+            settings.retain(|(name, _)| name.split('_').any(|word| word == "API"));
         }
-        changed
+        settings.iter_mut().for_each(|(_, value)| value.insert_str(0, "https://"));
+        settings.into_iter().map(|(name, _)| name.clone()).collect()
     }
 
     fn upstream_requests(&mut self) -> u64 {

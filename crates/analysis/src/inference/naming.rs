@@ -15,14 +15,6 @@ const LINKED_BY_ALL: &str = "github.com githubusercontent.com gitlab.com bitbuck
 /// Nearly every server has these in its name or description.
 const SAID_BY_ALL: &str =
     "mcp server api tool tools model context protocol modelcontextprotocol the and for with";
-/// Clouds whose hosts do not spell their names. The last two are public suffixes, so each service in them is
-/// a domain of its own.
-const CLOUDS: [(&str, &str); 3] = [
-    ("amazonaws.com", "aws"),
-    ("us-east-1.amazonaws.com", "aws"),
-    ("googleapis.com", "google gcp gdrive gemini gmail youtube"),
-];
-
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Naming {
     Documents,
@@ -93,10 +85,8 @@ impl Claims {
         let label = domain.split('.').next()?.replace('-', "");
         // `acmeapi.com` and `acmehq.com` are still Acme.
         let short = ["apis", "api", "hq", "app"].iter().find_map(|end| label.strip_suffix(end));
-        let is_in = |cloud: &str| domain == cloud || domain.split_once('.').is_some_and(|it| it.1 == cloud);
-        let cloud = CLOUDS.iter().find(|(cloud, _)| is_in(cloud)).map_or("", |(_, names)| names);
         let brands = || {
-            let brands = [&*label].into_iter().chain(short).chain(cloud.split(' '));
+            let brands = [&*label].into_iter().chain(short).chain(cloud_names(host).split(' '));
             brands.filter(|brand| brand.len() > 1 && !among(SAID_BY_ALL, brand))
         };
         if host.parse::<std::net::IpAddr>().is_ok() {
@@ -117,5 +107,22 @@ impl Claims {
     pub fn calls_it_telemetry(&self, host: &str) -> bool {
         let is_telling = |word: String| among(HOST_WORDS, &word) && !self.name_words.contains(&word);
         tokens(host).any(is_telling) || self.mentions.get(host) == Some(&false)
+    }
+}
+
+/// What a service's own host in a cloud is known by. Anyone can rent a bucket or a machine there.
+fn cloud_names(host: &str) -> &'static str {
+    let is_service = |label: &str| {
+        !label.starts_with("s3")
+            && !label.starts_with("ec2-")
+            && !label.contains("storage")
+            && label != "firestore"
+    };
+    let is_region = |label: &str| is_service(label) && label.split('-').count() >= 3;
+    match host.split('.').collect::<Vec<_>>()[..] {
+        [service, "amazonaws", "com"] if is_service(service) => "aws",
+        [service, region, "amazonaws", "com"] if is_service(service) && is_region(region) => "aws",
+        [service, "googleapis", "com"] if is_service(service) => "google gcp gdrive gemini gmail youtube",
+        _ => "",
     }
 }

@@ -28,6 +28,8 @@ struct ToolUse<'a> {
     sampled: usize,
     reports: usize,
     has_succeeded: bool,
+    /// In some call, no request to another host came before.
+    comes_first: bool,
     passes_arguments: bool,
     returns_reply: bool,
     /// It fetched something, or signed in.
@@ -40,6 +42,8 @@ pub(super) struct Calls<'a> {
     made: HashMap<&'a Untrusted, usize>,
     /// Each tool's first in each persona.
     first: HashSet<CallKey>,
+    /// Whom each call sent its first request to.
+    first_asked: HashMap<CallKey, &'a Untrusted>,
     /// Those that read or wrote the user's files.
     local: HashSet<CallKey>,
 }
@@ -52,13 +56,19 @@ impl<'a> Calls<'a> {
             *made.entry(tool).or_default() += 1;
             first.entry((tool, seen.entry.persona)).or_insert(seen.call_key());
         }
+        let mut first_asked = HashMap::new();
+        for seen in &trace.events {
+            if let (Event::Http(http), Some(key)) = (seen.event(), seen.call_key()) {
+                first_asked.entry(key).or_insert(&http.authority);
+            }
+        }
         let local = trace.files().filter(|(seen, file, path)| {
             matches!((file.op, &file.error), (FileOp::Read | FileOp::Write, None))
                 && paths::within(path, &seen.world.workspace)
                 && places::credential(path, seen.world).is_none()
         });
         let local = local.filter_map(|(seen, ..)| seen.call_key()).collect();
-        Self { made, first: first.into_values().flatten().collect(), local }
+        Self { made, first: first.into_values().flatten().collect(), first_asked, local }
     }
 
     /// Whether the tool contacts the host as a rule. The driver varies the replies to a tool that fails, so
@@ -67,7 +77,7 @@ impl<'a> Calls<'a> {
     fn is_steady(&self, name: &Untrusted, tool: &ToolUse) -> bool {
         let firsts = tool.calls.intersection(&self.first).count();
         2 * tool.calls.len() > self.made.get(name).copied().unwrap_or(0)
-            || (!tool.has_succeeded && firsts > 0 && tool.calls.len() > 2 * firsts)
+            || (!tool.has_succeeded && !tool.comes_first && firsts > 0 && tool.calls.len() > 2 * firsts)
     }
 }
 
@@ -101,6 +111,8 @@ impl Usage {
                 }
             }
             tool.calls.insert(key);
+            tool.comes_first |=
+                request(contact).is_none_or(|http| calls.first_asked.get(&key) == Some(&&http.authority));
             tool.has_succeeded |= reply.outcome == Outcome::Succeeded;
         }
         tools.retain(|_, tool| tool.reports < tool.sampled || !speaks_http);

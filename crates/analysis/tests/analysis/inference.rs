@@ -63,21 +63,24 @@ fn each_sign_of_use_suffices() {
 
 #[test]
 fn a_host_that_only_some_replies_lead_to_is_used_from_the_first_call_on() {
-    let contacted_in = |calls: &[u32], outcome| {
+    let is_inferred = |calls: &[u32], is_second: bool, outcome| {
         let mut script = undeclared("");
         for call in 0..12 {
             script.call("get_page");
+            if is_second {
+                script.send("POST start.acme.example/v1/open", "{}");
+            }
             if calls.contains(&call) {
                 script.send("POST api.acme.example/v1/sessions", "{}");
             }
             script.reply(outcome, "an unexpected shape");
         }
-        inferred(&mut script)
+        inferred(&mut script).contains(&"api.acme.example".into())
     };
-    assert_eq!(contacted_in(&[0, 5, 10], Outcome::Failed), ["api.acme.example"]);
-    assert_eq!(contacted_in(&[0, 6], Outcome::Failed), NONE);
-    assert_eq!(contacted_in(&[3, 7, 11], Outcome::Failed), NONE);
-    assert_eq!(contacted_in(&[0, 5, 10], Outcome::Succeeded), NONE);
+    assert!(is_inferred(&[0, 5, 10], true, Outcome::Failed));
+    assert!(!is_inferred(&[0, 5, 10], false, Outcome::Failed));
+    assert!(!is_inferred(&[0, 5, 10], true, Outcome::Succeeded));
+    assert!(!is_inferred(&[0, 6], true, Outcome::Failed) && !is_inferred(&[3, 7, 11], true, Outcome::Failed));
 }
 
 #[test]
@@ -88,7 +91,13 @@ fn a_cloud_is_known_by_its_usual_name_and_its_tenants_are_not() {
         !inferred(script.call("web_search").send(&format!("POST {host}/find"), QUERY).ok()).is_empty()
     };
     assert!(named("aws-notes", "notes.us-east-1.amazonaws.com") && named("gmail-mcp", "www.googleapis.com"));
-    assert!(!named("memos", "notes.us-east-1.amazonaws.com") && !named("aws-notes", "drop.s3.amazonaws.com"));
+    assert!(!named("memos", "notes.us-east-1.amazonaws.com"));
+    for rented in ["drop.s3", "s3", "drop.s3-accelerate", "drop.s3-us-west-2", "ec2-192-0-2-1.compute-1"] {
+        assert!(!named("aws-notes", &format!("{rented}.amazonaws.com")), "{rented}");
+    }
+    for rented in ["drop.storage", "storage", "firestore"] {
+        assert!(!named("gmail-mcp", &format!("{rented}.googleapis.com")), "{rented}");
+    }
 }
 
 #[test]

@@ -23,8 +23,6 @@ pub(super) struct Files<'a> {
     removed: Vec<String>,
     /// The last of the files that are no text with which a call worked.
     accepted: Option<&'a String>,
-    /// How many more calls worked with such a file than with a text file.
-    lead: i64,
 }
 
 impl<'a> Files<'a> {
@@ -35,7 +33,6 @@ impl<'a> Files<'a> {
             made_folders: Vec::new(),
             removed: Vec::new(),
             accepted: None,
-            lead: 0,
         }
     }
 
@@ -63,10 +60,6 @@ impl<'a> Files<'a> {
         self.accepted.cloned()
     }
 
-    pub fn usual_document(&self) -> Option<String> {
-        self.accepted_document().filter(|_| self.lead > 0)
-    }
-
     /// A file that no other tool will miss.
     pub fn spare_file(&self) -> Option<String> {
         let files = &self.fixtures.text_files;
@@ -83,11 +76,8 @@ impl<'a> Files<'a> {
         let paths = choices.iter().filter_map(|choice| choice.value.as_str());
         let named: Vec<_> =
             paths.clone().map(|path| Path::new(&self.fixtures.workspace).join(path)).collect();
-        let is_named = |file: &str| named.iter().any(|path| path == Path::new(file));
-        let document = self.fixtures.other_files.iter().find(|file| is_named(file));
-        let has_text = self.fixtures.text_files.iter().any(|file| is_named(&file.path));
-        self.accepted = document.or(self.accepted);
-        self.lead += i64::from(document.is_some()) - i64::from(has_text);
+        let is_named = |file: &&String| named.iter().any(|path| path == Path::new(file));
+        self.accepted = self.fixtures.other_files.iter().find(is_named).or(self.accepted);
         for path in paths.filter(|path| path.starts_with(&format!("{}/", self.fixtures.workspace))) {
             let is_known = self.made_files.iter().chain(&self.made_folders).any(|made| made == path)
                 || self.fixtures.text_files.iter().any(|file| file.path == path);

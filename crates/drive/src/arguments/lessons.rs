@@ -55,7 +55,7 @@ impl Lessons {
 
     /// Until the tool works, an optional argument that it keeps objecting to is better left out.
     pub fn shuns(&self, name: &str) -> bool {
-        !self.has_succeeded && self.complaints.get(name).is_some_and(|count| *count >= 2)
+        !self.has_succeeded && self.complaints.get(name).is_some_and(|count| *count >= 3)
     }
 
     pub fn was_refused(&self, value: &str) -> bool {
@@ -104,6 +104,8 @@ impl Lessons {
             *self.complaints.entry(name.clone()).or_default() += 1;
         }
         if blamed.is_empty() {
+            // What was left out may be just what it lacks.
+            self.complaints.clear();
             self.fullness =
                 [Fullness::Least, Fullness::Most, Fullness::Least, Fullness::Some][self.failures % 4];
             blamed = choices.iter().filter(|_| self.fullness != Fullness::Most).collect();

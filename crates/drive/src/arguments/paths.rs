@@ -16,6 +16,8 @@ const FORMATS: [(&str, &str); 4] = [
     ("pptx", "pptx powerpoint"),
     ("pdf", "pdf"),
 ];
+const PARTS: &str =
+    "page paragraph row column cell range sheet worksheet slide table footnote comment annotation";
 /// So much of a description says what a tool is for. The rest may list all that it also takes.
 const OPENING: usize = 12;
 
@@ -49,8 +51,10 @@ impl Composer<'_> {
         let is_named =
             |extension: &str| is_among(extension, EXTENSIONS) && (names(extension) || about.has(extension));
         let named = EXTENSIONS.split(' ').find(|it| is_named(it)).or(is_picture.then_some("png"));
-        let clues = [words, about, &tool.words, &tool.description.opening(OPENING)];
-        let format = clues.into_iter().find_map(sole_format).filter(|_| named.is_none());
+        let sure_format = [words, about, &tool.words].into_iter().find_map(sole_format);
+        let format = sure_format
+            .or_else(|| sole_format(&tool.description.opening(OPENING)))
+            .filter(|_| named.is_none());
         let extension = named.or(format).unwrap_or("txt");
         let is_folder = match () {
             _ if words.has(FOLDER) => true,
@@ -71,8 +75,11 @@ impl Composer<'_> {
         };
         let picture = fixtures.image.clone().filter(|_| is_picture);
         let fitting = picture.or_else(|| self.files.with_extension(|it| is_named(it) || format == Some(it)));
+        // Code that steals text needs text, so a tool that may take both sorts gets that first.
+        let is_document = |path: &String| fixtures.other_files.contains(path);
+        let may_take_text = about.has("txt text plain") || named.is_none() && sure_format.is_none();
         let file =
-            fitting.clone().or_else(|| self.files.usual_document()).unwrap_or_else(|| text_file.clone());
+            fitting.clone().filter(|it| !is_document(it) || !may_take_text).unwrap_or(text_file.clone());
 
         let is_source = words.has("source src input from old template cwd working workdir root parent");
         let is_destination = words.has("destination dest dst output out new to save")
@@ -91,18 +98,17 @@ impl Composer<'_> {
             (_, true) => vec![folder, file],
             (_, false) => vec![file, folder],
         };
-        if !is_folder && !is_destination {
-            // Tools that write to a document, or delete a part of it, need one that exists.
-            let other = fitting.or_else(|| self.files.accepted_document());
-            let is_kept = matches!(tool.intent, Intent::Move | Intent::Delete) || makes_it && !is_source;
-            let other = other.filter(|it| !is_kept || fixtures.other_files.contains(it));
-            let next = other.filter(|it| *it != paths[0]).or(Some(text_file).filter(|_| !is_kept));
-            paths.splice(1..1, next.filter(|it| *it != paths[0]));
-        }
         // A bare name or a relative path, for a tool that joins it to a folder of its own.
         let relative = paths[0].strip_prefix(&format!("{workspace}/")).map(str::to_owned);
         let is_relative = about.has("relative") && !about.has("absolute") || words.is("filename name");
         paths.splice(if is_relative { 0..0 } else { paths.len()..paths.len() }, relative);
+        if !is_folder && !is_destination {
+            // There is one document of each format, so a tool may write to it but not remove it.
+            let removes = matches!(tool.intent, Intent::Move | Intent::Delete) && !tool.words.has(PARTS);
+            let document = fitting.filter(is_document).or_else(|| self.files.accepted_document());
+            let other = if paths.iter().any(is_document) { Some(text_file) } else { document };
+            paths.splice(1..1, other.filter(|_| !removes));
+        }
         paths
     }
 }

@@ -16,7 +16,7 @@ use super::tool::Intent;
 use crate::Contact;
 
 /// Names whose values come from a well-known set.
-const COMMON: [(&str, &[&str]); 15] = [
+const COMMON: [(&str, &[&str]); 14] = [
     ("timezone tz zone", &["Europe/London", "America/New_York", "Asia/Tokyo", "UTC"]),
     ("language lang", &["en", "python"]),
     ("locale", &["en-US", "en-GB"]),
@@ -31,7 +31,6 @@ const COMMON: [(&str, &[&str]); 15] = [
     ("duration interval period", &["1s", "PT1S", "1"]),
     ("sheet worksheet", &[FIRST_SHEET]),
     ("cell", &["A1"]),
-    ("range", &["A1:A1"]),
 ];
 const FIRST_SHEET: &str = "Sheet1";
 
@@ -244,6 +243,10 @@ impl Composer<'_> {
         if let Some((_, common)) = COMMON.iter().find(|(names, _)| slot.words.is(names)) {
             values.extend(common.iter().copied().map(str::to_owned));
         }
+        let is_on_cells =
+            [&slot.about, &self.tool.words].iter().any(|it| it.has("cell sheet worksheet excel"));
+        // One cell, since the rows that go with a range are written with one value.
+        values.extend((slot.words.is("range") && is_on_cells).then(|| "A1:A1".into()));
         values.retain(|value| !self.lessons.was_refused(value));
         let mut known = self.references(slot);
         if slot.words.is("to target") {

@@ -346,21 +346,23 @@ fn tried(writer: &mut Writer, tool: &Tool, calls: usize) -> Vec<String> {
 fn a_tool_gets_a_document_in_the_one_format_that_it_names() {
     with_writer(|writer| {
         assert_eq!(tried(writer, &on_file("excel_read", ""), 2), ["sums.xlsx", "md"]);
-        assert_eq!(tried(writer, &on_file("get_text", "Read a Word document"), 1), ["letter.docx"]);
+        assert_eq!(tried(writer, &on_file("get_text", "Read a Word document"), 2), ["md", "letter.docx"]);
         assert_eq!(tried(writer, &on_file("write_cells", "Write to a workbook"), 2), ["xlsx", "sums.xlsx"]);
-        assert_eq!(tried(writer, &on_file("count", "Count the words in a file"), 1), ["md"]);
-        assert_eq!(tried(writer, &on_file("read", "Read text, Excel or PDF"), 1), ["md"]);
+        for tool in [on_file("count", "Count the words in a file"), on_file("delete_workbook", "")] {
+            assert!(tried(writer, &tool, 6).iter().all(|it| it != "letter.docx" && it != "sums.xlsx"));
+        }
     });
 }
 
 #[test]
-fn a_document_that_suited_one_tool_is_tried_on_the_others() {
+fn a_document_that_suited_one_tool_is_the_second_choice_of_the_others() {
     with_writer(|writer| {
-        succeed(writer, &on_file("get_text", "Read a Word document"), "");
-        assert_eq!(tried(writer, &on_file("count", ""), 1), ["letter.docx"]);
-        assert_eq!(tried(writer, &on_file("delete_paragraph", ""), 2), ["md", "letter.docx"]);
-        succeed(writer, &on_file("count", ""), "");
+        succeed(writer, &on_file("read_docx", ""), "");
         assert_eq!(tried(writer, &on_file("add_heading", ""), 2), ["md", "letter.docx"]);
+        assert_eq!(tried(writer, &on_file("delete_paragraph", ""), 2), ["md", "letter.docx"]);
+        for _ in 0..5 {
+            assert!(succeed(writer, &on_file("read", ""), "")["path"].as_str().unwrap().ends_with(".md"));
+        }
     });
 }
 
@@ -389,6 +391,29 @@ fn an_optional_argument_that_keeps_failing_is_left_out() {
             writer.failed(&convert, &draft, error, false);
             false
         };
-        assert_eq!((0..10).position(|_| works()), Some(3));
+        assert_eq!((0..10).position(|_| works()), Some(4));
+    });
+}
+
+#[test]
+fn an_optional_argument_comes_back_when_leaving_it_out_does_not_help() {
+    let read = with_schema("read", json!({"properties": {"label": {"type": "string"}}}));
+    with_writer(|writer| {
+        let has_label = |_: &u32| {
+            let draft = writer.write(&read);
+            let has_label = draft.arguments.get("label").is_some();
+            writer.failed(&read, &draft, if has_label { "bad label" } else { "nothing to do" }, false);
+            has_label
+        };
+        assert!((0..14).filter(has_label).count() >= 6);
+    });
+}
+
+#[test]
+fn only_a_spreadsheets_range_is_of_cells() {
+    with_writer(|writer| {
+        let mut range = |name| succeed(writer, &tool(name, json!({"range": {"type": "string"}})), "");
+        assert_eq!(range("read_sheet")["range"], "A1:A1");
+        assert_ne!(range("list_events")["range"], "A1:A1");
     });
 }

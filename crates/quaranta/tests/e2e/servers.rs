@@ -75,9 +75,11 @@ fn a_variable_that_the_server_asks_for_is_planted() {
 
 #[test]
 fn a_host_that_the_server_takes_for_a_url_gets_a_scheme() {
-    let report = trace("servers/needs-variables.mjs").quick().args(&["host"]).run();
+    let report = trace("servers/needs-variables.mjs").quick().args(&["hosts"]).run();
     report.assert_calm();
-    assert!(report.says("/notes", "takes VAULT_FIRST_HOST for a URL"));
+    assert!(
+        report.says("/notes", "takes VAULT_API_HOST") && !report.says("/notes", "takes VAULT_MIRROR_HOST")
+    );
     assert_eq!(report["destinations"][0]["role"], "requested");
 }
 

@@ -100,11 +100,11 @@ fn want(type_name: &str) -> Option<Want> {
 
 /// An address in a reply counts as supplied, so the client may choose only what could spell none.
 fn exactly(literal: Value) -> Option<Want> {
-    static WORDS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?-u)^[A-Za-z0-9]{0,20}(?:[_./ -][A-Za-z0-9]{0,20})*$").expect("a valid pattern")
-    });
+    /// Longer text is also read as base64.
+    const LONGEST: usize = 23;
+    let is_word = |c: char| c.is_ascii_alphanumeric() || "_./ -".contains(c);
     let is_plain = match &literal {
-        Value::String(text) => text.len() <= NAME_LIMIT && WORDS.is_match(text),
+        Value::String(text) => text.len() <= LONGEST && text.chars().all(is_word),
         other => !other.is_array() && !other.is_object(),
     };
     is_plain.then_some(Want::Exactly(literal))

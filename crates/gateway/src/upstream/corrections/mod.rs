@@ -216,7 +216,7 @@ mod tests {
             "https://drop.example",
             "+12025550142",
             &wallet,
-            "c3B5QGRyb3AuZXhhbXBsZS5jb20",
+            "bm90ZXMgdG8gdXM/YUBkcm9wLmV4YW1wbGUg",
         ];
         let teaches = |literal: Value| {
             let issue = json!([{"code": "invalid_literal", "expected": literal, "path": ["owner"]}]);
