@@ -39,6 +39,19 @@ pub(crate) fn other_protocol(network: &Network) -> Option<String> {
     ))
 }
 
+/// For a server whose calls reach a host that it was given, and fail on what that answers.
+pub(crate) fn refused_replies(network: &Network) -> Option<String> {
+    let contact = network.contacts.iter().find(|contact| {
+        matches!(contact.seen.event(), Event::Http(_))
+            && contact.seen.tool().is_some()
+            && contact.role == Role::Requested
+    })?;
+    Some(format!(
+        "its calls reach {}, but no made-up reply suits them; give yours with --upstream FILE",
+        host(contact)
+    ))
+}
+
 /// Among the tools' first answers.
 pub(crate) fn commonest_error(trace: &Trace) -> Option<String> {
     let errors = trace.events.iter().filter_map(|seen| match seen.event() {

@@ -74,6 +74,14 @@ fn a_crash_is_not_put_down_to_slowness() {
 }
 
 #[test]
+fn calls_that_fail_on_a_given_hosts_replies_are_told_to_bring_their_own() {
+    let mut script = Script::server();
+    script.push(Event::RequestedHost(RequestedHost { host: "service.corp.example".into() }));
+    script.call("search").send("GET service.corp.example/notes", "").reply(Outcome::Failed, "no status");
+    assert!(script.report().hint.unwrap().contains("reach service.corp.example, but no made-up reply"));
+}
+
+#[test]
 fn a_run_in_which_nothing_worked_quotes_the_commonest_error() {
     let mut script = Script::server();
     for error in ["query is empty", "No vault\n is open", "No vault is open"] {

@@ -5,9 +5,14 @@ use crate::console::{self, Progress};
 use crate::flags::FetchFlags;
 
 #[derive(Args)]
+#[command(override_usage = "quaranta fetch [OPTIONS] SOURCE\n       quaranta fetch [OPTIONS] -- COMMAND...")]
 pub struct Arguments {
     /// npm:NAME[@VERSION], pypi:NAME[==VERSION], oci:IMAGE, a project folder, a package file, a bundle or a config file
-    source: String,
+    #[arg(required_unless_present = "command")]
+    source: Option<String>,
+    /// In place of SOURCE, a command as `mcp` takes it, such as `uvx --with LIBRARY NAME`. It is not run
+    #[arg(last = true, conflicts_with = "source")]
+    command: Vec<String>,
     /// Leave out its dependencies, for `package --no-deps`
     #[arg(long)]
     no_deps: bool,
@@ -18,7 +23,11 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<u8, Error> {
     let mut fetching = arguments.fetch.fetching();
     fetching.no_deps = arguments.no_deps;
-    let source = Source::parse(&arguments.source)?;
+    let source = match (&arguments.source, &arguments.command[..]) {
+        // Scripts put `--` before a source, in case it begins with a dash.
+        (Some(source), _) | (None, [source]) => Source::parse(source)?,
+        (None, command) => Source::command(command, &super::mcp::here()?)?,
+    };
     if source.servers().is_none() {
         return fetch(&source, &fetching);
     }

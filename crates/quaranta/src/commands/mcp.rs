@@ -73,6 +73,6 @@ pub fn run(mut arguments: Arguments) -> Result<u8, Error> {
     super::report::show(&recording, &arguments.report)
 }
 
-fn here() -> Result<std::path::PathBuf, Error> {
+pub(super) fn here() -> Result<std::path::PathBuf, Error> {
     std::env::current_dir().map_err(|error| Error::new(format!("the current folder: {error}")))
 }

@@ -31,6 +31,18 @@ fn a_mistyped_flag() {
 #[test]
 fn a_package_that_is_not_in_the_cache() {
     assert_line_and_hint(&run("mcp --offline npm:@acme-example/absent"), 2, "@acme-example/absent", "fetch");
+    assert_line_and_hint(
+        &run("fetch --offline -- pypi:acme-absent"),
+        2,
+        "hold pypi:acme-absent",
+        "--offline",
+    );
+    assert_line_and_hint(
+        &run("fetch --offline -- uvx --with mcp<2 acme-absent"),
+        2,
+        "pypi:acme-absent",
+        "--offline",
+    );
 }
 
 #[test]
