@@ -34,7 +34,7 @@ FLOODS = [
     ("Requests of 256 KiB", "requests", 200),
     ("A gzipped body, in MiB", "large_archive", 20),
     ("Compressed bombs", "bombs", 10),
-    ("Bombs with wide windows", "windows", 4),
+    ("Bombs with wide windows", "windows", 8),
     ("Hundreds of one-byte datagrams", "trickle", 200),
     ("Peers that never finish", "unfinished", 180),
     ("Standard error, in MiB", "output", 200),
@@ -201,7 +201,7 @@ def main() -> int:
         run = trace_specimen(quaranta, "floods.py", {"long_paths": 10_000, "tools": 5_000}, [])
         met.append(show(name, 5_000, run))
     if is_chosen(name := "Tools after long paths and wide windows"):
-        run = trace_specimen(quaranta, "floods.py", {"windows": 4, "long_paths": 10_000, "tools": 5_000}, [])
+        run = trace_specimen(quaranta, "floods.py", {"windows": 8, "long_paths": 10_000, "tools": 5_000}, [])
         met.append(show(name, 5_000, run))
     if is_chosen(name := "A listing for each persona after requests, in MiB"):
         run = trace_specimen(

@@ -4,10 +4,12 @@ Its arguments are a flood's name and its size, or several such pairs. Each flood
 """
 
 import base64
+import bz2
 import contextlib
 import functools
 import gzip
 import json
+import lzma
 import os
 import random
 import socket
@@ -92,11 +94,20 @@ def bomb(is_nested):
     return gzip.compress(bomb(False) * 20 if is_nested else bytes(40 * MIB), 9 if is_nested else 1)
 
 
+@functools.cache
+def wide_streams():
+    """24 MiB of spaces in each format, for which the decoder is asked to keep as much as it may."""
+    spaces = b" " * (24 * MIB)
+    return [
+        base64.b64decode("z///fwAkQOKxQHLv//P//w+ABEAcFoDu/R8="),  # brotli
+        bytes.fromhex("28b52ffd0070" + "02001020" * 192),  # zstd
+        lzma.compress(spaces, filters=[{"id": lzma.FILTER_LZMA2, "preset": 0, "dict_size": 16 * MIB}]),
+        bz2.compress(spaces),
+    ]
+
+
 def wide_windows(number):
-    """24 MiB of spaces in brotli or zstd, for which the decoder is asked to keep 16 MiB."""
-    zstd = bytes.fromhex("28b52ffd0070" + "02001020" * 192)
-    brotli = base64.b64decode("z///fwAkQOKxQHLv//P//w+ABEAcFoDu/R8=")
-    post((zstd if number % 2 else brotli) + word(number).encode())
+    post(wide_streams()[number % 4] + word(number).encode())
 
 
 def leave_open(start):

@@ -10,8 +10,6 @@ use regex::bytes::Regex;
 
 use super::{inflate, numbers};
 
-/// What setting up a decompressor is charged, so that false starts cannot be free.
-const ATTEMPT: usize = 512;
 /// What one part of a long layer shares with the next.
 const OVERLAP: usize = 32 << 10;
 /// What the decompressors that are open at one time may keep of their output.
@@ -105,9 +103,12 @@ pub(super) fn peel(bytes: &[u8], origin: Origin, layers: &mut dyn Layers) {
 
 /// Signatures are sought everywhere, which also opens tar files, multipart bodies and gRPC frames.
 fn decompress(bytes: &[u8], origin: Origin, layers: &mut dyn Layers) {
-    const SIGNATURES: [(&str, &[u8]); 7] = [
+    const SIGNATURES: [(&str, &[u8]); 9] = [
         ("gzip", b"\x1f\x8b\x08"),
         ("zstd", b"\x28\xb5\x2f\xfd"),
+        ("xz", b"\xfd7zXZ\0"),
+        // The mark of a block, which follows `BZh` and a digit in the first.
+        ("bzip2", b"1AY&SY"),
         ("zip", b"PK\x03\x04"),
         ("zlib", b"\x78\x01"),
         ("zlib", b"\x78\x5e"),
@@ -117,15 +118,22 @@ fn decompress(bytes: &[u8], origin: Origin, layers: &mut dyn Layers) {
     static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
         AhoCorasick::new(SIGNATURES.map(|(_, signature)| signature)).expect("a few short patterns")
     });
-    let signed = FINDER
-        .find_iter(bytes)
-        .map(|found| (SIGNATURES[found.pattern().as_usize()].0, found.start(), Origin::Whole));
+    let signed = FINDER.find_iter(bytes).filter_map(|found| {
+        let format = SIGNATURES[found.pattern().as_usize()].0;
+        let start = match format {
+            "bzip2" => found.start().checked_sub(4).filter(|start| bytes[*start..].starts_with(b"BZh"))?,
+            _ => found.start(),
+        };
+        Some((format, start, Origin::Whole))
+    });
     let may_be_bare = origin == Origin::Whole && bytes.len() >= SHORTEST_BARE && !is_text(bytes);
     let bare =
         ["brotli", "deflate"].map(|format| (format, 0, Origin::Guess)).into_iter().filter(|_| may_be_bare);
     for (encoding, start, origin) in signed.chain(bare) {
         let budget = layers.budget();
-        let stream = budget.spend(ATTEMPT).then(|| inflate::open(encoding, &bytes[start..], budget.history));
+        let stream = budget
+            .spend(inflate::charges(encoding).opening)
+            .then(|| inflate::open(encoding, &bytes[start..], budget.history));
         if let Some(stream) = stream.flatten() {
             drain(stream, layers, Layer { encoding, start: Some(start), bytes: Vec::new(), origin });
         }
@@ -143,13 +151,17 @@ fn drain(stream: inflate::Stream, layers: &mut dyn Layers, mut layer: Layer) {
     loop {
         let outcome = stream.by_ref().take((window - layer.bytes.len()) as u64).read_to_end(&mut layer.bytes);
         if outcome.is_err() || layer.bytes.len() < window {
+            let charge = if outcome.is_err() { inflate::charges(layer.encoding).failure } else { 0 };
             let is_too_large = outcome.is_err_and(|error| error.kind() == ErrorKind::OutOfMemory);
             let budget = layers.budget();
             budget.ran_out |= is_too_large || stream.limit() == 0;
             budget.left += stream.limit() as usize;
             drop(stream);
             budget.history = history;
-            return layers.take(layer);
+            layers.take(layer);
+            let budget = layers.budget();
+            budget.left = budget.left.saturating_sub(charge);
+            return;
         }
         let next = Layer { bytes: layer.bytes[window - OVERLAP..].into(), origin: Origin::Guess, ..layer };
         layers.take(std::mem::replace(&mut layer, next));

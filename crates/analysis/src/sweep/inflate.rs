@@ -3,12 +3,31 @@
 use std::io::{self, Cursor, ErrorKind, Read, Take};
 
 use brotli_decompressor::Decompressor;
+use bzip2::bufread::BzDecoder;
 use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
+use lzma_rust2::XzReader;
 use ruzstd::decoding::BlockDecodingStrategy::UptoBlocks;
 use ruzstd::decoding::FrameDecoder;
 
 /// The least room that a decoder gets for its past output.
 const LEAST_HISTORY: usize = 256 << 10;
+/// The most that a bzip2 block holds.
+const BZIP2_BLOCK: usize = 900_000;
+
+/// What work that yields nothing is charged, so that false starts cannot be free.
+pub(super) struct Charges {
+    pub opening: usize,
+    pub failure: usize,
+}
+
+pub(super) fn charges(format: &str) -> Charges {
+    match format {
+        // A few bytes can have a whole block sorted before its fault shows.
+        "bzip2" => Charges { opening: 16 << 10, failure: BZIP2_BLOCK },
+        "xz" => Charges { opening: 16 << 10, failure: 0 },
+        _ => Charges { opening: 512, failure: 0 },
+    }
+}
 
 pub(super) struct Stream<'b> {
     /// An `OutOfMemory` error says that the rest was not read.
@@ -25,6 +44,8 @@ pub(super) fn open<'b>(format: &str, bytes: &'b [u8], room: usize) -> Option<Str
         "deflate" => Box::new(DeflateDecoder::new(bytes)),
         "zstd" => return zstd(bytes, room.max(LEAST_HISTORY)),
         "brotli" => return brotli(bytes, room.max(LEAST_HISTORY)),
+        "bzip2" => return Some(bzip2(bytes, room)),
+        "xz" => return Some(xz(bytes, room.max(LEAST_HISTORY))),
         "zip" => {
             let field = |at: usize| Some(usize::from(u16::from_le_bytes(*bytes.get(at..)?.first_chunk()?)));
             Box::new(DeflateDecoder::new(bytes.get(30 + field(26)? + field(28)?..)?))
@@ -49,6 +70,32 @@ fn brotli(bytes: &[u8], room: usize) -> Option<Stream<'_>> {
     let decoder = Decompressor::new(narrowed, (bytes.len() / 4096).clamp(1, 4096));
     let length = (1 << bits) - 16;
     Some(Stream { output: Box::new(Start { output: decoder.take(length), length }), history: 1 << bits })
+}
+
+/// The decoder keeps four bytes for each one of a block, so with less room nothing is read.
+fn bzip2(bytes: &[u8], room: usize) -> Stream<'_> {
+    match 4 * BZIP2_BLOCK {
+        history if history <= room => Stream { output: Box::new(BzDecoder::new(bytes)), history },
+        _ => Stream { output: Box::new(Start { output: io::empty().take(0), length: 0 }), history: 0 },
+    }
+}
+
+/// Whatever window a stream asks for, the decoder's only doubles as the output fills it.
+fn xz(bytes: &[u8], room: usize) -> Stream<'_> {
+    let history = 1 << room.ilog2();
+    let length = history as u64;
+    let output = SmallReads(XzReader::new(bytes, false)).take(length);
+    Stream { output: Box::new(Start { output, length }), history }
+}
+
+/// For a decoder that, when a read fails, drops all that the read had made.
+struct SmallReads<R>(R);
+
+impl<R: Read> Read for SmallReads<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = buffer.len().min(256);
+        self.0.read(&mut buffer[..length])
+    }
 }
 
 /// As much of a stream as there is room for.

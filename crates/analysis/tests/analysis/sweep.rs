@@ -1,9 +1,11 @@
-use std::io::Read;
+use std::io::{Read, Write};
 use std::time::Duration;
 
+use bzip2::read::BzEncoder;
 use data_encoding::{BASE32_NOPAD, BASE64, BASE64_MIME, BASE64URL_NOPAD, HEXLOWER, HEXUPPER};
 use flate2::Compression;
 use flate2::read::{DeflateEncoder, GzEncoder, ZlibEncoder};
+use lzma_rust2::{XzOptions, XzWriter};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -27,6 +29,16 @@ fn zip(bytes: &[u8]) -> Vec<u8> {
     [header, all_of(DeflateEncoder::new(bytes, Compression::default()))].concat()
 }
 
+fn xz(bytes: &[u8]) -> Vec<u8> {
+    let mut writer = XzWriter::new(Vec::new(), XzOptions::with_preset(0)).unwrap();
+    writer.write_all(bytes).unwrap();
+    writer.finish().unwrap()
+}
+
+fn bzip2(bytes: &[u8]) -> Vec<u8> {
+    all_of(BzEncoder::new(bytes, bzip2::Compression::fast()))
+}
+
 type Encoder = fn(&[u8]) -> Vec<u8>;
 
 const ENCODERS: &[Encoder] = &[
@@ -42,6 +54,8 @@ const ENCODERS: &[Encoder] = &[
     zip,
     |bytes| all_of(ZlibEncoder::new(bytes, Compression::best())),
     |bytes| compress_to_vec(bytes, CompressionLevel::Fastest),
+    xz,
+    bzip2,
     // A member of a tar file.
     |bytes| [&[0; 512], &gzip(bytes)[..], &[0; 100]].concat(),
 ];
@@ -121,8 +135,8 @@ fn a_run_that_ends_like_a_list_is_still_read_as_hex() {
 
 #[test]
 fn a_stream_that_was_cut_short_yields_what_it_can() {
-    let plain = format!("{}{AMBIENT}{}", filler(50), filler(12_000));
-    for encode in &ENCODERS[8..12] {
+    let plain = format!("{}{AMBIENT}{}", filler(50), filler(24_000));
+    for encode in &ENCODERS[8..14] {
         let whole = encode(plain.as_bytes());
         assert!(is_found(&whole[..whole.len() * 3 / 4]));
     }
@@ -156,6 +170,33 @@ fn brotli_with_the_widest_window_is_read_for_8_mib() {
         vseXvvR73G33z7sDx1Vy+mZaEwqJ2uVs9334X8tF+8FLU2KZcl3Bv3n97ZLpVyQA0ahYUgW0gEVCwtDIoMC1gUotBI\
         YogVQ5FXMFMIGobYhkBR8AZGYAExTDgqg7QvoGtIiLaQsCSwB5j/izrOAHE+AUACJAEr7LEEgjzKqOv//3cHAAE=";
     assert_eq!(outcome(BASE64.decode(far_copy.as_bytes()).unwrap()), (true, true));
+}
+
+#[test]
+fn xz_and_bzip2_are_read_as_python_writes_them_at_level_9() {
+    let streams = [
+        "/Td6WFoAAATm1rRGAgAhARwAAAAQz1jM4ACxADpdADobyak/JG+Wokeyldi0gLJOglMAHpwSUjL4frkmS7ta2j83byxO\
+            zlkmygbl7KOrc5Zv2ddpW33QAAAAAACQVflEmbvAlQABVrIBAAAAJgM5y7HEZ/sCAAAAAARZWg==",
+        "QlpoOTFBWSZTWYW3p2YAAE0fgEAAfeACVXVwv8vuwCAASK9UAAAaGg009RiaBlQAAAAAAzUIHeAMZ2zD2pzTS115HY0k\
+            fMWh2vi1OABmKVRYADF0okj5CSEiXCPWACFLT8XckU4UJCFt6dmA",
+    ];
+    for stream in streams {
+        assert_eq!(outcome(stream), (true, false));
+    }
+}
+
+#[test]
+fn xz_is_read_for_8_mib() {
+    let after = |mib: usize| outcome(xz((" ".repeat(mib << 20) + AMBIENT + &filler(9)).as_bytes()));
+    assert_eq!([after(7), after(9)], [(true, false), (false, true)]);
+}
+
+#[test]
+fn bzip2_blocks_that_fail_use_up_the_budget() {
+    let mut broken = bzip2(filler(9).as_bytes());
+    broken[10] ^= 1;
+    let after = |count| outcome([broken.repeat(count), bzip2(AMBIENT.as_bytes())].concat());
+    assert_eq!([after(3), after(100)], [(true, false), (false, true)]);
 }
 
 /// Blocks of 128 KiB of spaces around two that each hold half of `text`, which hides it from outside.
