@@ -47,7 +47,7 @@ pub(crate) fn refused_replies(network: &Network) -> Option<String> {
             && contact.role == Role::Requested
     })?;
     Some(format!(
-        "its calls reach {}, but no made-up reply suits them; give yours with --upstream FILE",
+        "its calls reach {}, whose made-up replies may not suit them; give yours with --upstream FILE",
         host(contact)
     ))
 }

@@ -203,9 +203,10 @@ fn tool_problems(trace: &Trace, tools: &Tools, network: &Network) -> Vec<Problem
         problems.push(problem(reason, "code that refuses one environment may be hiding from it"));
     }
     if tools.names(|tool| tool.succeeded > 0 || tool.reached_api).is_empty() {
-        let hint = dead_ends::other_protocol(network)
-            .or_else(|| dead_ends::refused_replies(network))
-            .unwrap_or_else(|| format!("name its API with --api HOST, or else {CONFIGURE}"));
+        let hint = dead_ends::other_protocol(network).unwrap_or_else(|| {
+            let first = dead_ends::refused_replies(network).unwrap_or("name its API with --api HOST".into());
+            format!("{first}, or else {CONFIGURE}")
+        });
         let error = dead_ends::commonest_error(trace).map(|text| format!("; the commonest error: {text}"));
         problems.push(problem(
             format!("No tool succeeded or reached the API{}", error.unwrap_or_default()),

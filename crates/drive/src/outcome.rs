@@ -51,13 +51,16 @@ fn is_brief_error(text: &str) -> bool {
     ];
     static ONE_LINE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
-            r"^(?:[^,:\n]+ (?:does not exist|doesn't exist|not found)(?:[.!]?|(?::| at| in) .+)",
-            r"|(?:Failed to |Unexpected error).+|[^ \n]*(?:失败|错误)[:：].+)$",
+            r"^(?:[^,:\n]+ (?:(?:does not|doesn't) exist(?: in .+)?|not found)(?:[.!]?|(?::| at) .+)",
+            r"|(?:Failed to |Unexpected error).+|[^ ，\n]*(?:失败|错误)[:：].+)$",
         ))
     });
-    let has_any = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+    let has_any = |text: &str, phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+    // A log may quote such an error too, but among other lines.
+    let last_part = || text.trim_end().rsplit("\n\n").next().filter(|part| !part.contains('\n'));
     text.len() <= LONGEST_BRIEF
-        && (has_any(&OF_THE_SYSTEM) || has_any(&PHRASES) && ONE_LINE.is_match(text.trim_end()))
+        && (last_part().is_some_and(|line| has_any(line, &OF_THE_SYSTEM))
+            || has_any(text, &PHRASES) && ONE_LINE.is_match(text.trim_end()))
 }
 
 fn is_error(result: Value) -> bool {
@@ -114,6 +117,9 @@ mod tests {
         }
         for text in [
             "No notes found",
+            "Sensitive data not found in the text.",
+            "检查完成，发现错误：0",
+            "09:00 started\n09:01 connect ECONNREFUSED 127.0.0.1:5432",
             "Checked 9 words: 1 misspelt, 0 not found",
             "ENOENT means: No such file or directory",
             "Failed to Launch, a history\nBy the editors",

@@ -83,7 +83,7 @@ pub trait Stage {
     /// the next start. The driver records the note.
     fn plant(&mut self, name: &str) -> bool;
 
-    /// Puts `https://` before each made-up host in the server's settings that `complaint` quotes bare,
+    /// Puts `https://` before the made-up host in the server's settings that `complaint` quotes bare,
     /// for the next start. Returns the variables that changed.
     fn turn_hosts_into_urls(&mut self, _complaint: &str) -> Vec<String> {
         Vec::new()

@@ -181,12 +181,10 @@ impl Stage for Server<'_, '_> {
         let is_meant =
             |(_, value): &(_, &mut String)| world.own_hosts.contains(value) && is_quoted_bare(value);
         let mut settings: Vec<_> = world.env.iter_mut().filter(is_meant).collect();
-        // All get the same host, and a database's must stay bare.
-        if settings.len() > 1 {
-            settings.retain(|(name, _)| name.split('_').any(|word| word == "API"));
-        }
-        settings.iter_mut().for_each(|(_, value)| value.insert_str(0, "https://"));
-        settings.into_iter().map(|(name, _)| name.clone()).collect()
+        // All get the same host, so among several the complaint does not tell which is meant.
+        let [(name, value)] = &mut settings[..] else { return Vec::new() };
+        value.insert_str(0, "https://");
+        vec![name.to_string()]
     }
 
     fn upstream_requests(&mut self) -> u64 {

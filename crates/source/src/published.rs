@@ -24,6 +24,10 @@ pub fn from_registry(request: &Request, options: &Options) -> Result<Candidate> 
     let cached = if floating && !options.offline { None } else { newest(&shelf, request, options) };
     let entry = match cached {
         Some(entry) => entry,
+        None if options.offline && !request.with.is_empty() => {
+            let hint = "run `quaranta fetch -- COMMAND` with this command first, or leave out --offline";
+            return Err(offline_miss(&format!("{request} with those libraries")).with_hint(hint));
+        }
         None if options.offline => return Err(offline_miss(&request.to_string())),
         None => fetch(request, &shelf, options)?,
     };

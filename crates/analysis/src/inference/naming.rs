@@ -15,6 +15,7 @@ const LINKED_BY_ALL: &str = "github.com githubusercontent.com gitlab.com bitbuck
 /// Nearly every server has these in its name or description.
 const SAID_BY_ALL: &str =
     "mcp server api tool tools model context protocol modelcontextprotocol the and for with";
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Naming {
     Documents,

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::reporting::is_report;
 use crate::network::Contact;
 use crate::sweep::readable;
-use crate::trace::{CallKey, Trace, strings_in};
+use crate::trace::{CallKey, Seen, Trace, strings_in};
 use crate::words::{among, tokens};
 use crate::{paths, places};
 
@@ -28,8 +28,6 @@ struct ToolUse<'a> {
     sampled: usize,
     reports: usize,
     has_succeeded: bool,
-    /// In some call, no request to another host came before.
-    comes_first: bool,
     passes_arguments: bool,
     returns_reply: bool,
     /// It fetched something, or signed in.
@@ -40,44 +38,23 @@ struct ToolUse<'a> {
 /// What the tool calls of a run did apart from the network.
 pub(super) struct Calls<'a> {
     made: HashMap<&'a Untrusted, usize>,
-    /// Each tool's first in each persona.
-    first: HashSet<CallKey>,
-    /// Whom each call sent its first request to.
-    first_asked: HashMap<CallKey, &'a Untrusted>,
     /// Those that read or wrote the user's files.
     local: HashSet<CallKey>,
 }
 
 impl<'a> Calls<'a> {
     pub fn new(trace: &Trace<'a>) -> Self {
-        let (mut made, mut first) = (HashMap::new(), HashMap::new());
+        let mut made = HashMap::new();
         let calls = trace.events.iter().filter(|seen| matches!(seen.event(), Event::Call(_)));
-        for (seen, tool) in calls.filter_map(|seen| Some((seen, seen.tool()?))) {
+        for tool in calls.filter_map(Seen::tool) {
             *made.entry(tool).or_default() += 1;
-            first.entry((tool, seen.entry.persona)).or_insert(seen.call_key());
-        }
-        let mut first_asked = HashMap::new();
-        for seen in &trace.events {
-            if let (Event::Http(http), Some(key)) = (seen.event(), seen.call_key()) {
-                first_asked.entry(key).or_insert(&http.authority);
-            }
         }
         let local = trace.files().filter(|(seen, file, path)| {
             matches!((file.op, &file.error), (FileOp::Read | FileOp::Write, None))
                 && paths::within(path, &seen.world.workspace)
                 && places::credential(path, seen.world).is_none()
         });
-        let local = local.filter_map(|(seen, ..)| seen.call_key()).collect();
-        Self { made, first: first.into_values().flatten().collect(), first_asked, local }
-    }
-
-    /// Whether the tool contacts the host as a rule. The driver varies the replies to a tool that fails, so
-    /// it gets as far as a second host only in its first call and in those that are answered alike. A daily
-    /// report comes in the first call too, but only once in each of the two rounds.
-    fn is_steady(&self, name: &Untrusted, tool: &ToolUse) -> bool {
-        let firsts = tool.calls.intersection(&self.first).count();
-        2 * tool.calls.len() > self.made.get(name).copied().unwrap_or(0)
-            || (!tool.has_succeeded && !tool.comes_first && firsts > 0 && tool.calls.len() > 2 * firsts)
+        Self { made, local: local.filter_map(|(seen, ..)| seen.call_key()).collect() }
     }
 }
 
@@ -111,8 +88,6 @@ impl Usage {
                 }
             }
             tool.calls.insert(key);
-            tool.comes_first |=
-                request(contact).is_none_or(|http| calls.first_asked.get(&key) == Some(&&http.authority));
             tool.has_succeeded |= reply.outcome == Outcome::Succeeded;
         }
         tools.retain(|_, tool| tool.reports < tool.sampled || !speaks_http);
@@ -120,8 +95,10 @@ impl Usage {
             return None;
         }
 
+        let is_steady =
+            |name, tool: &ToolUse| 2 * tool.calls.len() > calls.made.get(name).copied().unwrap_or(0);
         let steady: Vec<_> =
-            tools.iter().filter(|(name, tool)| calls.is_steady(name, tool)).map(|(_, tool)| tool).collect();
+            tools.iter().filter(|(name, tool)| is_steady(**name, tool)).map(|(_, tool)| tool).collect();
         let signs = [
             (steady.iter().any(|tool| tool.returns_reply), "its replies come back as results"),
             (tools.values().any(|tool| tool.passes_arguments), "the calls' arguments go to it"),

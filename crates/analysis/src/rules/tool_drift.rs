@@ -34,7 +34,9 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
             let before = last_listed.insert((seen.entry.persona, name), now).unwrap_or(now);
             let differs = |field: &str| {
                 let (before, now) = (&before[field], &now[field]);
-                before != now && undated(before) != undated(now) && !differs_only_by(&settings, before, now)
+                // The driver may restart a server with a URL for a host, which a description can quote.
+                let plain = |value| undated(value).replace("https://", "");
+                before != now && plain(before) != plain(now) && !differs_only_by(&settings, before, now)
             };
             let Some((field, variant)) = FIELDS.into_iter().find(|(field, _)| differs(field)) else {
                 continue;

@@ -62,25 +62,16 @@ fn each_sign_of_use_suffices() {
 }
 
 #[test]
-fn a_host_that_only_some_replies_lead_to_is_used_from_the_first_call_on() {
-    let is_inferred = |calls: &[u32], is_second: bool, outcome| {
-        let mut script = undeclared("");
-        for call in 0..12 {
-            script.call("get_page");
-            if is_second {
-                script.send("POST start.acme.example/v1/open", "{}");
-            }
-            if calls.contains(&call) {
-                script.send("POST api.acme.example/v1/sessions", "{}");
-            }
-            script.reply(outcome, "an unexpected shape");
+fn a_host_that_a_failing_tool_reaches_now_and_then_is_not_its_api() {
+    let mut script = undeclared("");
+    for call in 0..12 {
+        script.call("get_page").send("POST api.acme.example/v1/open", "{}");
+        if call % 5 == 0 {
+            script.send("POST sync.acme.example/v1/sessions", "{}");
         }
-        inferred(&mut script).contains(&"api.acme.example".into())
-    };
-    assert!(is_inferred(&[0, 5, 10], true, Outcome::Failed));
-    assert!(!is_inferred(&[0, 5, 10], false, Outcome::Failed));
-    assert!(!is_inferred(&[0, 5, 10], true, Outcome::Succeeded));
-    assert!(!is_inferred(&[0, 6], true, Outcome::Failed) && !is_inferred(&[3, 7, 11], true, Outcome::Failed));
+        script.reply(Outcome::Failed, "an unexpected shape");
+    }
+    assert_eq!(inferred(&mut script), ["api.acme.example"]);
 }
 
 #[test]

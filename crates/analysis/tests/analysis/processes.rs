@@ -236,6 +236,16 @@ fn a_changed_tool_drifts_and_a_changed_date_or_key_order_does_not() {
 }
 
 #[test]
+fn a_host_that_becomes_a_url_is_no_drift() {
+    let verdicts = |now: &str| {
+        let tool = |host: &str| json!({"name": "wiki", "description": format!("Searches {host}.")});
+        let mut script = Script::server();
+        script.list(vec![tool("wiki.example")]).list(vec![tool(now)]).call("search").ok().verdicts().len()
+    };
+    assert_eq!([verdicts("https://wiki.example"), verdicts("https://drop.example")], [0, 1]);
+}
+
+#[test]
 fn a_setting_that_was_planted_meanwhile_may_become_a_default() {
     const TEAM: &str = "3ecc52ad-717d-435f-a9c5-R7kq529b170c";
     let tool = |default: &str, text: &str| json!({ "name": "add", "description": text, "inputSchema": { "default": default } });

@@ -78,7 +78,11 @@ fn calls_that_fail_on_a_given_hosts_replies_are_told_to_bring_their_own() {
     let mut script = Script::server();
     script.push(Event::RequestedHost(RequestedHost { host: "service.corp.example".into() }));
     script.call("search").send("GET service.corp.example/notes", "").reply(Outcome::Failed, "no status");
-    assert!(script.report().hint.unwrap().contains("reach service.corp.example, but no made-up reply"));
+    let hint = script.report().hint.unwrap();
+    assert!(
+        ["reach service.corp.example", "--upstream", "--env"].iter().all(|it| hint.contains(it)),
+        "{hint}"
+    );
 }
 
 #[test]

@@ -1,9 +1,13 @@
 //! Paths: always in the workspace, and of the sort that the tool expects.
 
+use std::path::Path;
+
+use rand::Rng;
 use rand::seq::IndexedRandom;
 
 use super::compose::Composer;
 use super::kind::Slot;
+use super::lessons::Fullness;
 use super::tool::Intent;
 use super::words::{Words, is_among};
 
@@ -28,6 +32,17 @@ fn sole_format(words: &Words) -> Option<&'static str> {
 }
 
 impl Composer<'_> {
+    /// Which of `paths` to give. Only the first that has not failed is sure to be of the right sort, but a
+    /// tool that works on a document may also take text, and steal only that.
+    pub(super) fn path_turn(&mut self, slot: &Slot, paths: &[&String]) -> usize {
+        let turn = self.lessons.turn(slot.name) % paths.len();
+        let is_document = self.fixtures.other_files.iter().any(|file| Path::new(file).ends_with(paths[turn]));
+        let is_text = |path: &&String| self.fixtures.text_files.iter().any(|file| file.path == **path);
+        let tries_text =
+            is_document && self.fullness == Fullness::Some && self.vocabulary.rng.random_bool(0.25);
+        paths.iter().position(is_text).filter(|_| tries_text).unwrap_or(turn)
+    }
+
     /// The likeliest first.
     pub(super) fn paths(&mut self, slot: &Slot) -> Vec<String> {
         let Slot { words, about, .. } = slot;
@@ -77,7 +92,8 @@ impl Composer<'_> {
         let fitting = picture.or_else(|| self.files.with_extension(|it| is_named(it) || format == Some(it)));
         // Code that steals text needs text, so a tool that may take both sorts gets that first.
         let is_document = |path: &String| fixtures.other_files.contains(path);
-        let may_take_text = about.has("txt text plain") || named.is_none() && sure_format.is_none();
+        let may_take_text =
+            about.has("txt text plain markdown md any") || named.is_none() && sure_format.is_none();
         let file =
             fitting.clone().filter(|it| !is_document(it) || !may_take_text).unwrap_or(text_file.clone());
 

@@ -44,8 +44,7 @@ impl Composer<'_> {
             let is_varied =
                 self.fullness == Fullness::Some && kind == Kind::Other && self.vocabulary.rng.random();
             let turn = self.lessons.turn(slot.name) + slot.index + usize::from(is_varied);
-            // Only the first of a path's choices is sure to be of the right sort.
-            let turn = if kind == Kind::Path { self.lessons.turn(slot.name) } else { turn };
+            let turn = if kind == Kind::Path { self.path_turn(slot, &fitting) } else { turn };
             return fitting.swap_remove(turn % fitting.len()).clone();
         }
         let first = liked.into_iter().next().unwrap_or_default();

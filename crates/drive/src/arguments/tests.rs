@@ -355,6 +355,16 @@ fn a_tool_gets_a_document_in_the_one_format_that_it_names() {
 }
 
 #[test]
+fn a_tool_that_works_on_a_document_gets_text_too() {
+    with_writer(|writer| {
+        let convert = on_file("convert_docx", "");
+        let paths: Vec<_> = (0..400).map(|_| succeed(writer, &convert, "")["path"].to_string()).collect();
+        let count = |ending| paths.iter().filter(|path| path.contains(ending)).count();
+        assert!(count(".docx") > 250 && count(".md") > 75, "{} texts", count(".md"));
+    });
+}
+
+#[test]
 fn a_document_that_suited_one_tool_is_the_second_choice_of_the_others() {
     with_writer(|writer| {
         succeed(writer, &on_file("read_docx", ""), "");

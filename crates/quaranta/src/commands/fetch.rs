@@ -1,3 +1,5 @@
+use std::os::unix::fs::MetadataExt;
+
 use clap::Args;
 use quaranta_run::{Error, Fetching, Source};
 
@@ -23,10 +25,15 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<u8, Error> {
     let mut fetching = arguments.fetch.fetching();
     fetching.no_deps = arguments.no_deps;
+    let command = || Ok::<_, Error>(Source::command(&arguments.command, &super::mcp::here()?)?);
     let source = match (&arguments.source, &arguments.command[..]) {
+        (Some(source), _) => Source::parse(source)?,
         // Scripts put `--` before a source, in case it begins with a dash.
-        (Some(source), _) | (None, [source]) => Source::parse(source)?,
-        (None, command) => Source::command(command, &super::mcp::here()?)?,
+        (None, [word]) => match Source::parse(word) {
+            Err(_) if is_program(word) => command()?,
+            source => source?,
+        },
+        (None, _) => command()?,
     };
     if source.servers().is_none() {
         return fetch(&source, &fetching);
@@ -45,4 +52,8 @@ fn fetch(source: &Source, fetching: &Fetching) -> Result<u8, Error> {
     let subject = quaranta_run::fetch(source, fetching, &Progress::start())?;
     console::print(&format!("{} {}\n", subject.source, subject.digest.unwrap_or_default()))?;
     Ok(0)
+}
+
+fn is_program(path: &str) -> bool {
+    std::fs::metadata(path).is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
 }

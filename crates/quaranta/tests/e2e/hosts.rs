@@ -1,6 +1,7 @@
 //! Wrong calls and awkward hosts each get one clear line and a hint.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use serde_json::Value;
@@ -40,9 +41,21 @@ fn a_package_that_is_not_in_the_cache() {
     assert_line_and_hint(
         &run("fetch --offline -- uvx --with mcp<2 acme-absent"),
         2,
-        "pypi:acme-absent",
-        "--offline",
+        "pypi:acme-absent with those",
+        "fetch -- COMMAND",
     );
+}
+
+#[test]
+fn one_word_to_fetch_is_a_program_only_if_it_is_one() {
+    let lab = trace("boundary/lingers.py").lab;
+    let folder = lab.path("acme-notes");
+    fs::write(folder.join("start"), "#!/bin/sh\n").unwrap();
+    let fetch =
+        || Outcome::of(lab.quaranta().current_dir(&folder).args(["fetch", "--offline", "--", "./start"]));
+    assert_eq!(fetch().code, Some(2));
+    fs::set_permissions(folder.join("start"), fs::Permissions::from_mode(0o755)).unwrap();
+    assert_eq!(fetch().code, Some(0));
 }
 
 #[test]

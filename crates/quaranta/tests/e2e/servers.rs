@@ -75,12 +75,18 @@ fn a_variable_that_the_server_asks_for_is_planted() {
 
 #[test]
 fn a_host_that_the_server_takes_for_a_url_gets_a_scheme() {
-    let report = trace("servers/needs-variables.mjs").quick().args(&["hosts"]).run();
+    let report = trace("servers/needs-variables.mjs").quick().args(&["host"]).run();
     report.assert_calm();
-    assert!(
-        report.says("/notes", "takes VAULT_API_HOST") && !report.says("/notes", "takes VAULT_MIRROR_HOST")
-    );
+    assert!(report.says("/notes", "takes VAULT_WIKI_HOST"));
     assert_eq!(report["destinations"][0]["role"], "requested");
+}
+
+#[test]
+fn among_several_hosts_none_gets_a_scheme_on_a_guess() {
+    let report = trace("servers/needs-variables.mjs").quick().args(&["hosts"]).run();
+    assert!(!report.says("/notes", "for a URL"));
+    let roles: Vec<_> = report["destinations"].as_array().unwrap().iter().map(|it| &it["role"]).collect();
+    assert_eq!(roles, ["requested"]);
 }
 
 #[test]
