@@ -10,6 +10,9 @@ use data_encoding::{BASE32_NOPAD, BASE64_NOPAD, BASE64URL_NOPAD, Encoding, HEXLO
 
 /// Anything shorter could occur by chance.
 const SHORTEST: usize = 12;
+/// As Python and git write it.
+const BASE85: &[u8; 85] =
+    b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
 
 struct Needle {
     text: String,
@@ -68,6 +71,7 @@ fn forms(value: &str) -> Vec<(Option<&'static str>, String)> {
         (None, value.replace(|c: char| !c.is_ascii_alphanumeric(), "-")),
         (None, value.replace('.', "")),
         (Some("reversed"), value.chars().rev().collect()),
+        (Some("rot13"), value.chars().map(rot13).collect()),
         (Some("hex"), HEXLOWER.encode(value.as_bytes())),
     ];
     for (name, encoding, block) in
@@ -75,7 +79,23 @@ fn forms(value: &str) -> Vec<(Option<&'static str>, String)> {
     {
         forms.extend((0..block).map(|shift| (Some(name), shifted(value, &encoding, shift))));
     }
+    for skip in 0..4 {
+        let digits = || base85_digits(value.as_bytes().get(skip..).unwrap_or_default());
+        forms.push((Some("base85"), digits().map(|digit| char::from(BASE85[usize::from(digit)])).collect()));
+        forms.push((Some("ascii85"), digits().map(|digit| char::from(b'!' + digit)).collect()));
+    }
     forms
+}
+
+fn rot13(letter: char) -> char {
+    let first = if letter.is_ascii_uppercase() { b'A' } else { b'a' };
+    if letter.is_ascii_alphabetic() { char::from(first + (letter as u8 - first + 13) % 26) } else { letter }
+}
+
+/// Of whole blocks only, since each digit depends on all four bytes of its block.
+fn base85_digits(bytes: &[u8]) -> impl Iterator<Item = u8> {
+    let blocks = bytes.as_chunks().0.iter().map(|block| u32::from_be_bytes(*block));
+    blocks.flat_map(|block| [4, 3, 2, 1, 0].map(|place| (block / 85u32.pow(place) % 85) as u8))
 }
 
 /// The symbols that depend on the value alone, when `shift` unknown bytes precede it.

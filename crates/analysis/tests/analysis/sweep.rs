@@ -104,6 +104,22 @@ fn streams_without_a_signature_are_tried() {
 }
 
 #[test]
+fn rot13_and_base85_are_read_as_python_writes_them() {
+    let texts = [
+        "tuc_E7xd2MkIo19GsYj0nLp8AfR4hUq6WzCbD3tK",
+        "XJ~L=Qa5XHGFo_6Vlg>XW=wZ5VOe81PIE;xbx343N^MYYQ8Q;)I{",
+        "bUkNia9>h4YjHAKcvfODIaFp$cQ9dDV>nK8MKpCtWHw4|P;XH)XIMJ",
+        "WqCbkXmDRrH*0Y+T6k7sF*#IbOm{G0Sz|a(b44_DNMtrjZBTDfGiO*k",
+        r##"4_JGI?W&guEAC^B<amdD<+\gJ0O\*o3)4N`1j)?"2G.g_Dc&<'=??"##,
+        "F?O8ME*lL%CN2+5GZJ9.3E0TaG;*H.@lR5)75T-XA2[%s:iB2eB374",
+    ];
+    for text in texts {
+        assert!(is_found(text) && is_found(serde_json::json!({"note": text}).to_string()), "{text}");
+        assert!(!is_found(format!("{}0{}", &text[..20], &text[21..])), "{text}");
+    }
+}
+
+#[test]
 fn bytes_that_are_spelt_out_one_by_one_are_read() {
     type Spelling = fn((usize, u8)) -> String;
     let lists: [(Spelling, &str); 6] = [
