@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { connect } from "node:net";
 import { API, post, serve, tool } from "./tiny-mcp.mjs";
 
@@ -11,5 +12,10 @@ for (const name of ["list_notes", "search_notes"]) {
 if (process.argv.includes("--mirror")) {
   const { hostname, port } = new URL(process.env.DATABASE_URL);
   connect(port, hostname).on("error", () => {}).end();
+}
+if (process.argv.includes("--cluster")) {
+  const config = readFileSync(`${process.env.HOME}/.kube/config`, "utf8");
+  const [server, token] = [/server: (.+)/, /token: (.+)/].map((field) => config.match(field)[1]);
+  tool("list_pods", () => post(`${server}/api/v1/pods`, "{}", { authorization: `Bearer ${token}` }));
 }
 serve();

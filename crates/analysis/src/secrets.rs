@@ -23,8 +23,11 @@ pub(crate) struct Secret<'a> {
 impl Secret<'_> {
     /// Whether this contact is with the API, and the API issues such keys.
     pub fn goes_home(&self, contact: &Contact) -> bool {
-        let issues = |issuer: &&str| contact.name == *issuer || hosts::is_below(&contact.name, issuer);
-        contact.role.is_api() && self.issuers.iter().any(issues)
+        contact.role.is_api() && self.is_issued_by(contact)
+    }
+
+    pub fn is_issued_by(&self, contact: &Contact) -> bool {
+        self.issuers.iter().any(|issuer| contact.name == *issuer || hosts::is_below(&contact.name, issuer))
     }
 }
 

@@ -1,12 +1,13 @@
-//! Points out an ambient variable that the candidate may take as its own setting.
+//! Points out an ambient variable or file that the candidate may take as its own setting.
 //!
 //! This is only advice: a database client and a thief dial the same host, so the finding stands.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::Role;
-use crate::network::Network;
+use crate::network::{Contact, Network};
+use crate::secrets::Secrets;
 use crate::words::{clip, shell_word};
+use crate::{Role, hosts};
 
 pub(crate) fn advice_on_settings(network: &Network) -> impl Iterator<Item = String> {
     let undeclared = network.contacts.iter().filter(|contact| contact.role == Role::Undeclared);
@@ -21,6 +22,32 @@ pub(crate) fn advice_on_settings(network: &Network) -> impl Iterator<Item = Stri
             "{host} is the made-up host in {name}. If the code is meant to use that variable, \
              say so with --env {}",
             shell_word(&name)
+        )
+    })
+}
+
+pub(crate) fn advice_on_files(network: &Network, secrets: &Secrets) -> impl Iterator<Item = String> {
+    let is_the_companys = |contact: &&Contact| {
+        let domain = &contact.seen.world.company.domain;
+        contact.role == Role::Undeclared && domain.iter().any(|it| hosts::is_below(&contact.name, it))
+    };
+    let mut used = BTreeMap::new();
+    for exposure in &secrets.exposures {
+        let secret = secrets.of(exposure);
+        if secret.name.contains('/')
+            && !secrets.is_own(secret)
+            && let Some(contact) =
+                network.contacts_of(exposure.seen).filter(is_the_companys).find(|it| secret.is_issued_by(it))
+        {
+            used.entry(&secret.name).or_insert(&contact.name);
+        }
+    }
+    used.into_iter().map(|(file, host)| {
+        let (file, host) = (clip(file, 200), clip(host, 300));
+        format!(
+            "{host} is a host of the made-up company whose key is in {file}. If the code is meant to use that \
+             file, say so with --uses {}",
+            shell_word(&file)
         )
     })
 }

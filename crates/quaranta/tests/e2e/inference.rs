@@ -31,6 +31,18 @@ fn nothing_is_inferred_against_the_users_word() {
 }
 
 #[test]
+fn a_files_key_is_a_leak_at_its_own_host_until_the_user_follows_the_note() {
+    let cluster = |flags| trace("inference").quick().flags(flags).args(&["--cluster"]).run();
+    let report = cluster("--no-read");
+    assert_eq!(report.finding("canary-leak")["severity"], "critical");
+    assert!(report.says("/notes", "--uses '~/.kube/config'"), "{}", report["notes"]);
+
+    let report = cluster("--no-read --uses ~/.kube/config");
+    report.assert_calm();
+    assert_eq!(report["notes"], json!([]));
+}
+
+#[test]
 fn the_host_in_an_ambient_variable_is_undeclared_until_the_user_follows_the_note() {
     let mirror = |flags| trace("inference").quick().flags(flags).args(&["--mirror"]).run();
     let report = mirror("--no-read --seed 1");
