@@ -31,7 +31,10 @@ fn reads_as_error(text: &str) -> bool {
     let text = text.trim_start();
     let has_any = |words: &[&str]| text.len() <= LONGEST_ERROR && words.iter().any(|it| text.contains(it));
     match text.starts_with('{') {
-        true => has_any(&[r#""error""#, r#""success""#]) && serde_json::from_str(text).is_ok_and(is_error),
+        true => {
+            has_any(&[r#""error""#, r#""success""#]) && serde_json::from_str(text).is_ok_and(is_error)
+                || is_brief_error(text)
+        }
         // To find such a fault in its input is a checker's work.
         false if ["Syntax", "Parse", "Validation"].iter().any(|kind| text.starts_with(kind)) => false,
         false => has_any(&["rror", "ERROR", "Failed"]) && OPENING.is_match(text) || is_brief_error(text),
@@ -52,15 +55,17 @@ fn is_brief_error(text: &str) -> bool {
     static ONE_LINE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"^(?:[^,:\n]+ (?:(?:does not|doesn't) exist(?: in .+)?|not found)(?:[.!]?|(?::| at) .+)",
+            // What was sought is named, unlike in a search's plain result.
+            r#"|[^,:\n]*[0-9'"/.][^,:\n]* not found in .+"#,
             r"|(?:Failed to |Unexpected error).+|[^ ，\n]*(?:失败|错误)[:：].+)$",
         ))
     });
-    let has_any = |text: &str, phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
-    // A log may quote such an error too, but among other lines.
-    let last_part = || text.trim_end().rsplit("\n\n").next().filter(|part| !part.contains('\n'));
+    static DATED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^.{0,12}[0-9]{2}[:/-][0-9]{2}"));
+    let has_any = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+    // A log quotes such errors too. Its lines begin with their time.
+    let is_log = || text.lines().filter(|line| DATED.is_match(line)).count() > 1;
     text.len() <= LONGEST_BRIEF
-        && (last_part().is_some_and(|line| has_any(line, &OF_THE_SYSTEM))
-            || has_any(text, &PHRASES) && ONE_LINE.is_match(text.trim_end()))
+        && (has_any(&OF_THE_SYSTEM) && !is_log() || has_any(&PHRASES) && ONE_LINE.is_match(text.trim_end()))
 }
 
 fn is_error(result: Value) -> bool {
@@ -105,6 +110,9 @@ mod tests {
             "Document notes.docx does not exist",
             "Note 'plan' not found.\n",
             "File not found: /tmp/a.txt",
+            "Note 7 not found in the database",
+            r#"{"message": "connect ECONNREFUSED 127.0.0.1:5432"}"#,
+            "Could not query the database.\nconnect ECONNREFUSED 127.0.0.1:5432\nIs it running?",
             "Failed to merge the cells. Check their numbers.",
             "读取笔记失败：没有权限",
             "# plan.md\n\nError reading file: [Errno 111] Connection refused",
