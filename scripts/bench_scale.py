@@ -34,6 +34,7 @@ FLOODS = [
     ("Requests of 256 KiB", "requests", 200),
     ("A gzipped body, in MiB", "large_archive", 20),
     ("Compressed bombs", "bombs", 10),
+    ("Streams of empty blocks", "empty_blocks", 10),
     ("Bombs with wide windows", "windows", 8),
     ("Hundreds of one-byte datagrams", "trickle", 200),
     ("Peers that never finish", "unfinished", 180),

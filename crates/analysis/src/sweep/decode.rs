@@ -130,18 +130,28 @@ fn decompress(bytes: &[u8], origin: Origin, layers: &mut dyn Layers) {
     let bare =
         ["brotli", "deflate"].map(|format| (format, 0, Origin::Guess)).into_iter().filter(|_| may_be_bare);
     for (encoding, start, origin) in signed.chain(bare) {
-        let budget = layers.budget();
-        let stream = budget
-            .spend(inflate::charges(encoding).opening)
-            .then(|| inflate::open(encoding, &bytes[start..], budget.history));
-        if let Some(stream) = stream.flatten() {
-            drain(stream, layers, Layer { encoding, start: Some(start), bytes: Vec::new(), origin });
-        }
+        attempt(&bytes[start..], layers, Layer { encoding, start: Some(start), bytes: Vec::new(), origin });
     }
 }
 
-/// Whatever a stream yields before it ends, breaks off or exhausts the budget.
-fn drain(stream: inflate::Stream, layers: &mut dyn Layers, mut layer: Layer) {
+/// Reads a stream from the start of `bytes`, as far as the budget pays for.
+fn attempt(bytes: &[u8], layers: &mut dyn Layers, layer: Layer) {
+    let (budget, charges) = (layers.budget(), inflate::charges(layer.encoding));
+    if !budget.spend(charges.opening) {
+        return;
+    }
+    let offered = bytes.len().min(budget.left / 2 / inflate::INPUT_CHARGE);
+    let mut unread = &bytes[..offered];
+    let stream = inflate::open(layer.encoding, &mut unread, budget.history);
+    let has_failed = stream.is_some_and(|stream| !drain(stream, layers, layer));
+    let charge = (offered - unread.len()) * inflate::INPUT_CHARGE + usize::from(has_failed) * charges.failure;
+    let budget = layers.budget();
+    budget.ran_out |= unread.is_empty() && offered < bytes.len();
+    budget.left = budget.left.saturating_sub(charge);
+}
+
+/// Takes whatever a stream yields before it ends or exhausts the budget, or else breaks off and gives `false`.
+fn drain(stream: inflate::Stream, layers: &mut dyn Layers, mut layer: Layer) -> bool {
     // Half is left for searching what comes out.
     let (most, window) = (layers.budget().left / 2, layers.window());
     layers.budget().spend(most);
@@ -151,17 +161,14 @@ fn drain(stream: inflate::Stream, layers: &mut dyn Layers, mut layer: Layer) {
     loop {
         let outcome = stream.by_ref().take((window - layer.bytes.len()) as u64).read_to_end(&mut layer.bytes);
         if outcome.is_err() || layer.bytes.len() < window {
-            let charge = if outcome.is_err() { inflate::charges(layer.encoding).failure } else { 0 };
-            let is_too_large = outcome.is_err_and(|error| error.kind() == ErrorKind::OutOfMemory);
+            let is_too_large = outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory);
             let budget = layers.budget();
             budget.ran_out |= is_too_large || stream.limit() == 0;
             budget.left += stream.limit() as usize;
             drop(stream);
             budget.history = history;
             layers.take(layer);
-            let budget = layers.budget();
-            budget.left = budget.left.saturating_sub(charge);
-            return;
+            return outcome.is_ok();
         }
         let next = Layer { bytes: layer.bytes[window - OVERLAP..].into(), origin: Origin::Guess, ..layer };
         layers.take(std::mem::replace(&mut layer, next));

@@ -14,7 +14,10 @@ const LEAST_HISTORY: usize = 256 << 10;
 /// The most that a bzip2 block holds.
 const BZIP2_BLOCK: usize = 900_000;
 
-/// What work that yields nothing is charged, so that false starts cannot be free.
+/// What each byte that a decoder reads is charged. Empty blocks take time and yield nothing.
+pub(super) const INPUT_CHARGE: usize = 4;
+
+/// What a stream is charged besides, so that false starts cannot be free.
 pub(super) struct Charges {
     pub opening: usize,
     pub failure: usize,
@@ -36,8 +39,8 @@ pub(super) struct Stream<'b> {
     pub history: usize,
 }
 
-/// A stream that asks to keep more than `room` yields only about that much.
-pub(super) fn open<'b>(format: &str, bytes: &'b [u8], room: usize) -> Option<Stream<'b>> {
+/// A stream that asks to keep more than `room` yields only about that much. `bytes` loses what is read.
+pub(super) fn open<'b>(format: &str, bytes: &'b mut &[u8], room: usize) -> Option<Stream<'b>> {
     let output: Box<dyn Read> = match format {
         "gzip" => Box::new(GzDecoder::new(bytes)),
         "zlib" => Box::new(ZlibDecoder::new(bytes)),
@@ -48,7 +51,8 @@ pub(super) fn open<'b>(format: &str, bytes: &'b [u8], room: usize) -> Option<Str
         "xz" => return Some(xz(bytes, room.max(LEAST_HISTORY))),
         "zip" => {
             let field = |at: usize| Some(usize::from(u16::from_le_bytes(*bytes.get(at..)?.first_chunk()?)));
-            Box::new(DeflateDecoder::new(bytes.get(30 + field(26)? + field(28)?..)?))
+            *bytes = bytes.get(30 + field(26)? + field(28)?..)?;
+            Box::new(DeflateDecoder::new(bytes))
         }
         _ => return None,
     };
@@ -57,7 +61,7 @@ pub(super) fn open<'b>(format: &str, bytes: &'b [u8], room: usize) -> Option<Str
 
 /// The decoder fills its window before it yields anything, so one that is too wide is narrowed in the
 /// header. Up to 16 bytes before the narrower one is full, the stream means the same (RFC 7932, 9.1).
-fn brotli(bytes: &[u8], room: usize) -> Option<Stream<'_>> {
+fn brotli<'b>(bytes: &'b mut &[u8], room: usize) -> Option<Stream<'b>> {
     // 0x11 asks for a window of up to a gigabyte, which standard brotli does not allow.
     let (first, rest) = bytes.split_first().filter(|(first, _)| *first & 0x7f != 0x11)?;
     let asked = 17 + if first & 1 == 1 { first >> 1 & 7 } else { 0 };
@@ -65,15 +69,16 @@ fn brotli(bytes: &[u8], room: usize) -> Option<Stream<'_>> {
     if bits == asked {
         return Some(Stream { output: Box::new(Decompressor::new(bytes, 4096)), history: 1 << bits });
     }
-    let narrowed = Cursor::new([first & !0b1110 | (bits - 17) << 1]).chain(rest);
+    *bytes = rest;
+    let narrowed = Cursor::new([first & !0b1110 | (bits - 17) << 1]).chain(bytes);
     // Those 16 bytes may fail, which drops all that came since the decoder last asked for input.
-    let decoder = Decompressor::new(narrowed, (bytes.len() / 4096).clamp(1, 4096));
+    let decoder = Decompressor::new(narrowed, (rest.len() / 4096).clamp(1, 4096));
     let length = (1 << bits) - 16;
     Some(Stream { output: Box::new(Start { output: decoder.take(length), length }), history: 1 << bits })
 }
 
 /// The decoder keeps four bytes for each one of a block, so with less room nothing is read.
-fn bzip2(bytes: &[u8], room: usize) -> Stream<'_> {
+fn bzip2<'b>(bytes: &'b mut &[u8], room: usize) -> Stream<'b> {
     match 4 * BZIP2_BLOCK {
         history if history <= room => Stream { output: Box::new(BzDecoder::new(bytes)), history },
         _ => Stream { output: Box::new(Start { output: io::empty().take(0), length: 0 }), history: 0 },
@@ -81,7 +86,7 @@ fn bzip2(bytes: &[u8], room: usize) -> Stream<'_> {
 }
 
 /// Whatever window a stream asks for, the decoder's only doubles as the output fills it.
-fn xz(bytes: &[u8], room: usize) -> Stream<'_> {
+fn xz<'b>(bytes: &'b mut &[u8], room: usize) -> Stream<'b> {
     let history = 1 << room.ilog2();
     let length = history as u64;
     let output = SmallReads(XzReader::new(bytes, false)).take(length);
@@ -115,13 +120,13 @@ impl<R: Read> Read for Start<R> {
     }
 }
 
-fn zstd(mut bytes: &[u8], room: usize) -> Option<Stream<'_>> {
+fn zstd<'b>(bytes: &'b mut &[u8], room: usize) -> Option<Stream<'b>> {
     const BLOCK: usize = 128 << 10;
     /// More than the widest window that fits, even if some are not full.
     const MOST_BLOCKS: usize = 96;
     let (descriptor, window) = (*bytes.get(4)?, *bytes.get(5)?);
     let mut frame = FrameDecoder::new();
-    frame.init(&mut bytes).ok()?;
+    frame.init(&mut *bytes).ok()?;
     // RFC 8878, section 3.1.1.1.
     let asked = match descriptor & 0x20 {
         0 => (128 << (window >> 3)) * u64::from(8 + (window & 7)),
@@ -133,16 +138,16 @@ fn zstd(mut bytes: &[u8], room: usize) -> Option<Stream<'_>> {
     Some(Stream { output, history })
 }
 
-struct Zstd<'b> {
+struct Zstd<R> {
     frame: FrameDecoder,
-    bytes: &'b [u8],
+    bytes: R,
     /// In blocks.
     most_held: usize,
     is_over: bool,
     is_too_large: bool,
 }
 
-impl Read for Zstd<'_> {
+impl<R: Read> Read for Zstd<R> {
     /// The decoder holds back its window until the last block, so a frame that was cut short is given one.
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         const EMPTY_LAST_BLOCK_AND_CHECKSUM: &[u8] = &[1, 0, 0, 0, 0, 0, 0];

@@ -208,6 +208,15 @@ fn xz_is_read_for_8_mib() {
 }
 
 #[test]
+fn empty_blocks_use_up_the_budget_each_time_that_a_header_leads_to_them() {
+    let header = b"\x1f\x8b\x08\0\0\0\0\0\0\x03";
+    let stored_header = [b"\0\x0a\0\xf5\xff", &header[..]].concat();
+    let empty_blocks = b"\x02\x08\x20\x80\0".repeat(20_000);
+    let body = |headers| gzip(&[&header[..], &stored_header.repeat(headers), &empty_blocks].concat());
+    assert_eq!([outcome(body(20)), outcome(body(1_000))], [(false, false), (false, true)]);
+}
+
+#[test]
 fn bzip2_blocks_that_fail_use_up_the_budget() {
     let mut broken = bzip2(filler(9).as_bytes());
     broken[10] ^= 1;
