@@ -57,7 +57,7 @@ fn is_brief_error(text: &str) -> bool {
             r"^(?:[^,:\n]+ (?:(?:does not|doesn't) exist(?: in .+)?|not found)(?:[.!]?|(?::| at) .+)",
             // What was sought is named, unlike in a search's plain result.
             r#"|[^,:\n]*[0-9'"/.][^,:\n]* not found in .+"#,
-            r"|(?:Failed to |Unexpected error).+|[^ ，\n]*(?:失败|错误)[:：].+)$",
+            r"|(?:Failed to |Unexpected error).+|[^ ，{\n]*(?:失败|错误)[:：].+)$",
         ))
     });
     static DATED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^.{0,12}[0-9]{2}[:/-][0-9]{2}"));
@@ -125,6 +125,7 @@ mod tests {
         }
         for text in [
             "No notes found",
+            r#"{"titles":["常见错误：十例"]}"#,
             "Sensitive data not found in the text.",
             "检查完成，发现错误：0",
             "09:00 started\n09:01 connect ECONNREFUSED 127.0.0.1:5432",
