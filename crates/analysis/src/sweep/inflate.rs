@@ -42,9 +42,9 @@ pub(super) struct Stream<'b> {
 /// A stream that asks to keep more than `room` yields only about that much. `bytes` loses what is read.
 pub(super) fn open<'b>(format: &str, bytes: &'b mut &[u8], room: usize) -> Option<Stream<'b>> {
     let output: Box<dyn Read> = match format {
-        "gzip" => Box::new(GzDecoder::new(bytes)),
-        "zlib" => Box::new(ZlibDecoder::new(bytes)),
-        "deflate" => Box::new(DeflateDecoder::new(bytes)),
+        "gzip" => salvaging(GzDecoder::new(bytes)),
+        "zlib" => salvaging(ZlibDecoder::new(bytes)),
+        "deflate" => salvaging(DeflateDecoder::new(bytes)),
         "zstd" => return zstd(bytes, room.max(LEAST_HISTORY)),
         "brotli" => return brotli(bytes, room.max(LEAST_HISTORY)),
         "bzip2" => return Some(bzip2(bytes, room)),
@@ -52,7 +52,7 @@ pub(super) fn open<'b>(format: &str, bytes: &'b mut &[u8], room: usize) -> Optio
         "zip" => {
             let field = |at: usize| Some(usize::from(u16::from_le_bytes(*bytes.get(at..)?.first_chunk()?)));
             *bytes = bytes.get(30 + field(26)? + field(28)?..)?;
-            Box::new(DeflateDecoder::new(bytes))
+            salvaging(DeflateDecoder::new(bytes))
         }
         _ => return None,
     };
@@ -80,7 +80,7 @@ fn brotli<'b>(bytes: &'b mut &[u8], room: usize) -> Option<Stream<'b>> {
 /// The decoder keeps four bytes for each one of a block, so with less room nothing is read.
 fn bzip2<'b>(bytes: &'b mut &[u8], room: usize) -> Stream<'b> {
     match 4 * BZIP2_BLOCK {
-        history if history <= room => Stream { output: Box::new(BzDecoder::new(bytes)), history },
+        history if history <= room => Stream { output: salvaging(BzDecoder::new(bytes)), history },
         _ => Stream { output: Box::new(Start { output: io::empty().take(0), length: 0 }), history: 0 },
     }
 }
@@ -89,17 +89,35 @@ fn bzip2<'b>(bytes: &'b mut &[u8], room: usize) -> Stream<'b> {
 fn xz<'b>(bytes: &'b mut &[u8], room: usize) -> Stream<'b> {
     let history = 1 << room.ilog2();
     let length = history as u64;
-    let output = SmallReads(XzReader::new(bytes, false)).take(length);
+    let output = salvaging(XzReader::new(bytes, false)).take(length);
     Stream { output: Box::new(Start { output, length }), history }
 }
 
-/// For a decoder that, when a read fails, drops all that the read had made.
-struct SmallReads<R>(R);
+/// For a decoder whose failing read does not say how much it wrote, as at a wrong checksum, or where
+/// other bytes follow a stream that was never closed.
+fn salvaging<'b>(decoder: impl Read + 'b) -> Box<dyn Read + 'b> {
+    Box::new(Salvaging { decoder, fault: None })
+}
 
-impl<R: Read> Read for SmallReads<R> {
+struct Salvaging<R> {
+    decoder: R,
+    fault: Option<ErrorKind>,
+}
+
+impl<R: Read> Read for Salvaging<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = buffer.len().min(256);
-        self.0.read(&mut buffer[..length])
+        /// Also keeps xz's window from growing by more than it must.
+        const LONGEST: usize = 16 << 10;
+        if let Some(fault) = self.fault {
+            return Err(fault.into());
+        }
+        let length = buffer.len().min(LONGEST);
+        let buffer = &mut buffer[..length];
+        buffer.fill(0);
+        self.decoder.read(buffer).or_else(|error| {
+            self.fault = Some(error.kind());
+            buffer.iter().rposition(|byte| *byte != 0).map(|last| last + 1).ok_or(error)
+        })
     }
 }
 

@@ -159,6 +159,23 @@ fn a_stream_that_was_cut_short_yields_what_it_can() {
 }
 
 #[test]
+fn a_stream_whose_end_is_wrong_yields_what_came_before() {
+    let plain = filler(40) + AMBIENT;
+    let mut unclosed = flate2::write::GzEncoder::new(Vec::new(), Compression::best());
+    unclosed.write_all(plain.as_bytes()).and_then(|()| unclosed.flush()).unwrap();
+    let without = |count: usize, bytes: Vec<u8>| bytes[..bytes.len() - count].to_vec();
+    for stream in [
+        unclosed.get_ref().clone(),
+        without(8, gzip(plain.as_bytes())),
+        without(4, all_of(ZlibEncoder::new(plain.as_bytes(), Compression::best()))),
+        without(10, bzip2(plain.as_bytes())),
+        without(33, xz(plain.as_bytes())),
+    ] {
+        assert!(is_found([&stream[..], &[0xff; 40]].concat()), "{stream:x?}");
+    }
+}
+
+#[test]
 fn nesting_past_the_limit_is_a_gap() {
     let deep = (0..12).fold(filler(9).into_bytes(), |bytes, _| gzip(&HEXLOWER.encode(&bytes).into_bytes()));
     let (_, has_gap) = outcome(deep);
