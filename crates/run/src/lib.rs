@@ -36,7 +36,7 @@ pub use options::{Fetching, Options, Variable, Watcher};
 pub use prepare::fetch;
 pub use quaranta_gateway::{Allowed, Secret};
 pub use quaranta_sandbox::Limits;
-pub use quaranta_source::{Source, WITHOUT_DEPENDENCIES, installed_configs};
+pub use quaranta_source::{Source, WITHOUT_DEPENDENCIES, installed_configs, is_executable};
 pub use reach::{Area, Expected, Probed, Reach, reach, reach_unconfined};
 #[doc(hidden)]
 pub use scratch::Scratch;

@@ -34,6 +34,7 @@ pub use candidate::{Candidate, Ecosystem, Library, Step};
 pub use config::installed_configs;
 pub use configured::Setup;
 pub use error::SourceError;
+pub use files::is_executable;
 pub use folder::secrets::holds_secrets;
 pub use oci::{Image, Patch, build_image, download};
 pub use spec::Source;

@@ -1,7 +1,5 @@
-use std::os::unix::fs::MetadataExt;
-
 use clap::Args;
-use quaranta_run::{Error, Fetching, Source};
+use quaranta_run::{Error, Fetching, Source, is_executable};
 
 use crate::console::{self, Progress};
 use crate::flags::FetchFlags;
@@ -30,7 +28,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
         (Some(source), _) => Source::parse(source)?,
         // Scripts put `--` before a source, in case it begins with a dash.
         (None, [word]) => match Source::parse(word) {
-            Err(_) if is_program(word) => command()?,
+            Err(_) if is_executable(word.as_ref()) => command()?,
             source => source?,
         },
         (None, _) => command()?,
@@ -52,8 +50,4 @@ fn fetch(source: &Source, fetching: &Fetching) -> Result<u8, Error> {
     let subject = quaranta_run::fetch(source, fetching, &Progress::start())?;
     console::print(&format!("{} {}\n", subject.source, subject.digest.unwrap_or_default()))?;
     Ok(0)
-}
-
-fn is_program(path: &str) -> bool {
-    std::fs::metadata(path).is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
 }
