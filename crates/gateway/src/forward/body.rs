@@ -82,7 +82,7 @@ impl Relayed {
                 let data = match (filter, data) {
                     (Some(filter), Some(data)) => {
                         self.unread = data;
-                        filter.push(&mut self.unread)?.into()
+                        filter.push(&mut self.unread)?
                     }
                     (Some(filter), None) => filter.finish().into(),
                     (None, data) => data.unwrap_or_default(),

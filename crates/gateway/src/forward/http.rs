@@ -128,10 +128,12 @@ impl Relay {
         let is_upgraded = head.status == StatusCode::SWITCHING_PROTOCOLS;
         let filter = match scrubber.is_idle() || has_no_body || body.is_end_stream() {
             true => None,
-            false => Some(Filter::new(scrubber, &mut head.headers).ok_or_else(|| {
-                let hint = "it was asked for no compression; only gzip and deflate can be undone";
-                route.failure("its reply is packed so that the key cannot be taken out", hint)
-            })?),
+            false => {
+                Some(Filter::new(scrubber, &route.outward.room, &mut head.headers).ok_or_else(|| {
+                    let hint = "it was asked for no compression; only gzip and deflate can be undone";
+                    route.failure("its reply is packed so that the key cannot be taken out", hint)
+                })?)
+            }
         };
         scrubber.headers(&mut head.headers);
         tidy(&mut head.headers, is_upgraded);
@@ -139,10 +141,10 @@ impl Relay {
         if is_upgraded {
             let (near, far) =
                 near.zip(far).ok_or_else(|| route.refusal("the host switched protocols unasked"))?;
-            let (scrubber, witness) = (scrubber.clone(), self.witness.clone());
+            let (outward, witness) = (route.outward.clone(), self.witness.clone());
             spawn_local(async move {
                 if let (Ok(near), Ok(far)) = tokio::join!(near, far) {
-                    splice::websocket(TokioIo::new(near), TokioIo::new(far), &scrubber, &*witness).await;
+                    splice::websocket(TokioIo::new(near), TokioIo::new(far), &outward, &*witness).await;
                 }
             });
         }

@@ -7,6 +7,7 @@ mod dial;
 pub(crate) mod http;
 mod keys;
 mod public;
+mod room;
 mod scrub;
 pub(crate) mod splice;
 mod strangers;
@@ -22,6 +23,7 @@ use quaranta_record::Carrier;
 pub use keys::{Key, Secret};
 
 use dial::Dialler;
+use room::Room;
 use scrub::Scrubber;
 
 /// These carry HTTP alone, or a stream that only a lenient server takes for it would pass unchecked.
@@ -43,6 +45,7 @@ pub struct Outward {
     dialler: Dialler,
     keys: Vec<Key>,
     scrubber: Scrubber,
+    room: Room,
     /// Present under a policy: the values that the box was handed plainly.
     guarded: Option<Vec<String>>,
 }
@@ -62,6 +65,7 @@ impl Outward {
             dialler: Dialler::new(resolve),
             keys: Vec::new(),
             scrubber: Scrubber::new(&[]),
+            room: Room::new(),
             guarded: None,
         }
     }

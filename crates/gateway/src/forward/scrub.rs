@@ -1,7 +1,7 @@
 //! Takes real keys out of what a host sends back.
 
 use std::io::{self, Write};
-use std::mem::take;
+use std::mem::{replace, take};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -12,9 +12,8 @@ use memchr::memmem;
 use url::form_urlencoded;
 
 use super::Key;
+use super::room::{MESSAGE_LIMIT, Room, Share};
 
-/// Of a gRPC or WebSocket message, which is held until it is whole.
-pub(super) const MESSAGE_LIMIT: usize = 16 << 20;
 /// Unpacked, this many bytes can take a thousand times the room.
 const PACKED_PIECE: usize = 256;
 /// A stream is passed on at once up to one of these, unless a key holds it.
@@ -103,7 +102,8 @@ enum Coding {
     Plain,
     Gzip(MultiGzDecoder<Vec<u8>>),
     Deflate(ZlibDecoder<Vec<u8>>),
-    Grpc,
+    /// With the share that the unfinished message takes.
+    Grpc(Room, Option<Share>),
 }
 
 /// Scrubs one reply's body, piece by piece.
@@ -115,7 +115,7 @@ pub(super) struct Filter {
 
 impl Filter {
     /// Makes `headers` describe what comes out. Nothing if the body is packed in a way that hides a key.
-    pub fn new(scrubber: &Scrubber, headers: &mut HeaderMap) -> Option<Self> {
+    pub fn new(scrubber: &Scrubber, room: &Room, headers: &mut HeaderMap) -> Option<Self> {
         let codings =
             ["content-encoding", "transfer-encoding"].iter().flat_map(|name| headers.get_all(*name));
         let codings: Vec<String> = codings
@@ -124,7 +124,9 @@ impl Filter {
             .collect();
         let is_grpc = |kind: &[u8]| kind == b"application/grpc" || kind.starts_with(b"application/grpc+");
         let coding = match codings.join(",").as_str() {
-            "" if headers.get("content-type").is_some_and(|kind| is_grpc(kind.as_bytes())) => Coding::Grpc,
+            "" if headers.get("content-type").is_some_and(|kind| is_grpc(kind.as_bytes())) => {
+                Coding::Grpc(room.clone(), None)
+            }
             "" => Coding::Plain,
             "gzip" | "x-gzip" => Coding::Gzip(MultiGzDecoder::new(Vec::new())),
             "deflate" => Coding::Deflate(ZlibDecoder::new(Vec::new())),
@@ -136,10 +138,10 @@ impl Filter {
     }
 
     /// Takes from the front of `unread` as much as is safe to unpack at once.
-    pub fn push(&mut self, unread: &mut Bytes) -> io::Result<Vec<u8>> {
+    pub fn push(&mut self, unread: &mut Bytes) -> io::Result<Bytes> {
         let piece = &unread.split_to(match self.coding {
             Coding::Gzip(_) | Coding::Deflate(_) => unread.len().min(PACKED_PIECE),
-            Coding::Plain | Coding::Grpc => unread.len(),
+            Coding::Plain | Coding::Grpc(..) => unread.len(),
         });
         match &mut self.coding {
             Coding::Gzip(decoder) => {
@@ -151,36 +153,43 @@ impl Filter {
                 self.held.append(decoder.get_mut());
             }
             Coding::Plain => self.held.extend(piece),
-            Coding::Grpc => {
+            Coding::Grpc(room, share) => {
                 self.held.extend(piece);
-                return self.whole_messages();
+                let mut messages = whole_messages(&mut self.held)?;
+                self.scrubber.blank(&mut messages);
+                *share = None;
+                *share = Some(room.share(self.held.len())?);
+                return room.lodge(messages);
             }
         }
         let mut clean = self.scrubber.replace(take(&mut self.held));
         self.held = clean.split_off(clean.len() - self.scrubber.unsettled(&clean));
-        Ok(clean)
+        Ok(clean.into())
     }
 
     pub fn finish(&mut self) -> Vec<u8> {
         self.scrubber.replace(take(&mut self.held))
     }
+}
 
-    fn whole_messages(&mut self) -> io::Result<Vec<u8>> {
-        let mut end = 0;
-        while let Some(&[is_compressed, length @ ..]) = self.held[end..].first_chunk::<5>() {
-            let length = u32::from_be_bytes(length) as usize;
-            if is_compressed != 0 || length > MESSAGE_LIMIT {
-                return Err(io::Error::other("a gRPC message cannot be searched for the key"));
-            }
-            if self.held.len() < end + 5 + length {
-                break;
-            }
-            end += 5 + length;
+/// Takes them from the front of `held`.
+fn whole_messages(held: &mut Vec<u8>) -> io::Result<Vec<u8>> {
+    let mut end = 0;
+    while let Some(&[is_compressed, length @ ..]) = held[end..].first_chunk::<5>() {
+        let length = u32::from_be_bytes(length) as usize;
+        if is_compressed != 0 || length > MESSAGE_LIMIT {
+            return Err(io::Error::other("a gRPC message cannot be searched for the key"));
         }
-        let mut messages: Vec<u8> = self.held.drain(..end).collect();
-        self.scrubber.blank(&mut messages);
-        Ok(messages)
+        if held.len() < end + 5 + length {
+            break;
+        }
+        end += 5 + length;
     }
+    if end == 0 {
+        return Ok(Vec::new());
+    }
+    let rest = held.split_off(end);
+    Ok(replace(held, rest))
 }
 
 #[cfg(test)]
@@ -192,12 +201,16 @@ mod tests {
     use super::*;
 
     fn filter(name: &str, value: &str) -> Option<Filter> {
+        filter_in(&Room::new(), name, value)
+    }
+
+    fn filter_in(room: &Room, name: &str, value: &str) -> Option<Filter> {
         let mut headers = HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]);
-        Filter::new(&Scrubber::new(&[key()]), &mut headers)
+        Filter::new(&Scrubber::new(&[key()]), room, &mut headers)
     }
 
     fn push(filter: &mut Filter, piece: &[u8]) -> io::Result<Vec<u8>> {
-        filter.push(&mut Bytes::copy_from_slice(piece))
+        filter.push(&mut Bytes::copy_from_slice(piece)).map(Vec::from)
     }
 
     fn passed(mut filter: Filter, body: &[u8], piece: usize) -> String {
@@ -235,6 +248,20 @@ mod tests {
         }
         assert_eq!(lengths.iter().sum::<usize>(), 4 << 20);
         assert!(lengths.iter().all(|length| *length < 512 << 10));
+    }
+
+    #[test]
+    fn unfinished_and_unsent_grpc_messages_share_one_room() {
+        let room = Room::new();
+        let _others = room.share(3 * MESSAGE_LIMIT - 20).unwrap();
+        let grpc = || filter_in(&room, "content-type", "application/grpc").unwrap();
+        let (message, mut first) = (b"\0\0\0\0\x0a0123456789", grpc());
+        push(&mut first, &message[..14]).unwrap();
+        assert!(push(&mut grpc(), message).is_err());
+        let unsent = first.push(&mut Bytes::from_static(b"9")).unwrap();
+        assert!(push(&mut grpc(), message).is_err());
+        drop(unsent);
+        assert_eq!(push(&mut grpc(), message).unwrap(), message);
     }
 
     #[test]
