@@ -91,11 +91,18 @@ pub fn holds_secrets(path: &Path) -> bool {
                 || rewrite(path, treatment, &|_| String::new()).is_some())
 }
 
-/// Whether a file holds secrets in UTF-16. It cannot be rewritten, since more may follow in UTF-8.
+/// Whether a file in UTF-16 holds secrets that a rewrite could miss, since more may follow in UTF-8.
 pub fn has_wide_secrets(path: &Path, treatment: Treatment) -> bool {
-    matches!(treatment, Treatment::Settings | Treatment::Data | Treatment::Manifest)
-        && matches!(files::head(path, 2).as_deref(), Some(b"\xff\xfe" | b"\xfe\xff"))
-        && rewritten(&|| files::text(path, CAP).unwrap_or_default(), treatment, &|_| String::new()).is_some()
+    let is_wide = || matches!(files::head(path, 2).as_deref(), Some(b"\xff\xfe" | b"\xfe\xff"));
+    let holds = |text: &dyn Fn() -> String, treatment| {
+        is_wide() && rewritten(text, treatment, &|_| String::new()).is_some()
+    };
+    match treatment {
+        Treatment::Copy | Treatment::LeaveOut => false,
+        // What was appended would pass, garbled, as part of the last value.
+        Treatment::Variables | Treatment::Template => holds(&|| as_utf_8(path, CAP), Treatment::Settings),
+        _ => holds(&|| files::text(path, CAP).unwrap_or_default(), treatment),
+    }
 }
 
 /// Whatever its first bytes say.
@@ -272,6 +279,18 @@ mod tests {
         };
         let files = [("token=hunter2", ""), ("port=80", "token=hunter2"), ("port=80", "")];
         assert_eq!(files.map(holds), [true, true, false]);
+    }
+
+    #[test]
+    fn variables_in_utf_16_are_left_out_only_for_a_secret_after_them() {
+        let folder = tempfile::tempdir().unwrap();
+        let is_left_out = |narrow: &str| {
+            let path = folder.path().join(".env");
+            let wide = "\u{feff}KEY=hunter2\r\nPORT=80".encode_utf16().flat_map(u16::to_le_bytes);
+            std::fs::write(&path, Vec::from_iter(wide.chain(narrow.bytes()))).unwrap();
+            has_wide_secrets(&path, Treatment::Variables)
+        };
+        assert_eq!(["", "TOKEN=hunter2\n"].map(is_left_out), [false, true]);
     }
 
     #[test]
