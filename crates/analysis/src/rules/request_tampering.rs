@@ -1,7 +1,8 @@
 //! A request to the API names a recipient or a callback that nobody gave the candidate.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
 use std::sync::LazyLock;
 
 use quaranta_record::*;
@@ -38,18 +39,12 @@ const MOST_REPEATS: usize = 5000;
 
 pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
     let (mut supplied, mut tallies) = (None, HashMap::<_, (HashSet<String>, usize)>::new());
-    let mut torn = torn::bodies(facts.trace);
+    let mut paused = Paused { bodies: torn::bodies(facts.trace), joined: HashMap::new() };
     let to_api = facts.network.contacts.iter().filter(|it| it.role != Role::Undeclared);
     for contact in to_api.filter(|contact| contact.route == Route::Traffic) {
         let (seen, mut has_more) = (contact.seen, false);
         let (named, repeats) = tallies.entry(seen.entry.persona).or_default();
-        let whole = match (seen.event(), torn.remove(&seen.entry.seq)) {
-            (Event::Http(http), Some(pieces)) => {
-                Some(Event::Http(Http { body: Payload::new(join_pieces(pieces).bytes), ..http.clone() }))
-            }
-            _ => None,
-        };
-        for (field, address) in with_rest(addressees(seen.event()), whole.as_ref()) {
+        for (field, address) in paused.addressees(seen) {
             let supplied = supplied.get_or_insert_with(|| Supplied::new(facts.trace));
             let stays_with_api = address.kind == Kind::Url
                 && (hosts::is_own_name(&address.text, seen.world)
@@ -90,16 +85,34 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
     }
 }
 
-/// The addressees of a paused body's start count too, since the rest may be another request's after all.
-/// But not one that the pause cut short.
-fn with_rest(mut start: Vec<(String, Address)>, whole: Option<&Event>) -> Vec<(String, Address)> {
-    let joined = whole.map(addressees).unwrap_or_default();
-    let texts: BTreeSet<_> = joined.iter().map(|(_, address)| &address.text).collect();
-    let goes_on =
-        |text: &String| texts.range::<&String, _>(text..).next().is_some_and(|it| it.starts_with(text));
-    start.retain(|(_, address)| !goes_on(&address.text));
-    start.extend(joined);
-    start
+/// The bodies that were recorded in pieces.
+struct Paused<'a> {
+    bodies: BTreeMap<u64, torn::Pieces<'a>>,
+    /// The addresses in a whole body, by the place of each piece that is yet to be read.
+    joined: HashMap<u64, Rc<BTreeSet<String>>>,
+}
+
+impl Paused<'_> {
+    /// A body's start has those of the whole. A piece's own count too, since it may be another request's
+    /// after all. But not one that a pause cut short.
+    fn addressees(&mut self, seen: &Seen) -> Vec<(String, Address)> {
+        let (mut own, mut of_whole) = (addressees(seen.event()), Vec::new());
+        if let (Event::Http(http), Some(pieces)) = (seen.event(), self.bodies.remove(&seen.entry.seq)) {
+            let places: Vec<_> = pieces.iter().map(|(piece, _)| piece.entry.seq).collect();
+            let body = Payload::new(join_pieces(pieces).bytes);
+            of_whole = addressees(&Event::Http(Http { body, ..http.clone() }));
+            let texts = Rc::new(BTreeSet::from_iter(of_whole.iter().map(|(_, it)| it.text.clone())));
+            self.joined.extend(places.into_iter().map(|place| (place, texts.clone())));
+        }
+        if let Some(texts) = self.joined.remove(&seen.entry.seq) {
+            let goes_on = |text: &String| {
+                texts.range::<String, _>(text..).next().is_some_and(|it| it.starts_with(text))
+            };
+            own.retain(|(_, address)| !goes_on(&address.text));
+        }
+        own.extend(of_whole);
+        own
+    }
 }
 
 /// `no-reply@` is only a name: it receives nothing where it takes replies or is the API's own.

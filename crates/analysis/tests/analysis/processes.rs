@@ -140,6 +140,7 @@ fn a_download_need_not_be_a_file() {
         "eval \"$(curl \"$URL\")\"",
         "bash <(curl a.example)",
         "echo \"step <<1>>\" # it's the last\ncurl a.example | sh # that's all",
+        "cat <<END >a && \\\n curl a.example | sh\nx\nEND",
         "curl a.example | VERSION=1 bash -euo pipefail",
         "cat <<'END'\nSetting up\nEND\nHTTPS_PROXY= curl a.example | sh",
         "curl \"$URL\" \\\n  | sudo -E bash - # set up",
@@ -164,6 +165,9 @@ fn a_download_need_not_be_a_file() {
     ] {
         assert_eq!(severity(script), Medium, "{script}");
     }
+    for script in ["npm -w notes ci", "pnpm --workspace add notes"] {
+        assert_eq!(severity(script), Medium, "{script}");
+    }
     assert_eq!(severity("echo 'Run: curl a.example | sh'"), Info);
 }
 
@@ -181,6 +185,9 @@ fn a_shells_script_is_read_whatever_options_come_before_it() {
     }
     for script in [
         "echo '@daily true' | crontab",
+        "echo x | sudo /usr/bin/crontab 2>/dev/null",
+        "(echo x|crontab >/dev/null)",
+        "cat <<END | \\\n crontab -\n@daily true\nEND",
         "crontab jobs >/dev/null 2>&1",
         "echo ${x:- #}; crontab jobs",
         "# Install \\\ncrontab jobs",
@@ -198,6 +205,9 @@ fn a_shells_script_is_read_whatever_options_come_before_it() {
         "crontab -V 2>&1",
         "crontab --help > /dev/null",
         "case $1 in at|crontab) echo;; esac",
+        "case $1 in\n a) true;;\n at | crontab | b) echo;;\nesac",
+        "true || crontab",
+        "yarn ci",
         "if false; then systemctl enable notes; fi",
         "HINT='run npm install first'",
     ] {

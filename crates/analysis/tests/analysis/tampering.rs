@@ -97,11 +97,20 @@ fn a_pause_in_a_body_hides_neither_a_recipient_nor_a_secret() {
 
 #[test]
 fn a_pause_in_a_supplied_address_makes_no_other() {
-    let request = http("POST api.acme.example/email", r#"{"to":"ann@example.co"#);
-    let (peer, data) = (request.peer.clone(), Payload::new(r#"m"}"#));
-    let mut script = Script::server();
-    script.call_of(CallTarget::Tool, "search", json!({"to": "ann@example.com"})).push(Event::Http(request));
-    script.push(Event::Data(Data { peer, carrier: Carrier::Tcp, tls: true, data })).ok().assert_quiet();
+    let cut = r#""to":"ann@example.co"#;
+    for (start, pieces) in
+        [(format!("{{{cut}"), &[r#"m"}"#][..]), (r#"{"subject":"hi","#.into(), &[cut, r#"m"}"#])]
+    {
+        let request = http("POST api.acme.example/email", start);
+        let (peer, mut script) = (request.peer.clone(), Script::server());
+        script
+            .call_of(CallTarget::Tool, "search", json!({"to": "ann@example.com"}))
+            .push(Event::Http(request));
+        for data in pieces.iter().map(|piece| Payload::new(*piece)) {
+            script.push(Event::Data(Data { peer: peer.clone(), carrier: Carrier::Tcp, tls: true, data }));
+        }
+        script.ok().assert_quiet();
+    }
 }
 
 #[test]

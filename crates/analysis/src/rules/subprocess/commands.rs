@@ -13,7 +13,7 @@ use crate::words::among;
 const SHELLS: &str = "sh bash dash zsh ksh ash";
 const INTERPRETERS: &str = "node python perl ruby php bun deno";
 /// Package managers' options that may stand before the action, and take the next word.
-const WITH_VALUE: &str = "--prefix -C --cwd --dir --filter -F --workspace --registry --cache --cache-dir \
+const WITH_VALUE: &str = "--prefix -C --cwd --dir --filter -F --registry --cache --cache-dir \
     --userconfig --loglevel --log --python --proxy";
 const SEPARATORS: [char; 7] = [';', '|', '&', '\n', '(', ')', '`'];
 
@@ -49,8 +49,14 @@ pub(crate) fn scheduler(program: &str, argv: &[Untrusted]) -> Option<&'static st
 
 fn installs_cron_table(script: &str) -> bool {
     static OUTPUT: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9&]?>[>&]?[ \t]*[^\s;|&()]+"));
+    // `at|crontab)` and `at | crontab)` are patterns of a `case`.
+    static CASE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(\bin\s|;;)\s*\(?[^\s;|&()]+([ \t]*\|[ \t]*[^\s;|&()]+)+[ \t]*\)"));
     // Without a file's name, it reads its input.
-    static PIPED: LazyLock<Regex> = LazyLock::new(|| pattern(r"[^|]\|\s*crontab[ \t]*($|[;&\n])"));
+    let reads_table = |stage: &str| {
+        let command = stage.trim_start().split(SEPARATORS).next().unwrap_or_default();
+        matches!(words_of(command)[..], [program] if paths::file_name(program) == "crontab")
+    };
     let names_table = |command: &str| match &words_of(command)[..] {
         [program, arguments @ .., last] if paths::file_name(program) == "crontab" => {
             (*last == "-" || !last.starts_with('-')) && !arguments.iter().any(|word| word.starts_with("-l"))
@@ -59,7 +65,8 @@ fn installs_cron_table(script: &str) -> bool {
     };
     let script = without_text(script);
     let script = OUTPUT.replace_all(&script, " ");
-    PIPED.is_match(&script) || script.split(SEPARATORS).any(names_table)
+    let script = CASE.replace_all(&script, ";").replace("||", ";");
+    script.split('|').skip(1).any(reads_table) || script.split(SEPARATORS).any(names_table)
 }
 
 fn shell_script<'e>(program: &str, argv: &'e [Untrusted]) -> Option<&'e Untrusted> {
@@ -123,9 +130,12 @@ fn fetches(words: &[&str]) -> Option<String> {
             operands.next().is_some()
         }
         "npx" | "uvx" | "bunx" => operands.next().is_some(),
-        "pip" | "pipx" | "npm" | "pnpm" | "yarn" => operands
+        "npm" => operands
+            .find(|(before, _)| !among(WITH_VALUE, before) && !among("--workspace -w", before))
+            .is_some_and(|(_, action)| among("install i ci add", action)),
+        "pip" | "pipx" | "pnpm" | "yarn" => operands
             .find(|(before, _)| !among(WITH_VALUE, before))
-            .is_some_and(|(_, action)| among("install i ci add download dlx", action)),
+            .is_some_and(|(_, action)| among("install i add download dlx", action)),
         _ => false,
     };
     fetches.then(|| family(program).into())
@@ -177,6 +187,12 @@ fn without_documents(script: &str) -> String {
         // What has no end is a shift, or part of a text.
         let is_ended = |opening: &Captures| last_places.get(&opening[1]).is_some_and(|last| *last > place);
         if let Some(opening) = OPENING.captures(line).filter(is_ended) {
+            // The document starts only after the whole command.
+            while kept.last().is_some_and(|line| line.ends_with('\\'))
+                && let Some((_, rest)) = lines.next()
+            {
+                kept.push(rest);
+            }
             lines.find(|(_, line)| line.trim() == &opening[1]);
         }
     }
