@@ -52,3 +52,27 @@ impl Backlog {
         promptly(LONGEST_WAIT.saturating_sub(started.elapsed()), is_over).await;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_waits_for_as_long_as_a_client_reads() {
+        let (backlog, reply, started) = (Backlog::default(), vec![0; LONGEST_COUNTED], Instant::now());
+        (0..3).for_each(|_| backlog.add(&reply));
+        let slow_reader = async {
+            while started.elapsed() < PATIENCE + PATIENCE / 4 {
+                backlog.note_reading();
+                tokio::task::yield_now().await;
+            }
+            backlog.remove(&reply);
+        };
+        let request = async {
+            backlog.wait_for_room().await;
+            assert!(!backlog.is_full());
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        runtime.block_on(async { tokio::join!(biased; slow_reader, request) });
+    }
+}

@@ -16,6 +16,8 @@ use super::room::{MESSAGE_LIMIT, Room, Share};
 
 /// Unpacked, this many bytes can take a thousand times the room.
 const PACKED_PIECE: usize = 256;
+/// Less is not passed on while there is more to unpack: the cuts would show how well a guess packs with the key.
+const UNPACKED_PIECE: usize = 128 << 10;
 /// A stream is passed on at once up to one of these, unless a key holds it.
 const SEPARATORS: &[u8] = b"\r\n \"'{}[]<>,";
 
@@ -139,22 +141,12 @@ impl Filter {
 
     /// Takes from the front of `unread` as much as is safe to unpack at once.
     pub fn push(&mut self, unread: &mut Bytes) -> io::Result<Bytes> {
-        let piece = &unread.split_to(match self.coding {
-            Coding::Gzip(_) | Coding::Deflate(_) => unread.len().min(PACKED_PIECE),
-            Coding::Plain | Coding::Grpc(..) => unread.len(),
-        });
         match &mut self.coding {
-            Coding::Gzip(decoder) => {
-                decoder.write_all(piece).and_then(|()| decoder.flush())?;
-                self.held.append(decoder.get_mut());
-            }
-            Coding::Deflate(decoder) => {
-                decoder.write_all(piece).and_then(|()| decoder.flush())?;
-                self.held.append(decoder.get_mut());
-            }
-            Coding::Plain => self.held.extend(piece),
+            Coding::Gzip(decoder) => unpack(unread, decoder, MultiGzDecoder::get_mut, &mut self.held)?,
+            Coding::Deflate(decoder) => unpack(unread, decoder, ZlibDecoder::get_mut, &mut self.held)?,
+            Coding::Plain => self.held.extend_from_slice(&take(unread)),
             Coding::Grpc(room, share) => {
-                self.held.extend(piece);
+                self.held.extend_from_slice(&take(unread));
                 let mut messages = whole_messages(&mut self.held)?;
                 self.scrubber.blank(&mut messages);
                 *share = None;
@@ -170,6 +162,20 @@ impl Filter {
     pub fn finish(&mut self) -> Vec<u8> {
         self.scrubber.replace(take(&mut self.held))
     }
+}
+
+fn unpack<D: Write>(
+    unread: &mut Bytes,
+    decoder: &mut D,
+    output: fn(&mut D) -> &mut Vec<u8>,
+    held: &mut Vec<u8>,
+) -> io::Result<()> {
+    while !unread.is_empty() && output(decoder).len() < UNPACKED_PIECE {
+        decoder.write_all(&unread.split_to(unread.len().min(PACKED_PIECE)))?;
+        decoder.flush()?;
+    }
+    held.append(output(decoder));
+    Ok(())
 }
 
 /// Takes them from the front of `held`.
@@ -248,6 +254,15 @@ mod tests {
         }
         assert_eq!(lengths.iter().sum::<usize>(), 4 << 20);
         assert!(lengths.iter().all(|length| *length < 512 << 10));
+    }
+
+    #[test]
+    fn an_ordinary_packed_reply_is_not_cut() {
+        let text: String = (0..2000).map(|number| format!("{number}\n")).collect();
+        let mut packed = GzEncoder::new(Vec::new(), Compression::best());
+        packed.write_all(text.as_bytes()).unwrap();
+        let passed = push(&mut filter("content-encoding", "gzip").unwrap(), &packed.finish().unwrap());
+        assert_eq!(passed.unwrap(), text.as_bytes());
     }
 
     #[test]
