@@ -147,6 +147,8 @@ fn real_keys_are_replaced_wherever_they_stand() {
         ("ENDPOINT", "https://api.example/v1?api_key=hunter2&page=1"),
         ("HEADERS", r#"{"Authorization": "Bearer hunter2", "X-Api-Key": "hunter2"}"#),
         ("CONNECTION", "Server=db.example;User Id=sam;Password=hunter2"),
+        ("CONNECTION", "Server=db.example; Pwd=a hunter2;Encrypt=yes"),
+        ("CONNECTION", "SERVER=db.example;PWD={a;hunter2}"),
         ("CRM", "sk-hunter2abc"),
         ("OPTIONS", "--token hunter2 --fast"),
         ("LOGIN", "sam:hunter2@db.example"),
@@ -164,7 +166,8 @@ fn real_keys_are_replaced_wherever_they_stand() {
         ("T_LICENSE", "hunter2-AAAA-BBBB"),
         ("T_CREDS", "me:hunter2"),
     ];
-    let in_args: [&[&str]; 15] = [
+    let in_args: [&[&str]; 16] = [
+        &["-uroot", "-phunter2"],
         &["--header", "X-Api-Key:9hunter2"],
         &["-u", "me:hunter2"],
         &["--user=me:hunter2"],

@@ -72,8 +72,9 @@ pub fn copy(root: &Path, named: &[PathBuf], candidate: &mut Candidate, options: 
             Item::File { in_dependency } => {
                 let linked = plan.linked_secrets.get(relative).copied();
                 let treatment = linked.unwrap_or_else(|| secrets::treatment(relative, *in_dependency));
-                let is_wide = secrets::has_wide_secrets(&from, treatment);
-                let treatment = if is_wide { Treatment::LeaveOut } else { treatment };
+                let is_private = secrets::has_wide_secrets(&from, treatment)
+                    || !in_dependency && secrets::is_bare_secret(&from, relative);
+                let treatment = if is_private { Treatment::LeaveOut } else { treatment };
                 let stand_in = |name: &str| (options.stand_in)(name, &candidate.in_box(&to));
                 if let Some(clean) = secrets::rewrite(&from, treatment, &stand_in) {
                     files::write(&to, &clean)?;

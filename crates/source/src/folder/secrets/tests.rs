@@ -1,0 +1,152 @@
+use super::*;
+
+#[test]
+fn a_secret_in_settings_of_any_syntax_does_not_enter_the_box() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in [
+        ("config.yaml", "port: 8080\napi:\n  token: hunter2\n"),
+        ("settings.toml", "port = 8080\n[api]\nkey = 'hunter2'\n"),
+        ("config.json", "// mine\n{\"port\": 8080, \"apiKey\": \"hunter2\"}"),
+        ("auth.json", &format!(r#"{{"port": 8080, "password_{}": "hunter2"}}"#, "x".repeat(300))),
+        ("prod.env.bak", "PORT=8080\nTOKEN=hunter2\n"),
+        ("servers.json", r#"{"port": 8080, "mcpServers": {"a": {"env": {"KEY": "hunter2"}}}}"#),
+    ] {
+        let path = folder.path().join(name);
+        std::fs::write(&path, text).unwrap();
+        let clean = rewrite(&path, treatment(&path, false), &|_| "stand-in".into()).expect(name);
+        assert!(
+            clean.contains("8080") && clean.contains("stand-in") && !clean.contains("hunter2"),
+            "{clean}"
+        );
+    }
+    assert!(treatment(Path::new("api_token.txt"), false) == Treatment::LeaveOut);
+    assert!(treatment(Path::new("tokens"), false) == Treatment::Copy);
+}
+
+#[test]
+fn a_secret_is_seen_in_utf_16_and_after_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let holds = |(wide, narrow): (&str, &str)| {
+        let (path, marked) = (folder.path().join("config.ini"), format!("\u{feff}{wide}\n"));
+        let bytes = marked.encode_utf16().flat_map(u16::to_le_bytes).chain(narrow.bytes());
+        std::fs::write(&path, Vec::from_iter(bytes)).unwrap();
+        holds_secrets(&path)
+    };
+    let files = [("token=hunter2", ""), ("port=80", "token=hunter2"), ("port=80", "")];
+    assert_eq!(files.map(holds), [true, true, false]);
+}
+
+#[test]
+fn variables_in_utf_16_are_left_out_only_for_a_secret_after_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let is_left_out = |narrow: &str| {
+        let path = folder.path().join(".env");
+        let wide = "\u{feff}KEY=hunter2\r\nPORT=80".encode_utf16().flat_map(u16::to_le_bytes);
+        std::fs::write(&path, Vec::from_iter(wide.chain(narrow.bytes()))).unwrap();
+        has_wide_secrets(&path, Treatment::Variables)
+    };
+    assert_eq!(["", "TOKEN=hunter2\n"].map(is_left_out), [false, true]);
+}
+
+#[test]
+fn secrets_go_and_harmless_settings_stay() {
+    let file = "# OLD=hunter2\r\nexport API_KEY = 'hunter2'\r\nPORT=8080 # hunter2\r\nMAX_TOKENS=400\r\n\
+                    AUTH_URL=https://login.example/v1\r\nDB=postgres://me:hunter2@db.example/x\r\n\
+                    HOOK=https://chat.example/T0/hunter2hunter2hunter2\r\nCERT_KEY=\"a\r\nhunter2=b\"\r\nTOKEN=\r\n";
+    let clean = variables(file, &|name, value| is_secret(name, value).then(|| format!("<{name}>")));
+    let expected = "export API_KEY=<API_KEY>\nPORT=8080\nMAX_TOKENS=400\nAUTH_URL=https://login.example/v1\n\
+                        DB=<DB>\nHOOK=<HOOK>\nCERT_KEY=<CERT_KEY>\nTOKEN=\n";
+    assert_eq!(clean, expected);
+}
+
+#[test]
+fn a_key_of_several_lines_is_one_value_and_a_broken_one_takes_no_other() {
+    let key = "-----BEGIN EC-P256 PRIVATE KEY-----\nDEK-Info: AES-128-CBC,00\n\nhunter2=\n-----END EC-P256 PRIVATE KEY-----";
+    let file = format!("CERT=-----BEGIN CERTIFICATE-----\nPORT=80\nKEY={key}\nHOST=db\n");
+    let clean = variables(&file, &|name, value| is_secret(name, value).then(|| format!("<{name}>")));
+    assert_eq!(clean, "CERT=-----BEGIN CERTIFICATE-----\nPORT=80\nKEY=<KEY>\nHOST=db\n");
+}
+
+fn copy_of(name: &str, text: &str) -> Option<String> {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, treatment) = (folder.path().join(name), treatment(Path::new(name), false));
+    files::write(&path, text).unwrap();
+    (treatment != Treatment::LeaveOut && !is_bare_secret(&path, Path::new(name)))
+        .then(|| rewrite(&path, treatment, &|_| "X".into()).unwrap_or(text.into()))
+}
+
+#[test]
+fn backups_and_the_usual_files_of_frameworks_are_recognised() {
+    let (text, clean) = (r#"{"token":"hunter2"}"#, "{\"token\":\"X\"}\n");
+    let settings = "config.json~ config.json.backup credentials.json.1 config/production.json config/database.yml \
+                    api_keys.json keys.json env.yaml";
+    for name in settings.split(' ') {
+        assert_eq!(copy_of(name, text).unwrap(), clean, "{name}");
+    }
+    let private = ".npmrc.bak .pypirc~ .claude.json.backup.17 secrets.yml~ .config.json.swp config/master.key \
+                   secrets/db secrets/prod.json credentials github_token .token .my.cnf a.tfvars.json a.tfstate.backup";
+    for name in private.split(' ') {
+        assert_eq!(copy_of(name, text), None, "{name}");
+    }
+    for name in
+        ["config/tools.json", "secrets/store.py", "packages/secrets/server.json", "monkey.json", "lib.so.1"]
+    {
+        assert_eq!(copy_of(name, text).unwrap(), text, "{name}");
+    }
+    assert_eq!(["#.env#", "prod.env~"].map(|name| copy_of(name, "KEY=a").unwrap()), ["KEY=X\n"; 2]);
+    assert!(copy_of("bin/get-token", "#!/bin/sh\n").is_some());
+}
+
+#[test]
+fn a_secret_goes_whole_in_each_form_of_value() {
+    for (text, clean) in [
+        ("a:\n  api_key: >-\n    one\n\n    two\n  port: 80\n", "a:\n  api_key: X\n  port: 80\n"),
+        ("- password: | # mine\r\n    one\r\n  port: 80\r\n", "- password: X\r\n  port: 80\r\n"),
+        ("file: |\n  password: one\n", "file: |\n  password: X\n"),
+        ("api_keys:\n- one\n# old\n- 'two'\nport: 80", "api_keys:\n- X\n# old\n- 'X'\nport: 80"),
+        (
+            "keys = [\n  \"one\", # mine\n  'a]b',\n]\nport = 80",
+            "keys = [\n  \"X\", # mine\n  'X',\n]\nport = 80",
+        ),
+        ("key = \"\"\"one\ntwo\"\"\"\nb = '''\ntoken=one\n'''", "key = \"\"\"X\"\"\"\nb = '''X'''"),
+        ("# The old one was sk-0123456789abcdefgh here", "# The old one was X here"),
+        ("hosts:\n  - https://me:one@db.example/a\n", "hosts:\n  - X\n"),
+        ("password = $ecret\npass2 = a,b#c # mine", "password = X\npass2 = X # mine"),
+        ("db: {user: me, password: one, port: 80}", "db: {user: me, password: X, port: 80}"),
+        ("a: ${PASSWORD:-one}", "a: ${PASSWORD:X}"),
+        ("command: redis --port 80 --requirepass one", "command: redis --port 80 --requirepass X"),
+        (
+            "args = ['--token', 'one', '--no-auth', 'a.js', '--key=one']",
+            "args = ['--token', 'X', '--no-auth', 'a.js', '--key=X']",
+        ),
+        ("environment:\n  - A=b\n  - PASSWORD=one two\n", "environment:\n  - A=b\n  - PASSWORD=X\n"),
+        (
+            "env:\n- name: DB_PASSWORD\n  value: one\n- name: A\n  value: b",
+            "env:\n- name: DB_PASSWORD\n  value: X\n- name: A\n  value: b",
+        ),
+        ("passwords:\n  admin: one\n  guest: two\nuser: me", "passwords:\n  admin: X\n  guest: X\nuser: me"),
+    ] {
+        assert_eq!(copy_of("config.yaml", text).unwrap(), clean);
+    }
+    for (name, text) in [
+        (
+            "config.json",
+            r#"{"passwords":{"admin":"hunter2"},"env":[{"name":"DB_PASSWORD","value":"hunter2"}]}"#,
+        ),
+        ("servers.json", r#"{"servers":{"a":{"command":"a","args":["--password","hunter2"]}}}"#),
+    ] {
+        assert_eq!(copy_of(name, text).unwrap().trim(), text.replace("hunter2", "X"));
+    }
+}
+
+#[test]
+fn settings_about_secrets_stay() {
+    let variables = "MAX_OUTPUT_TOKENS=4096\nSESSION_TTL=3600\nTOKEN_EXPIRY=7d\nAUTH_METHOD=oauth\nOAUTH_PORT=80\n\
+                     OAUTH_SCOPES=read,write\nKEYCLOAK_REALM=acme\nGIT_AUTHOR_NAME=Sam\nJIRA_PROJECT_KEY=ENG\n";
+    let yaml = "auth: &auth\n  token_ttl: 86400\n  pass_through: yes\n  api_key: null\n  token: ${TOKEN}\n\
+                key: $KEY\nsecrets:\n  db:\n    file: ./db.txt\nkeywords: [a, b]\nhelp: Use --token to log in\n";
+    let schema = r#"{"keys":{"type":"array","description":"What to press"}}"#;
+    for (name, text) in [(".env", variables), ("config.yaml", yaml), ("config.json", schema)] {
+        assert_eq!(copy_of(name, text).unwrap(), text);
+    }
+}

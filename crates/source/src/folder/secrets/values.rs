@@ -1,0 +1,34 @@
+//! Tells a secret from a harmless setting, by its name and its looks.
+
+use crate::files::pattern;
+
+pub fn is_secret(name: &str, value: &str) -> bool {
+    let name = name.to_lowercase();
+    let telling = pattern!(concat!(
+        "key|token|secret|pass|pwd|credential|auth([^o]|ori[sz]|$)|cookie|session|salt|dsn|mnemonic|seed",
+        "|(^|_)(pat|pin|pw|creds?|signing|signature|hmac|jwt|bearer|licen[sc]e(_code)?)$"
+    ));
+    let names_a_licence = name.contains("licen")
+        && pattern!("^(MIT|ISC|UNLICENSED|yes|accept|(Apache|BSD|[AL]?GPL|MPL)-[0-9].*)$").is_match(value);
+    let about_a_secret = pattern!(concat!(
+        "(url|uri|host|endpoint|path|file|dir|enabled|mode|type|timeout|limit|keywords|ttl|expiry|expires_?in",
+        "|expiration|method|scopes?|realm|algorithm|provider|issuer|audience|project_?key|[_.-]port|max.*tokens)$"
+    ));
+    let switch = pattern!("(?i-u)^(|true|false|0|1|yes|no|on|off|null|none|~)$").is_match(value);
+    !switch
+        && !names_a_licence
+        && (telling.is_match(&name) && !about_a_secret.is_match(&name) || looks_real(value))
+}
+
+/// An address with a login or a key in it, a private key, or a long run that is no word.
+pub(super) fn looks_real(value: &str) -> bool {
+    let marked = pattern!(r"://[^/ ]*@|(?i-u:(key|token|secret|password|pwd|sig)=)|PRIVATE KEY|^Bearer ");
+    let random = |run: &str| {
+        let has = |class: fn(&u8) -> bool| run.as_bytes().iter().any(class);
+        run.len() >= 16 && has(u8::is_ascii_digit)
+            || run.len() >= 24 && has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase)
+    };
+    marked.is_match(value)
+        || value.split(|c: char| !c.is_ascii_alphanumeric()).any(random)
+        || pattern!("[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-").is_match(value)
+}
