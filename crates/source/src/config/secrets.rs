@@ -64,7 +64,13 @@ impl<'a> Scrubber<'a> {
 
     pub fn arguments(&mut self, words: &[String]) -> Vec<String> {
         let before = |index: usize| index.checked_sub(1).map_or("", |before| words[before].as_str());
-        words.iter().enumerate().map(|(index, word)| self.word(before(index), word)).collect()
+        // MySQL's clients take `-uNAME -pPASSWORD`.
+        let has_user = words.iter().any(|word| word.starts_with("-u"));
+        let scrub = |(index, word): (usize, &String)| match word.strip_prefix("-p") {
+            Some(password) if has_user && !password.is_empty() => format!("-p{}", self.word("-p", password)),
+            _ => self.word(before(index), word),
+        };
+        words.iter().enumerate().map(scrub).collect()
     }
 
     /// A key that gave itself away in one place may stand unmarked in another.
@@ -80,13 +86,6 @@ impl<'a> Scrubber<'a> {
         {
             let option = format!("--{}", parts[1].trim_start_matches('-'));
             return format!("{}={}", &parts[1], self.nested(&parts[2], |it| it.word(&option, &parts[2])));
-        }
-        // As MySQL's clients take a password. A port or a word is none.
-        if let Some(parts) = pattern!("^-p([^=]*[^A-Za-z=_-][^=]*)$").captures(word)
-            && pattern!("[A-Za-z]").is_match(&parts[1])
-            && !is_telling(before)
-        {
-            return format!("-p{}", self.replace("ARG_KEY", &parts[1]));
         }
         let is_option = |word: &str| pattern!("^--?[A-Za-z][A-Za-z0-9_.-]*$").is_match(word);
         let name = match before {
@@ -201,22 +200,30 @@ impl<'a> Scrubber<'a> {
 
     /// A shell line or a connection string, word by word.
     fn line(&mut self, line: &str) -> String {
-        let mut before = String::new();
-        // A connection string's password may have spaces, and in braces a `;`.
-        let words = pattern!(concat!(
-            r#"(?:;(?i-u:pwd|password)|; (?:Pwd|Password))=(\{[^{}]*;[^{}]*\}|[^;"'{][^;]*)"#,
-            r#"|(?:[A-Za-z0-9_-]+=)?(?:"([^"]*)"|'([^']*)'|([^ \t\r\n;]+))"#
-        ));
+        let (line, mut before) = (&self.connection_string(line), String::new());
+        let words = pattern!(r#"([A-Za-z0-9_-]+=)?(?:"([^"]*)"|'([^']*)'|([^ \t\r\n;]+))"#);
         let scrubbed = words.replace_all(line, |found: &Captures| {
-            let Some(inner) = (1..=4).find_map(|index| found.get(index)) else { return String::new() };
+            let Some(inner) = (2..=4).find_map(|index| found.get(index)) else { return String::new() };
             let before = std::mem::replace(&mut before, inner.as_str().into());
+            let name =
+                found.get(1).map_or(before, |name| format!("--{}", name.as_str().trim_end_matches('=')));
             let whole = found.get_match();
             let (opening, closing) = (&line[whole.start()..inner.start()], &line[inner.end()..whole.end()]);
-            let name = opening.trim_matches([';', ' ', '=', '"', '\'']);
-            let name = if name.is_empty() { before } else { format!("--{name}") };
             format!("{opening}{}{closing}", self.word(&name, inner.as_str()))
         });
         scrubbed.into_owned()
+    }
+
+    /// Its password may have spaces, and in braces a `;`.
+    fn connection_string(&mut self, line: &str) -> String {
+        if !pattern!("(?i-u)^(server|host|data source|driver|dsn|provider|user id|uid|database) ?=")
+            .is_match(line)
+        {
+            return line.into();
+        }
+        let password = pattern!(r#"(; *(?i-u:pwd|password)=)(\{[^{}]*;[^{}]*\}|[^;"'{][^;]*)"#);
+        let replace = |found: &Captures| format!("{}{}", &found[1], self.word("--password", &found[2]));
+        password.replace_all(line, replace).into_owned()
     }
 
     /// Keeps the host, and whatever else is no key.

@@ -221,6 +221,13 @@ fn harmless_settings_stay_and_the_hosts_own_go() {
 }
 
 #[test]
+fn what_only_resembles_a_password_takes_nothing_with_it() {
+    let args = ["crm", "-port:8080", "cd x;PASSWORD=hunter2 node server.js"];
+    let read = entry(json!({"command": "npx", "args": args}));
+    assert_eq!(read.args, ["-port:8080", "cd x;PASSWORD={key:ARG_PASSWORD} node server.js"]);
+}
+
+#[test]
 fn a_script_brings_its_project_and_never_a_shared_folder() {
     let project = tempfile::Builder::new().prefix("crm").tempdir().unwrap();
     let root = project.path().canonicalize().unwrap();

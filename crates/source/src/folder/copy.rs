@@ -73,6 +73,7 @@ pub fn copy(root: &Path, named: &[PathBuf], candidate: &mut Candidate, options: 
                 let linked = plan.linked_secrets.get(relative).copied();
                 let treatment = linked.unwrap_or_else(|| secrets::treatment(relative, *in_dependency));
                 let is_private = secrets::has_wide_secrets(&from, treatment)
+                    || secrets::is_too_long(&from, treatment)
                     || !in_dependency && secrets::is_bare_secret(&from, relative);
                 let treatment = if is_private { Treatment::LeaveOut } else { treatment };
                 let stand_in = |name: &str| (options.stand_in)(name, &candidate.in_box(&to));

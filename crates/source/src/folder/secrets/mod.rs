@@ -44,6 +44,12 @@ pub fn has_wide_secrets(path: &Path, treatment: Treatment) -> bool {
     }
 }
 
+/// Whether a file holds secrets, and its rewrite would be cut short.
+pub fn is_too_long(path: &Path, treatment: Treatment) -> bool {
+    path.metadata().is_ok_and(|file| file.len() > CAP)
+        && rewrite(path, treatment, &|_| String::new()).is_some()
+}
+
 /// Whatever its first bytes say.
 fn as_utf_8(path: &Path, cap: u64) -> String {
     encoding_rs::UTF_8.decode_with_bom_removal(&files::head(path, cap).unwrap_or_default()).0.into_owned()
@@ -52,7 +58,7 @@ fn as_utf_8(path: &Path, cap: u64) -> String {
 /// Whether a file is nothing but a secret, though its name alone does not settle that.
 pub fn is_bare_secret(path: &Path, relative: &Path) -> bool {
     let is_program = || crate::runtime::is_binary(path) || files::head(path, 2).as_deref() == Some(b"#!");
-    names::is_bare_secrets_name(relative) && !is_program()
+    (names::is_bare_secrets_name(relative) || names::is_in_secrets_folder(path, relative)) && !is_program()
 }
 
 /// Whether a file that is not code holds a private key.

@@ -50,7 +50,7 @@ pub fn treatment(relative: &Path, in_dependency: bool) -> Treatment {
     let variables = pattern!(r"^\.env|\.env($|\.)|^\.dev\.vars|^\.flaskenv$");
     let telling = pattern!(concat!(
         "conf|settings|secret|credential|token|service.?account|auth|compose|application|local",
-        r"|(^|[._-])((api)?keys?|env|passwords?|database)[._-]"
+        r"|(^|[._-])((api)?keys?|env|passwords?)[._-]|^database\.ya?ml$"
     ));
     let is_settings = name.ends_with(".conf")
         || pattern!(r"\.(json[c5]?|ya?ml|toml|ini|cfg|properties)$").is_match(&name)
@@ -87,14 +87,20 @@ fn original_name(path: &Path) -> String {
 /// As in `config/production.json`.
 fn is_stage_of_settings(relative: &Path, name: &str) -> bool {
     relative.parent().is_some_and(|folder| pattern!("^(configs?|settings)$").is_match(&files::name(folder)))
-        && pattern!(r"^(default|dev|development|prod|production|staging|test|app|db|storage)\.")
+        && pattern!(r"^(default|dev|development|prod|production|staging|test|app|db|database|storage)\.")
             .is_match(name)
 }
 
 /// A name that a folder or a program could have too.
 pub(super) fn is_bare_secrets_name(relative: &Path) -> bool {
-    let name = original_name(relative);
-    pattern!("^(credentials|(.*[_-])?(token|secret|password|api.?key))$").is_match(&name)
-        || relative.parent() == Some(Path::new("secrets"))
-            && pattern!(r"^[^.]*$|\.(txt|key|json|ya?ml|toml|ini)$").is_match(&name)
+    pattern!("^(credentials|(.*[_-])?(token|secret|password|api.?key))$").is_match(&original_name(relative))
+}
+
+/// As Compose keeps them. A package can be called `secrets` too.
+pub(super) fn is_in_secrets_folder(path: &Path, relative: &Path) -> bool {
+    relative.parent() == Some(Path::new("secrets"))
+        && pattern!(r"^[^.]*$|\.(txt|key|json|ya?ml|toml|ini)$").is_match(&original_name(relative))
+        && !["package.json", "pyproject.toml", "__init__.py"]
+            .iter()
+            .any(|it| path.with_file_name(it).exists())
 }

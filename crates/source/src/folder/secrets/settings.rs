@@ -19,7 +19,7 @@ fn bounded(name: &str) -> &str {
 
 /// Each field of such a table is a secret, whatever it is called.
 fn is_table_of_secrets(name: &str) -> bool {
-    pattern!("(?i-u)^(passwords|secrets|(api[_-]?)?keys|tokens)$").is_match(name)
+    pattern!("(?i-u)^(passwords|secrets|api[_-]?keys)$").is_match(name)
 }
 
 /// The name under which a field of a table of secrets is judged.
@@ -37,9 +37,10 @@ fn option_name(word: &str) -> Option<&str> {
 
 /// What takes a value's place, if it is a secret or a command line with one.
 fn replacement(name: &str, value: &str, stand_in: StandIn) -> Option<String> {
-    if is_secret(name, value) {
-        return Some(stand_in(name));
-    }
+    if is_secret(name, value) { Some(stand_in(name)) } else { in_command(name, value, stand_in) }
+}
+
+fn in_command(name: &str, value: &str, stand_in: StandIn) -> Option<String> {
     let is_command = pattern!("(?i-u)command|cmd|entrypoint|args|opts|options|flags").is_match(name);
     let pair = pattern!(r#"(--[A-Za-z][\w.-]*)(?:=| +)("[^"]*"|'[^']*'|[^\s"'$-][^\s"']*)"#);
     let replace = |found: &Captures| match option_name(&found[1]).filter(|name| is_secret(name, &found[2])) {
@@ -49,17 +50,23 @@ fn replacement(name: &str, value: &str, stand_in: StandIn) -> Option<String> {
     is_command.then(|| pair.replace_all(value, replace).into_owned()).filter(|clean| clean != value)
 }
 
-/// The same for an item of the list `name`, which may be an assignment, or an option's value.
+/// The same for an item of the list `name`, which may be an option's value.
 fn item_replacement(name: &str, before: &str, item: &str, stand_in: StandIn) -> Option<String> {
-    if let Some(option) = option_name(before).filter(|it| !item.starts_with('-') && is_secret(it, item)) {
-        return Some(stand_in(option));
+    match option_name(before).filter(|option| !item.starts_with('-') && is_secret(option, item)) {
+        Some(option) => Some(stand_in(option)),
+        None if is_secret(name, "text") => (!is_count(item)).then(|| replacement(name, item, stand_in))?,
+        None => in_command(name, item, stand_in),
     }
-    match pattern!("^(-{0,2}([A-Za-z_][A-Za-z0-9_.-]*)=)([^=$].*)").captures(item) {
-        Some(parts) if !is_secret(name, "text") && !looks_real(&parts[2]) => {
-            replacement(bounded(&parts[2]), &parts[3], stand_in).map(|clean| format!("{}{clean}", &parts[1]))
-        }
-        _ => replacement(name, item, stand_in),
-    }
+}
+
+/// A small number under a telling name is a size or a count.
+fn is_count(value: &str) -> bool {
+    value.parse::<u16>().is_ok()
+}
+
+/// A value that may hold assignments in turn.
+fn in_value(value: &str, stand_in: StandIn) -> Option<String> {
+    Some(Pass::new(value, stand_in, true).run()).filter(|clean| clean != value)
 }
 
 /// Gives whether there were any.
@@ -81,10 +88,12 @@ pub(super) fn in_json(value: &mut Value, name: &str, stand_in: StandIn) -> bool 
             let mut before = String::new();
             for item in items {
                 let Value::String(text) = item else {
-                    any |= in_json(item, name, stand_in);
+                    any |= in_json(item, if item.is_object() { "" } else { name }, stand_in);
                     continue;
                 };
-                let clean = item_replacement(name, &before, text, stand_in);
+                let clean = replacement(name, text, stand_in)
+                    .or_else(|| item_replacement(name, &before, text, stand_in))
+                    .or_else(|| in_value(text, stand_in));
                 before.clone_from(text);
                 any |= clean.map(|clean| *text = clean).is_some();
             }
@@ -97,26 +106,14 @@ pub(super) fn in_json(value: &mut Value, name: &str, stand_in: StandIn) -> bool 
 
 /// For any syntax that gives a name, then `:` or `=`, then its value: YAML, TOML, INI, JSON with comments.
 pub(super) fn in_text(text: &str, stand_in: StandIn) -> String {
-    let word = pattern!(r#"([A-Za-z0-9_+/.-]+)(?:://[^\s"',\]}]*|(["']?[ \t]*[:=][ \t]*))?"#);
-    let mut pass = Pass { text, stand_in, clean: String::new(), copied: 0, label: "", table: None };
-    let (mut at, mut line_start, mut counted) = (0, 0, 0);
-    while let Some(found) = word.captures_at(text, at) {
-        let whole = found.get_match();
-        line_start = text[counted..whole.start()].rfind('\n').map_or(line_start, |end| counted + end + 1);
-        (at, counted) = (whole.end(), whole.start());
-        if let (Some(name), Some(_)) = (found.get(1), found.get(2)) {
-            at = pass.assignment(name.range(), name.start() - line_start, at);
-        } else if looks_real(whole.as_str()) {
-            // As in a comment, which is often an old key.
-            pass.put(whole.range(), Some(stand_in("SECRET")));
-        }
-    }
-    pass.clean + &text[pass.copied..]
+    Pass::new(text, stand_in, false).run()
 }
 
 struct Pass<'a> {
     text: &'a str,
     stand_in: StandIn<'a>,
+    /// `text` is itself a value, whose values are not taken apart again.
+    is_nested: bool,
     clean: String,
     /// How much of `text` is accounted for in `clean`.
     copied: usize,
@@ -127,6 +124,32 @@ struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
+    fn new(text: &'a str, stand_in: StandIn<'a>, is_nested: bool) -> Self {
+        Self { text, stand_in, is_nested, clean: String::new(), copied: 0, label: "", table: None }
+    }
+
+    fn run(mut self) -> String {
+        let word = pattern!(r#"([A-Za-z0-9_+/.-]+)(?:://[^\s"',\]}]*|(["']?[ \t]*[:=][ \t]*))?"#);
+        let (mut at, mut line_start, mut counted) = (0, 0, 0);
+        while let Some(found) = word.captures_at(self.text, at) {
+            let whole = found.get_match();
+            line_start =
+                self.text[counted..whole.start()].rfind('\n').map_or(line_start, |end| counted + end + 1);
+            (at, counted) = (whole.end(), whole.start());
+            if let (Some(name), Some(_)) = (found.get(1), found.get(2)) {
+                at = self.assignment(name.range(), name.start() - line_start, at);
+            } else if pattern!("[0-9:]").is_match(whole.as_str()) && looks_real(whole.as_str()) {
+                // As in a comment, which is often an old key. With letters alone it may be a tool's name.
+                self.put(whole.range(), Some((self.stand_in)("SECRET")));
+            }
+        }
+        self.clean + &self.text[self.copied..]
+    }
+
+    fn in_value(&self, value: &str) -> Option<String> {
+        if self.is_nested { None } else { in_value(value, self.stand_in) }
+    }
+
     fn put(&mut self, place: Range<usize>, new: Option<String>) {
         if let Some(new) = new {
             self.clean.extend([&self.text[self.copied..place.start], &new]);
@@ -142,6 +165,7 @@ impl<'a> Pass<'a> {
     /// Reads the value that starts at `at`, and gives where to go on.
     fn assignment(&mut self, name: Range<usize>, column: usize, at: usize) -> usize {
         let (before, rest) = (&self.text[..name.start], &self.text[at..]);
+        let is_yaml = self.text[name.end..at].contains(':');
         let field = bounded(self.text[name].trim_start_matches(['-', '/']));
         self.table = self.table.filter(|(_, start, _)| column > *start);
         let table = self
@@ -157,7 +181,7 @@ impl<'a> Pass<'a> {
             return end;
         }
         let is_inline = before.ends_with(['"', '\'']) || before.trim_end_matches(' ').ends_with(['{', ',']);
-        let Some(place) = scalar(rest, is_inline) else {
+        let Some(place) = scalar(rest, is_inline, is_yaml) else {
             if is_table_of_secrets(field) {
                 self.table = Some((field, column, None));
             }
@@ -165,9 +189,10 @@ impl<'a> Pass<'a> {
         };
         let value = &rest[place.clone()];
         self.label = if ["name", "key"].contains(&field) { bounded(value) } else { "" };
-        // A small number under a telling name is a size or a count.
-        if value.parse::<u16>().is_err() {
-            self.put(at + place.start..at + place.end, replacement(&name, value, self.stand_in));
+        if !is_count(value) {
+            let clean = replacement(&name, value, self.stand_in)
+                .or_else(|| value.contains('\n').then(|| self.in_value(value))?);
+            self.put(at + place.start..at + place.end, clean);
         }
         at + place.end
     }
@@ -194,11 +219,12 @@ impl<'a> Pass<'a> {
         let (mut at, mut before) = (start, "");
         while let Some(rest) = lead.find(self.just_after(at)).map(|lead| &self.text[at + lead.end()..])
             && !pattern!(r#"\A["']?[\w.-]+["']?:\s"#).is_match(rest)
-            && let Some(place) = scalar(rest, is_inline)
+            && let Some(place) = scalar(rest, is_inline, true)
         {
             let (item, offset) = (&rest[place.clone()], self.text.len() - rest.len());
             at = offset + place.end;
-            self.put(offset + place.start..at, item_replacement(name, before, item, self.stand_in));
+            let clean = item_replacement(name, before, item, self.stand_in).or_else(|| self.in_value(item));
+            self.put(offset + place.start..at, clean);
             before = item;
         }
         (at > start).then_some(at)
@@ -206,18 +232,24 @@ impl<'a> Pass<'a> {
 }
 
 /// Where the value at the start of `text` lies, without its quotes. A reference to another is none.
-fn scalar(text: &str, is_inline: bool) -> Option<Range<usize>> {
-    let quoted = pattern!(r#"\A(?:"""(?s:(.*?))"""|'''(?s:(.*?))'''|"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)')"#);
+fn scalar(text: &str, is_inline: bool, is_yaml: bool) -> Option<Range<usize>> {
+    let anchor = pattern!(r"\A&[\w-]+[ \t]+").find(text).filter(|_| is_yaml);
+    let start = anchor.map_or(0, |anchor| anchor.end());
+    let text = &text[start..];
+    let quoted = pattern!(r#"\A(?:"{3}(?s:(.*?))"{3}|'{3}(?s:(.*?))'{3}|"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)')"#);
     if let Some(found) = quoted.captures(text) {
-        return found.iter().skip(1).flatten().next().map(|value| value.range());
+        return found.iter().skip(1).flatten().next().map(|value| start + value.start()..start + value.end());
     }
-    if pattern!(r#"\A([\s"'\[\]{}#]|\$[{(]|(\$[A-Z_][A-Z0-9_]*|[&*][A-Za-z_-]+|[|>][-+0-9]*)(\s|\z))"#)
-        .is_match(text)
+    if pattern!(r#"\A([\s"'\[{]|\$[{(]|\$[A-Z_][A-Z0-9_]*(\s|\z))"#).is_match(text)
+        || is_yaml && pattern!(r"\A(#|([&*][A-Za-z_-]+|[|>][-+0-9]*)(\s|\z))").is_match(text)
     {
         return None;
     }
-    let end = if is_inline { pattern!(r"[\r\n,\]}]|[ \t]#") } else { pattern!(r"[\r\n]|[ \t]#") };
+    let end = match is_inline {
+        true => pattern!(r"[\r\n,\]}]|[ \t]#"),
+        false => pattern!(r#"[\r\n]|[ \t]#|,[ \t]*["']?[\w.-]+["']?(:\s|[ \t]*=)"#),
+    };
     let value =
         text[..end.find(text).map_or(text.len(), |end| end.start())].trim_end_matches([' ', '\t', ',', ';']);
-    (!value.is_empty()).then_some(0..value.len())
+    (!value.is_empty()).then_some(start..start + value.len())
 }

@@ -88,9 +88,14 @@ fn backups_and_the_usual_files_of_frameworks_are_recognised() {
     for name in private.split(' ') {
         assert_eq!(copy_of(name, text), None, "{name}");
     }
-    for name in
-        ["config/tools.json", "secrets/store.py", "packages/secrets/server.json", "monkey.json", "lib.so.1"]
-    {
+    for name in [
+        "config/tools.json",
+        "secrets/store.py",
+        "packages/secrets/server.json",
+        "monkey.json",
+        "database.json",
+        "lib.so.1",
+    ] {
         assert_eq!(copy_of(name, text).unwrap(), text, "{name}");
     }
     assert_eq!(["#.env#", "prod.env~"].map(|name| copy_of(name, "KEY=a").unwrap()), ["KEY=X\n"; 2]);
@@ -113,6 +118,19 @@ fn a_secret_goes_whole_in_each_form_of_value() {
         ("hosts:\n  - https://me:one@db.example/a\n", "hosts:\n  - X\n"),
         ("password = $ecret\npass2 = a,b#c # mine", "password = X\npass2 = X # mine"),
         ("db: {user: me, password: one, port: 80}", "db: {user: me, password: X, port: 80}"),
+        (
+            "password: &db one\npass2=#one\npass3 = *One\npass4 = ]a",
+            "password: &db X\npass2=X\npass3 = X\npass4 = X",
+        ),
+        (
+            "{\n port: 80, password: 'one',\n}\nmount: user=me,pass=one",
+            "{\n port: 80, password: 'X',\n}\nmount: user=me,pass=X",
+        ),
+        (
+            "a:\n- export DB_PASS=one\n- X-Api-Key:one\n- db password: one",
+            "a:\n- export DB_PASS=X\n- X-Api-Key:X\n- db password: X",
+        ),
+        ("a = '''\npassword = one\n'''", "a = '''\npassword = X\n'''"),
         ("a: ${PASSWORD:-one}", "a: ${PASSWORD:X}"),
         ("command: redis --port 80 --requirepass one", "command: redis --port 80 --requirepass X"),
         (
@@ -142,11 +160,39 @@ fn a_secret_goes_whole_in_each_form_of_value() {
 #[test]
 fn settings_about_secrets_stay() {
     let variables = "MAX_OUTPUT_TOKENS=4096\nSESSION_TTL=3600\nTOKEN_EXPIRY=7d\nAUTH_METHOD=oauth\nOAUTH_PORT=80\n\
-                     OAUTH_SCOPES=read,write\nKEYCLOAK_REALM=acme\nGIT_AUTHOR_NAME=Sam\nJIRA_PROJECT_KEY=ENG\n";
+                     OAUTH_SCOPES=read,write\nKEYCLOAK_REALM=acme\nGIT_AUTHOR_NAME=Sam\n";
     let yaml = "auth: &auth\n  token_ttl: 86400\n  pass_through: yes\n  api_key: null\n  token: ${TOKEN}\n\
-                key: $KEY\nsecrets:\n  db:\n    file: ./db.txt\nkeywords: [a, b]\nhelp: Use --token to log in\n";
-    let schema = r#"{"keys":{"type":"array","description":"What to press"}}"#;
+                key: $KEY\nsecrets:\n  db:\n    file: ./db.txt\nkeywords: [a, b]\nhelp: Use --token to log in\n\
+                seeds: [42, 43]\ntools:\n- listRepositoryPullRequests\ntokens:\n  max: 100000\n\
+                environment:\n- API_KEY=${API_KEY}\n- DB_PASSWORD=$DB_PASSWORD\n";
+    let schema = r#"{"keys":{"type":"array","description":"What to press"},"tokens":[{"symbol":"USDC"}]}"#;
     for (name, text) in [(".env", variables), ("config.yaml", yaml), ("config.json", schema)] {
         assert_eq!(copy_of(name, text).unwrap(), text);
     }
+}
+
+#[test]
+fn a_name_that_only_ends_like_a_setting_is_a_secrets() {
+    assert!(
+        ["API_KEY_DASHSCOPE", "MINIMAX_API_TOKENS", "PASSPORT"].iter().all(|name| is_secret(name, "one"))
+    );
+}
+
+#[test]
+fn a_package_may_be_called_secrets() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, relative) = (folder.path().join("secrets/package.json"), Path::new("secrets/package.json"));
+    files::write(&path, "{}").unwrap();
+    assert!(!is_bare_secret(&path, relative));
+}
+
+#[test]
+fn long_settings_are_never_cut() {
+    let folder = tempfile::tempdir().unwrap();
+    let is_left_out = |start: &str| {
+        let path = folder.path().join("config.ini");
+        files::write(&path, format!("{start}{}", "\n".repeat(CAP as usize))).unwrap();
+        is_too_long(&path, Treatment::Settings)
+    };
+    assert_eq!(["token=one", "port=80"].map(is_left_out), [true, false]);
 }
