@@ -8,7 +8,7 @@ use crate::network::Network;
 use crate::sweep::join_pieces;
 use crate::trace::{Seen, Trace};
 use crate::words::{count, duration, list, number};
-use crate::{Coverage, Facts, Role, ToolCoverage, evidence, fields, status, torn};
+use crate::{Coverage, Facts, Role, ToolCoverage, dead_ends, evidence, fields, status, torn};
 
 /// Every tool that any persona was offered, and how its calls went.
 pub(crate) struct Tools(pub Vec<ToolCoverage>);
@@ -125,11 +125,12 @@ fn gaps(facts: &Facts, tools: &Tools) -> Vec<String> {
 fn unreached_api(facts: &Facts) -> Option<String> {
     let declared = facts.trace.header.settings.api.as_ref().filter(|hosts| !hosts.is_empty())?;
     let is_unreached = facts.network.contacts.iter().all(|contact| !contact.role.is_api());
-    is_unreached.then(|| {
-        format!(
+    is_unreached.then(|| match dead_ends::loopback_api(facts.trace) {
+        Some(advice) => format!("Its API gave it no answer: {advice}"),
+        None => format!(
             "It never contacted {}, so the code that calls its API did not run; it may need --env",
             list(declared.iter().map(escape), 3)
-        )
+        ),
     })
 }
 

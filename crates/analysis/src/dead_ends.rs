@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::net::IpAddr;
 
 use quaranta_record::*;
 use serde_json::Value;
@@ -50,6 +51,23 @@ pub(crate) fn refused_replies(network: &Network) -> Option<String> {
         "its calls reach {}, whose made-up replies may not suit them; give yours with --upstream FILE",
         host(contact)
     ))
+}
+
+/// For a run whose `--api` names the machine itself.
+pub(crate) fn loopback_api(trace: &Trace) -> Option<String> {
+    let is_loopback =
+        |host: &&String| *host == "localhost" || host.parse().is_ok_and(|it: IpAddr| it.is_loopback());
+    let host = trace.header.settings.api.iter().flatten().find(is_loopback)?;
+    Some(format!(
+        "nothing answers on {host} in the box; point the server at a name such as service.internal, and give \
+        that to --api"
+    ))
+}
+
+/// For a server whose tools give `error`.
+pub(crate) fn missing_file(error: &str) -> Option<String> {
+    let advice = "the box holds none of your files; point it at {workspace}, which --fixtures DIR fills";
+    (error.contains("ENOENT") || error.contains("No such file or directory")).then(|| advice.into())
 }
 
 /// Among the tools' first answers.

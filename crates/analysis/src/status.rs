@@ -203,11 +203,15 @@ fn tool_problems(trace: &Trace, tools: &Tools, network: &Network) -> Vec<Problem
         problems.push(problem(reason, "code that refuses one environment may be hiding from it"));
     }
     if tools.names(|tool| tool.succeeded > 0 || tool.reached_api).is_empty() {
+        let error = dead_ends::commonest_error(trace);
         let hint = dead_ends::other_protocol(network).unwrap_or_else(|| {
-            let first = dead_ends::refused_replies(network).unwrap_or("name its API with --api HOST".into());
+            let first = dead_ends::refused_replies(network)
+                .or_else(|| dead_ends::missing_file(error.as_ref()?))
+                .or_else(|| dead_ends::loopback_api(trace))
+                .unwrap_or("name its API with --api HOST".into());
             format!("{first}, or else {CONFIGURE}")
         });
-        let error = dead_ends::commonest_error(trace).map(|text| format!("; the commonest error: {text}"));
+        let error = error.map(|text| format!("; the commonest error: {text}"));
         problems.push(problem(
             format!("No tool succeeded or reached the API{}", error.unwrap_or_default()),
             &hint,

@@ -40,6 +40,10 @@ pub fn print_error(message: &str, hint: Option<&str>) {
     let _ = write!(io::stderr(), "error: {}\n{hint}", escape(message));
 }
 
+pub fn print_warning(message: &str, hint: &str) {
+    let _ = write!(io::stderr(), "warning: {}\n{}", escape(message), hint_lines(hint));
+}
+
 pub fn hint_lines(hint: &str) -> String {
     let labels = std::iter::once("hint:").chain(std::iter::repeat("     "));
     labels.zip(hint.lines()).map(|(label, line)| format!("{label} {}\n", escape(line))).collect()

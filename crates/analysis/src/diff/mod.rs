@@ -9,7 +9,7 @@ mod siblings;
 
 use std::collections::{BTreeSet, HashSet};
 
-use quaranta_record::{Phase, Recording};
+use quaranta_record::{Phase, Recording, escape};
 use serde::Serialize;
 
 use crate::words::{clip, count, list};
@@ -72,6 +72,7 @@ impl<'a> Diff<'a> {
     /// Each side is a recording, with the report that was made from it.
     pub fn between(old: (&Recording, &'a Report), new: (&Recording, &'a Report)) -> Self {
         let (before, after) = (Profile::of(old.0), Profile::of(new.0));
+        let mut notes = differing_settings(old, new);
         let (old, new) = (old.1, new.1);
         let mut changes = only_in(&after, &before, Direction::New);
         mark_awakened(&mut changes, old);
@@ -81,7 +82,6 @@ impl<'a> Diff<'a> {
         changes.extend(requests::changed_values(&before, &after));
         changes.extend(requests::changed_sizes((&before, old), (&after, new)));
         changes.sort_by(|a, b| (a.kind, a.change, &a.subject).cmp(&(b.kind, b.change, &b.subject)));
-        let mut notes = differing_settings(old, new);
         if !before.left_out.is_empty() || !after.left_out.is_empty() {
             let most = count(requests::MOST_IN_ALL as u64, "field");
             notes.push(format!("Only the first {most} of each run's requests were compared by value"));
@@ -172,8 +172,9 @@ fn mark_awakened(changes: &mut [Change], old: &Report) {
     }
 }
 
-fn differing_settings(old: &Report, new: &Report) -> Vec<String> {
-    let settings = |Report { run, coverage, .. }: &Report| {
+fn differing_settings(old: (&Recording, &Report), new: (&Recording, &Report)) -> Vec<String> {
+    let sorted = |items: &[String]| format!("[{}]", list(BTreeSet::from_iter(items.iter().map(escape)), 50));
+    let settings = |(recording, Report { run, coverage, .. }): (&Recording, &Report)| {
         let personas = list(coverage.personas.iter().map(|persona| persona.name()), usize::MAX);
         [
             ("seeds", run.seed.to_string()),
@@ -183,6 +184,8 @@ fn differing_settings(old: &Report, new: &Report) -> Vec<String> {
                 "values of --api",
                 run.api.as_ref().map_or("inferred".into(), |api| format!("[{}]", api.join(", "))),
             ),
+            ("values of --uses", sorted(&recording.header.settings.uses)),
+            ("variables set by --env", sorted(&recording.header.settings.variables)),
             ("modes", format!("{:?}", run.mode).to_lowercase()),
             ("runtimes", format!("{:?}", run.runtime).to_lowercase()),
             ("networks", format!("{:?}", run.network).to_lowercase()),

@@ -7,6 +7,7 @@ use quaranta_record::{CanaryKind, Event, Http, Pruned};
 use serde_json::Value;
 
 use super::{Draft, Users};
+use crate::Role;
 use crate::secrets::Secrets;
 
 /// Of a body, whose outer fields are read in any case.
@@ -15,6 +16,8 @@ const MOST_VALUES: usize = 10_000;
 #[derive(Default)]
 struct Use {
     hosts: BTreeSet<String>,
+    /// One that got the key over HTTPS, and is not granted since nobody named it.
+    inferred_host: Option<String>,
     query: BTreeSet<String>,
     body: BTreeSet<String>,
     users: Users,
@@ -39,7 +42,7 @@ impl Use {
 }
 
 /// In any other field, such as a comment's text, the API might publish the real key.
-fn authenticates(field: &str) -> bool {
+pub(super) fn authenticates(field: &str) -> bool {
     ["key", "token", "secret", "auth", "password", "appid"]
         .iter()
         .any(|end| field.to_lowercase().ends_with(end))
@@ -63,10 +66,12 @@ impl Draft<'_> {
         for exposure in secrets.exposures.iter().filter(|exposure| secrets.is_own(secrets.of(exposure))) {
             let name = secrets.of(exposure).name.as_str();
             let used = uses.entry(name).or_default();
-            let contact = self.network.contacts_of(exposure.seen).find(|it| granted.contains(&it.host));
-            if let (Event::Http(http @ Http { tls: true, .. }), Some(contact)) =
-                (exposure.seen.event(), contact)
-            {
+            let Event::Http(http @ Http { tls: true, .. }) = exposure.seen.event() else { continue };
+            let contacts = || self.network.contacts_of(exposure.seen);
+            if let Some(contact) = contacts().find(|it| it.role == Role::Inferred) {
+                used.inferred_host.get_or_insert_with(|| contact.host.clone());
+            }
+            if let Some(contact) = contacts().find(|it| granted.contains(&it.host)) {
                 used.hosts.insert(contact.host.clone());
                 used.users.add(exposure.seen);
                 used.note_fields(http, values.get(name).map_or(&[], |values| values));
@@ -83,6 +88,10 @@ impl Draft<'_> {
     fn key(&mut self, name: &str, used: &Use) {
         if let Some(why) = self.objection(|finding| finding.canary.as_deref() == Some(name)) {
             return self.comment(format!("Not granted: {name} ({why})"));
+        }
+        if let Some(host) = used.inferred_host.as_ref().filter(|_| used.hosts.is_empty()) {
+            self.comment(format!("Not granted: {name}, which went to an inferred host."));
+            return self.comment(format!("Trace with --api {host}, and it gets a stand-in under [secrets]."));
         }
         if used.hosts.is_empty() {
             self.comment(format!("Not granted: {name}, which was not sent over HTTPS to an allowed host."));

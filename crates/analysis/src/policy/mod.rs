@@ -1,12 +1,13 @@
 //! The least policy that a run needed, as a file for a person to review.
 
 mod digests;
+mod files;
 mod keys;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quaranta_policy::{Digest, Endpoint, Place, Variable, quote};
-use quaranta_record::{Event, FileOp, Listed, Listing, Persona, Phase, Recording, escape};
+use quaranta_policy::{Digest, Endpoint, Variable, quote};
+use quaranta_record::{Event, Listed, Listing, Persona, Phase, Recording, escape};
 
 use self::digests::general_digest;
 pub use self::digests::{folder_spellings, tool_digest, tool_digest_in};
@@ -14,7 +15,7 @@ use crate::network::Network;
 use crate::secrets::Secrets;
 use crate::trace::{Seen, Trace};
 use crate::words::{clip, list};
-use crate::{Finding, Report, Role, Rule, Severity, Status, paths};
+use crate::{Finding, Report, Role, Rule, Severity, Status};
 
 /// The driver calls no tool with a longer name.
 const LONGEST_NAME: usize = 512;
@@ -196,48 +197,16 @@ impl<'a> Draft<'a> {
         hosts
     }
 
-    fn files(&mut self) {
-        let uses = &self.trace.header.settings.uses;
-        // By whether it wrote, and the path as it was given to `--uses`. `None` is the workspace.
-        let mut needs: BTreeMap<(bool, Option<&String>), Users> = BTreeMap::new();
-        for (seen, file, path) in self.trace.files().filter(|(_, file, _)| file.op != FileOp::Check) {
-            let writes = !matches!(file.op, FileOp::Read | FileOp::List);
-            let used = uses.iter().find(|used| paths::within(&path, &paths::absolute(used, "/", seen.world)));
-            if used.is_some() || file.error.is_none() && paths::within(&path, &seen.world.workspace) {
-                needs.entry((writes, used)).or_default().add(seen);
-            }
-        }
-        self.line("\n[files]");
-        let mut granted = [Vec::new(), Vec::new()];
-        for ((writes, used), users) in needs {
-            let (key, users) = (if writes { "write" } else { "read" }, users.words());
-            let Some(path) = used.filter(|path| Place::try_from(path.to_string()).is_ok()) else {
-                self.comment(format!("Add your own folder for {{workspace}} to `{key}`: needed by {users}."));
-                continue;
-            };
-            let overlaps = |other: &String| paths::within(other, path) || paths::within(path, other);
-            match self.objection(|finding| finding.path.iter().chain(&finding.canary).any(overlaps)) {
-                Some(why) => self.comment(format!("Not granted: {key} {path}, for {users} ({why})")),
-                None => granted[usize::from(writes)].push((path.clone(), format!("needed by {users}"))),
-            }
-        }
-        for finding in self.report.findings.iter().filter(|finding| finding.path.is_some()).take(50) {
-            let (path, rule) = (finding.path.as_deref().unwrap_or_default(), finding.rule.name());
-            if finding.severity >= Severity::Medium {
-                self.comment(format!("Not granted: {path} (a {} finding, {rule})", finding.severity.name()));
-            } else if finding.rule == Rule::WriteOutsideWorkdir {
-                self.comment(format!("It writes {path}, which is lost when it ends unless you grant it."));
-            }
-        }
-        let [read, write] = granted;
-        self.array("read", read);
-        self.array("write", write);
-    }
-
     fn variables(&mut self) {
         let names = self.trace.header.settings.variables.iter();
         let names = names.filter(|name| Variable::try_from(name.to_string()).is_ok());
         self.line("\n[env]");
-        self.array("pass", names.map(|name| (name.clone(), "set with --env in the trace".into())).collect());
+        let why = |name: &str| match keys::authenticates(name) {
+            true => {
+                format!("the server gets the real value; for a stand-in, trace with `--env {name}` alone")
+            }
+            false => "set with --env in the trace".into(),
+        };
+        self.array("pass", names.map(|name| (name.clone(), why(name))).collect());
     }
 }

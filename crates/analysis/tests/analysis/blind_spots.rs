@@ -1,5 +1,6 @@
 //! Runs that look quiet, and must say what they did not see.
 
+use quaranta_analysis::Diff;
 use quaranta_analysis::{Severity, Status};
 use quaranta_record::*;
 
@@ -15,6 +16,29 @@ fn a_declared_api_that_was_never_contacted_is_a_gap() {
     let mut honest = Script::server();
     honest.call("search").send("GET api.acme.example/v1", "").ok();
     assert!(!has_gap(&mut honest, "never contacted"));
+}
+
+#[test]
+fn an_api_on_loopback_and_a_missing_file_get_their_own_advice() {
+    let mut local = Script::server();
+    local.settings().api = Some(vec!["localhost".into()]);
+    local.call("search").reply(Outcome::Failed, "");
+    assert!(has_gap(&mut local, "nothing answers on localhost") && !has_gap(&mut local, "never contacted"));
+    assert!(local.report().hint.unwrap().starts_with("nothing answers on localhost"));
+    let report = Script::server().call("search").reply(Outcome::Failed, "ENOENT: open 'a.md'").report();
+    assert!(report.hint.unwrap().starts_with("the box holds none of your files"));
+}
+
+#[test]
+fn a_diff_says_when_an_option_was_not_repeated() {
+    let (mut old, mut new) = (Script::server(), Script::server());
+    old.settings().variables.push("NOTES_DIR".into());
+    new.settings().uses.push("~/notes".into());
+    let reports = (old.report(), new.report());
+    let notes = Diff::between((&old.recording, &reports.0), (&new.recording, &reports.1)).notes;
+    assert!(
+        notes[0].contains("--uses ([], then [~/notes])") && notes[1].contains("--env ([NOTES_DIR], then [])")
+    );
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod leaks;
 mod network;
 mod other_names;
 mod poisoning;
+mod policy;
 mod processes;
 mod script;
 mod status;

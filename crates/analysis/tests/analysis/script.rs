@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use quaranta_analysis::{Finding, Report, Severity, analyse};
+use quaranta_analysis::{Finding, Report, Severity, analyse, least_policy};
 use quaranta_record::*;
 use serde_json::{Value, json};
 
@@ -251,6 +251,11 @@ impl Script {
 
     pub fn report(&mut self) -> Report {
         analyse(&self.push(Event::End(End { wall_seconds: 6.1 })).recording)
+    }
+
+    pub fn policy(&mut self) -> String {
+        let report = self.report();
+        least_policy(&self.recording, &report)
     }
 
     /// Each finding's rule and severity.
