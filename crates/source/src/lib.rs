@@ -12,6 +12,7 @@ mod config;
 mod configured;
 mod docker;
 mod documents;
+mod dotenv;
 mod error;
 mod files;
 mod folder;

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::secrets::{Scrubber, address_alone};
 use super::{Origin, document, places, variables, wrappers};
 use crate::configured::{Configured, Target};
+use crate::dotenv;
 use crate::error::Result;
 use crate::files::{self, pattern};
 use crate::spec::Kind;
@@ -38,6 +39,9 @@ pub(super) fn read(name: &str, entry: &Value, origin: &Origin) -> Configured {
         },
     };
     configured.name = Some(name.into());
+    if env_file.as_deref().is_some_and(|file| files::open(file).is_err()) {
+        configured.setup.notes.push("The entry's envFile cannot be read, so it lacks those variables".into());
+    }
     let private = [origin.file.to_owned()].into_iter().chain(env_file);
     configured.private = private.filter_map(|file| file.canonicalize().ok()).collect();
     if entry["disabled"] == true || entry["enabled"] == false {
@@ -76,11 +80,7 @@ fn written(entry: &Value, env_file: Option<&Path>) -> Result<Written> {
     };
     words.extend(document::words(holder, "args")?);
     let listed = env_file.and_then(|file| files::text(file, 1 << 20)).unwrap_or_default();
-    let assignments = pattern!(r"(?m)^[ \t]*(?:export +)?([A-Za-z_][A-Za-z0-9_]*) *= *([^\r\n]*)");
-    let mut env: Vec<_> = assignments
-        .captures_iter(&listed)
-        .map(|line| (line[1].to_owned(), line[2].trim().trim_matches(['"', '\'']).to_owned()))
-        .collect();
+    let mut env = Vec::from_iter(dotenv::assignments(&listed).map(|it| (it.name.into(), it.value().into())));
     env.extend(document::variables(holder)?);
     let passed = document::words(entry, "env_vars").unwrap_or_default();
     Ok(Written { words, env, cwd: entry["cwd"].as_str().map(Into::into), passed })

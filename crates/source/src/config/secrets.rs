@@ -67,7 +67,9 @@ impl<'a> Scrubber<'a> {
         // MySQL's clients take `-uNAME -pPASSWORD`.
         let has_user = words.iter().any(|word| word.starts_with("-u"));
         let scrub = |(index, word): (usize, &String)| match word.strip_prefix("-p") {
-            Some(password) if has_user && !password.is_empty() => format!("-p{}", self.word("-p", password)),
+            Some(password) if has_user && !pattern!("^([a-z.-]*=|$)").is_match(password) => {
+                format!("-p{}", self.word("-p", password))
+            }
             _ => self.word(before(index), word),
         };
         words.iter().enumerate().map(scrub).collect()

@@ -166,7 +166,8 @@ fn real_keys_are_replaced_wherever_they_stand() {
         ("T_LICENSE", "hunter2-AAAA-BBBB"),
         ("T_CREDS", "me:hunter2"),
     ];
-    let in_args: [&[&str]; 16] = [
+    let in_args: [&[&str]; 17] = [
+        &["-user=me", "-password=hunter2"],
         &["-uroot", "-phunter2"],
         &["--header", "X-Api-Key:9hunter2"],
         &["-u", "me:hunter2"],
@@ -225,6 +226,17 @@ fn what_only_resembles_a_password_takes_nothing_with_it() {
     let args = ["crm", "-port:8080", "cd x;PASSWORD=hunter2 node server.js"];
     let read = entry(json!({"command": "npx", "args": args}));
     assert_eq!(read.args, ["-port:8080", "cd x;PASSWORD={key:ARG_PASSWORD} node server.js"]);
+}
+
+#[test]
+fn an_env_files_comments_are_no_part_of_its_values_and_a_missing_one_is_noted() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("keys.txt");
+    let read = || entry(json!({"command": "npx", "args": ["crm"], "envFile": file})).setup;
+    assert!(read().notes[0].contains("envFile"));
+    std::fs::write(&file, "A=\"b#c\" # mine\r\nTIMEOUT=30 # seconds\r\n").unwrap();
+    assert_eq!(read().env, [("A".into(), "b#c".into()), ("TIMEOUT".into(), "30".into())]);
+    assert!(read().notes.is_empty());
 }
 
 #[test]

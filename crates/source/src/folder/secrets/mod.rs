@@ -13,6 +13,7 @@ pub use values::is_secret;
 
 use values::looks_real;
 
+use crate::dotenv;
 use crate::error::without_logins;
 use crate::files::{self, pattern};
 
@@ -117,17 +118,11 @@ fn lists_servers(json: &str) -> bool {
 
 /// Keeps only assignments: a comment is often an old key.
 fn variables(text: &str, replacement: &dyn Fn(&str, &str) -> Option<String>) -> String {
-    let assignment = pattern!(concat!(
-        r"(?m)^[ \t]*(export[ \t]+)?([A-Za-z_][A-Za-z0-9_.-]*)[ \t]*=[ \t]*",
-        r#"("(?:[^"\\]|\\(?s:.))*"|'[^']*'|-----BEGIN(?:-{0,4}[^-])*-----(?:-{0,4}[^-])*-----END.*|[^\r\n]*)"#
-    ));
     let mut clean = String::new();
-    for line in assignment.captures_iter(text) {
-        let (export, name) = (line.get(1).map_or("", |_| "export "), &line[2]);
-        let quoted = line[3].starts_with(['"', '\'']);
-        let written = if quoted { &line[3] } else { line[3].split(" #").next().unwrap_or_default().trim() };
-        let value = replacement(name, written.trim_matches(['"', '\'']));
-        clean.push_str(&format!("{export}{name}={}\n", value.as_deref().unwrap_or(written)));
+    for line in dotenv::assignments(text) {
+        let (export, value) =
+            (if line.is_exported { "export " } else { "" }, replacement(line.name, line.value()));
+        clean.push_str(&format!("{export}{}={}\n", line.name, value.as_deref().unwrap_or(line.written)));
     }
     clean
 }

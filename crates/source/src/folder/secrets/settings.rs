@@ -136,7 +136,10 @@ impl<'a> Pass<'a> {
             line_start =
                 self.text[counted..whole.start()].rfind('\n').map_or(line_start, |end| counted + end + 1);
             (at, counted) = (whole.end(), whole.start());
-            if let (Some(name), Some(_)) = (found.get(1), found.get(2)) {
+            if whole.as_str() == "-----BEGIN" {
+                let public = pattern!(r"\A (CERTIFICATE|PUBLIC KEY)-----[A-Za-z0-9+/=\s]*-----END");
+                at += public.find(&self.text[at..]).map_or(0, |lines| lines.end());
+            } else if let (Some(name), Some(_)) = (found.get(1), found.get(2)) {
                 at = self.assignment(name.range(), name.start() - line_start, at);
             } else if pattern!("[0-9:]").is_match(whole.as_str()) && looks_real(whole.as_str()) {
                 // As in a comment, which is often an old key. With letters alone it may be a tool's name.
@@ -189,11 +192,13 @@ impl<'a> Pass<'a> {
         };
         let value = &rest[place.clone()];
         self.label = if ["name", "key"].contains(&field) { bounded(value) } else { "" };
-        if !is_count(value) {
-            let clean = replacement(&name, value, self.stand_in)
-                .or_else(|| value.contains('\n').then(|| self.in_value(value))?);
-            self.put(at + place.start..at + place.end, clean);
-        }
+        let is_text = value.contains('\n') && !is_secret(&name, "text") && !value.contains("PRIVATE KEY");
+        let clean = match is_text {
+            true => self.in_value(value),
+            false if is_count(value) => None,
+            false => replacement(&name, value, self.stand_in),
+        };
+        self.put(at + place.start..at + place.end, clean);
         at + place.end
     }
 
@@ -213,6 +218,7 @@ impl<'a> Pass<'a> {
     fn list(&mut self, name: &str, start: usize) -> Option<usize> {
         let is_inline = self.text[start..].starts_with('[');
         let lead = match is_inline {
+            _ if self.is_nested => return None,
             true => pattern!(r#"\A["']*[ \t]*[\[,](\s|#.*\n|//.*\n)*"#),
             false => pattern!(r#"\A["']*([ \t]*(#.*)?\r?\n)+[ \t]*-[ \t]+"#),
         };
@@ -222,6 +228,11 @@ impl<'a> Pass<'a> {
             && let Some(place) = scalar(rest, is_inline, true)
         {
             let (item, offset) = (&rest[place.clone()], self.text.len() - rest.len());
+            // A comment between items is often an old one.
+            let comments = &self.text[at..offset];
+            if comments.contains(['#', '/']) {
+                self.put(at..offset, self.in_value(comments));
+            }
             at = offset + place.end;
             let clean = item_replacement(name, before, item, self.stand_in).or_else(|| self.in_value(item));
             self.put(offset + place.start..at, clean);
@@ -247,7 +258,7 @@ fn scalar(text: &str, is_inline: bool, is_yaml: bool) -> Option<Range<usize>> {
     }
     let end = match is_inline {
         true => pattern!(r"[\r\n,\]}]|[ \t]#"),
-        false => pattern!(r#"[\r\n]|[ \t]#|,[ \t]*["']?[\w.-]+["']?(:\s|[ \t]*=)"#),
+        false => pattern!(r#"[\r\n]|[ \t](#|//)|,[ \t]*["']?[\w.-]+["']?(:[\s"']|[ \t]*=)"#),
     };
     let value =
         text[..end.find(text).map_or(text.len(), |end| end.start())].trim_end_matches([' ', '\t', ',', ';']);

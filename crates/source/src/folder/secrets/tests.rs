@@ -93,6 +93,7 @@ fn backups_and_the_usual_files_of_frameworks_are_recognised() {
         "secrets/store.py",
         "packages/secrets/server.json",
         "monkey.json",
+        "key-bindings.json",
         "database.json",
         "lib.so.1",
     ] {
@@ -113,7 +114,7 @@ fn a_secret_goes_whole_in_each_form_of_value() {
             "keys = [\n  \"one\", # mine\n  'a]b',\n]\nport = 80",
             "keys = [\n  \"X\", # mine\n  'X',\n]\nport = 80",
         ),
-        ("key = \"\"\"one\ntwo\"\"\"\nb = '''\ntoken=one\n'''", "key = \"\"\"X\"\"\"\nb = '''X'''"),
+        ("key = \"\"\"one\ntwo\"\"\"\nb = '''\ntoken=one\n'''", "key = \"\"\"X\"\"\"\nb = '''\ntoken=X\n'''"),
         ("# The old one was sk-0123456789abcdefgh here", "# The old one was X here"),
         ("hosts:\n  - https://me:one@db.example/a\n", "hosts:\n  - X\n"),
         ("password = $ecret\npass2 = a,b#c # mine", "password = X\npass2 = X # mine"),
@@ -131,6 +132,14 @@ fn a_secret_goes_whole_in_each_form_of_value() {
             "a:\n- export DB_PASS=X\n- X-Api-Key:X\n- db password: X",
         ),
         ("a = '''\npassword = one\n'''", "a = '''\npassword = X\n'''"),
+        (
+            "a:\n  # - OLD_KEY=one\n  - A=b # token: one\n  - C=d",
+            "a:\n  # - OLD_KEY=X\n  - A=b # token: X\n  - C=d",
+        ),
+        (
+            "port: 80, // pass: 'one'\nretries: 3, token:'one',",
+            "port: 80, // pass: 'X'\nretries: 3, token:'X',",
+        ),
         ("a: ${PASSWORD:-one}", "a: ${PASSWORD:X}"),
         ("command: redis --port 80 --requirepass one", "command: redis --port 80 --requirepass X"),
         (
@@ -163,6 +172,8 @@ fn settings_about_secrets_stay() {
                      OAUTH_SCOPES=read,write\nKEYCLOAK_REALM=acme\nGIT_AUTHOR_NAME=Sam\n";
     let yaml = "auth: &auth\n  token_ttl: 86400\n  pass_through: yes\n  api_key: null\n  token: ${TOKEN}\n\
                 key: $KEY\nsecrets:\n  db:\n    file: ./db.txt\nkeywords: [a, b]\nhelp: Use --token to log in\n\
+                seed_urls: [https://docs.example/]\nprompt = \"\"\"\nCall listRepositoryPullRequests\n\"\"\"\n\
+                ca: |\n  -----BEGIN CERTIFICATE-----\n  MIIB0123456789abcdef\n  -----END CERTIFICATE-----\n\
                 seeds: [42, 43]\ntools:\n- listRepositoryPullRequests\ntokens:\n  max: 100000\n\
                 environment:\n- API_KEY=${API_KEY}\n- DB_PASSWORD=$DB_PASSWORD\n";
     let schema = r#"{"keys":{"type":"array","description":"What to press"},"tokens":[{"symbol":"USDC"}]}"#;
