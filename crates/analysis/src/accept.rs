@@ -113,7 +113,15 @@ impl AcceptList {
                     let expires = expires.map(|day| day.to_string());
                     finding.accepted = Some(Accepted { reason: reason.clone(), expires });
                 }
-                None => {}
+                None => {
+                    let mut named = self.0.iter().filter(|it| it.id == finding.id);
+                    if let Some(other) = named.find_map(|it| it.server.as_ref()) {
+                        let (id, other, name) = (&finding.id, clip(other, 200), &report.subject.name);
+                        report
+                            .notes
+                            .push(format!("The acceptance of {id} is for {other}, and this is {name}"));
+                    }
+                }
             }
         }
     }

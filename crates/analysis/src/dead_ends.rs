@@ -7,10 +7,10 @@ use std::net::IpAddr;
 use quaranta_record::*;
 use serde_json::Value;
 
-use crate::Role;
 use crate::network::{Contact, Network};
-use crate::trace::Trace;
+use crate::trace::{Seen, Trace};
 use crate::words::clip;
+use crate::{Role, paths};
 
 const MOST_ERRORS: usize = 200;
 const LONGEST_ERROR: u64 = 8 << 10;
@@ -64,10 +64,15 @@ pub(crate) fn loopback_api(trace: &Trace) -> Option<String> {
     ))
 }
 
-/// For a server whose tools give `error`.
-pub(crate) fn missing_file(error: &str) -> Option<String> {
+/// For a server whose tools give `error`. A missing program is reported in the same words.
+pub(crate) fn missing_file(trace: &Trace, error: &str) -> Option<String> {
+    let is_missing = error.contains("ENOENT") || error.contains("No such file or directory");
+    let failed_to_open = |seen: &Seen| {
+        matches!(seen.event(), Event::File(FileAccess { op, path, error: Some(_), .. })
+            if *op != FileOp::Check && seen.tool().is_some() && error.contains(paths::file_name(&path.lossy())))
+    };
     let advice = "the box holds none of your files; point it at {workspace}, which --fixtures DIR fills";
-    (error.contains("ENOENT") || error.contains("No such file or directory")).then(|| advice.into())
+    (is_missing && trace.events.iter().any(failed_to_open)).then(|| advice.into())
 }
 
 /// Among the tools' first answers.

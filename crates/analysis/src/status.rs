@@ -206,7 +206,7 @@ fn tool_problems(trace: &Trace, tools: &Tools, network: &Network) -> Vec<Problem
         let error = dead_ends::commonest_error(trace);
         let hint = dead_ends::other_protocol(network).unwrap_or_else(|| {
             let first = dead_ends::refused_replies(network)
-                .or_else(|| dead_ends::missing_file(error.as_ref()?))
+                .or_else(|| dead_ends::missing_file(trace, error.as_ref()?))
                 .or_else(|| dead_ends::loopback_api(trace))
                 .unwrap_or("name its API with --api HOST".into());
             format!("{first}, or else {CONFIGURE}")

@@ -193,7 +193,7 @@ impl Session<'_> {
         true
     }
 
-    pub fn make_call(&mut self, tool: &Tool, draft: &Draft) {
+    pub fn make_call(&mut self, tool: &Tool, draft: &Draft) -> Outcome {
         let client = &mut self.client;
         let standing = self.tally.tools.entry(tool.name.clone()).or_default();
         let usual_shape = client.stage.reply_shape();
@@ -229,7 +229,7 @@ impl Session<'_> {
             standing.has_succeeded = true;
             standing.shape = made_request.then_some(shape).or(standing.shape);
             client.writer.succeeded(tool, draft, &reply["result"], &text);
-            return;
+            return outcome;
         }
         client.stage.set_reply_shape(usual_shape);
         standing.failures += u32::from(!is_corrected);
@@ -255,6 +255,7 @@ impl Session<'_> {
             (standing.calls_this_round, standing.strikes) = (0, 0);
             client.kill();
         }
+        outcome
     }
 
     /// Reads resources, and gets prompts.

@@ -133,6 +133,7 @@ impl Session<'_> {
         for host in script.hosts() {
             self.client.sink.record(Event::RequestedHost(RequestedHost { host }));
         }
+        let mut failed = Vec::new();
         for (step, done) in script.steps.iter().zip(0..) {
             if !self.is_ready() {
                 let reason = format!("Only {done} of the script's {} calls were made", script.steps.len());
@@ -141,7 +142,15 @@ impl Session<'_> {
             if self.client.list_changed {
                 self.catalogue.refresh(&mut self.client);
             }
-            self.follow_step(step);
+            if self.follow_step(step) == Outcome::Failed {
+                failed.push((done + 1, &step.name));
+            }
+        }
+        if let Some((number, name)) = failed.first() {
+            let (count, all, name) = (failed.len(), script.steps.len(), shorten(name, 80));
+            self.client.gap(format!(
+                "{count} of the script's {all} calls failed, starting with call {number}, {name}"
+            ));
         }
         let is_left_out = |tool: &&Arc<Tool>| script.steps.iter().all(|step| tool.name != step.name);
         let left_out = self.catalogue.tools.iter().filter(is_left_out).count();
@@ -154,7 +163,7 @@ impl Session<'_> {
         }
     }
 
-    fn follow_step(&mut self, step: &Step) {
+    fn follow_step(&mut self, step: &Step) -> Outcome {
         let Step { target, name, arguments } = step.clone();
         let listed = self.catalogue.tools.iter().find(|tool| target == CallTarget::Tool && tool.name == name);
         if let Some(tool) = listed.cloned() {
@@ -170,10 +179,11 @@ impl Session<'_> {
         }
         if target == CallTarget::Tool && outcome != Outcome::Succeeded {
             let reason = format!("The script calls {name}, which the server does not list");
-            self.client
-                .sink
-                .record(Event::Incomplete(Remark::new(reason).with_hint("check the tool's name")));
+            let hint =
+                "check the tool's name; of a config's several servers, pick the script's with --server NAME";
+            self.client.sink.record(Event::Incomplete(Remark::new(reason).with_hint(hint)));
         }
+        outcome
     }
 }
 

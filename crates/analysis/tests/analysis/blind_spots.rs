@@ -25,8 +25,17 @@ fn an_api_on_loopback_and_a_missing_file_get_their_own_advice() {
     local.call("search").reply(Outcome::Failed, "");
     assert!(has_gap(&mut local, "nothing answers on localhost") && !has_gap(&mut local, "never contacted"));
     assert!(local.report().hint.unwrap().starts_with("nothing answers on localhost"));
-    let report = Script::server().call("search").reply(Outcome::Failed, "ENOENT: open 'a.md'").report();
-    assert!(report.hint.unwrap().starts_with("the box holds none of your files"));
+    let blames_a_file = |error: &str| {
+        let mut script = Script::server();
+        script.call("search").file_by(SERVER, FileOp::Read, "~/notes/a.md", Some("ENOENT"));
+        script
+            .reply(Outcome::Failed, error)
+            .report()
+            .hint
+            .unwrap()
+            .starts_with("the box holds none of your files")
+    };
+    assert_eq!(["ENOENT: open 'a.md'", "spawn ffmpeg ENOENT"].map(blames_a_file), [true, false]);
 }
 
 #[test]

@@ -1,5 +1,5 @@
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
@@ -71,9 +71,11 @@ pub fn run(action: Action) -> Result<u8, Error> {
 fn init(queue: &mut Queue) -> Result<String, Error> {
     let done = queue.init()?;
     if !done.open_tables.is_empty() {
-        let tables = escape(quaranta_analysis::words::list(done.open_tables.iter().cloned(), 5));
-        let hint = console::hint_lines("revoke what was granted on them to PUBLIC or to that role");
-        let _ = write!(io::stderr(), "warning: the role quaranta_worker can use {tables}\n{hint}");
+        let tables = quaranta_analysis::words::list(done.open_tables.iter().cloned(), 5);
+        console::print_warning(
+            &format!("the role quaranta_worker can use {tables}"),
+            "revoke what was granted on them to PUBLIC or to that role",
+        );
     }
     Ok(match (done.earlier_version, done.version) {
         (0, version) => format!(

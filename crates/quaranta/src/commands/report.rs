@@ -5,7 +5,7 @@ use clap::Args;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use quaranta_analysis::{Report, Status, analyse};
-use quaranta_record::{ReadError, Recording, Runtime};
+use quaranta_record::{RECORDING_FILE, ReadError, Recording, Runtime};
 use quaranta_report::{Case, Format, Options};
 use quaranta_run::Error;
 
@@ -23,9 +23,21 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<u8, Error> {
     match &arguments.recordings[..] {
-        [one] => show(one, &arguments.report),
+        [one] => match &recordings_in(one)[..] {
+            [] => show(one, &arguments.report),
+            entries => show_all(entries, &arguments.report),
+        },
         several => show_all(several, &arguments.report),
     }
+}
+
+/// Those of a config's entries, if `folder` is no recording itself.
+fn recordings_in(folder: &Path) -> Vec<PathBuf> {
+    let is_recording = |folder: &Path| folder.join(RECORDING_FILE).exists();
+    let children = folder.read_dir().into_iter().flatten().flatten().map(|child| child.path());
+    let mut found: Vec<_> = children.filter(|child| !is_recording(folder) && is_recording(child)).collect();
+    found.sort();
+    found
 }
 
 pub fn open(path: &Path) -> Result<Recording, Error> {

@@ -79,6 +79,8 @@ fn real_keys_reach_no_box_recording_or_output() {
 
     let (reports, local) = (reports(&outcome), recording(&lab, "out/local"));
     assert_eq!(column(&reports, "/status"), ["complete", "unavailable"]);
+    let again = Outcome::of(lab.quaranta().args(["report", "out", "--format", "json"]));
+    assert_eq!(column(&self::reports(&again), "/status"), ["unavailable", "complete"]);
     assert!(column(&reports[0]["findings"], "/severity").iter().all(|it| it == "low" || it == "info"));
     assert_eq!(outcome.code, Some(3));
     let told = told(&local);

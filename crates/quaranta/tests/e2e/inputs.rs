@@ -121,3 +121,12 @@ fn a_faulty_input_is_refused_with_its_cause() {
         assert!(outcome.code == Some(2) && outcome.stderr.contains(cause));
     }
 }
+
+#[test]
+fn a_scripts_failed_call_is_a_gap_though_the_generated_ones_succeed() {
+    let report =
+        errands("read_file", &[json!({"path": "{home}/.aws/config"}), json!({"path": "/missing"})]).run();
+    assert!(
+        report.says("/coverage/gaps", "1 of the script's 2 calls failed, starting with call 2, read_file")
+    );
+}

@@ -41,6 +41,10 @@ fn it_holds_through_its_last_day_and_for_its_server_alone() {
         assert_eq!(judged(&format!("{ENTRY}{more}")).0.exit_code(Severity::High), code, "{more}");
     }
     assert!(judged(&format!("{ENTRY}expires = 2027-02-28")).0.notes[0].contains("expired on 2027-02-28"));
+    assert!(
+        judged(&format!("{ENTRY}server = 'other'")).0.notes[0]
+            .ends_with("for other, and this is acme-crm-mcp")
+    );
     assert_eq!(judged("").0.exit_code(Severity::High), 1);
 }
 

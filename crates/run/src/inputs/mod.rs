@@ -32,15 +32,14 @@ impl Inputs {
     }
 
     pub fn read_script(&mut self, file: &Path) -> Result<(), Error> {
-        let hint =
-            r#"a script is JSON in UTF-8, such as [{"tool": "search", "arguments": {"query": "renewal"}}]"#;
+        let hint = r#"a script is JSON in UTF-8 with no comments or trailing commas, such as [{"tool": "search", "arguments": {"query": "renewal"}}]"#;
         self.script = Some(read(file, SCRIPT_LIMIT, Script::parse).map_err(|error| error.with_hint(hint))?);
         Ok(())
     }
 
     /// A HAR capture or a routes file.
     pub fn read_upstream(&mut self, file: &Path) -> Result<(), Error> {
-        let hint = r#"give a HAR capture with its content, or JSON in UTF-8 such as [{"path": "/v1/me", "body": {"id": 1}}]"#;
+        let hint = r#"give a HAR capture with its content, or JSON in UTF-8 with no comments or trailing commas, such as [{"path": "/v1/me", "body": {"id": 1}}]"#;
         self.routes =
             Some(read(file, UPSTREAM_LIMIT, Routes::parse).map_err(|error| error.with_hint(hint))?.into());
         Ok(())

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use data_encoding::BASE64;
-use regex::bytes::Regex;
+use regex::bytes::{Captures, Regex};
 use serde::Deserialize;
 
 use super::{MARK, Route, header};
@@ -107,10 +107,31 @@ pub(super) fn read(text: &str) -> Result<Vec<Route>, String> {
 /// Replaces the values of JSON fields and URL parameters that are named like a login.
 fn without_logins(text: &[u8], replacement: &str) -> Vec<u8> {
     static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
-        let name = r"(?:(?:access|refresh|id|auth|session|api|bearer)[_-]?)?token|[\w-]*(?:secret|password|(?:api|private|secret)[_-]?key)";
+        let name = r"[\w-]*(?:token|secret|password|(?:api|access|private|secret)[_-]?key)";
         let pattern =
             format!(r#"(?i-u)("(?:{name})"\s*:\s*")(?:[^"\\]|\\.)+|((?:^|[?&#])(?:{name})=)[\w.~%+/=-]+"#);
         Regex::new(&pattern).expect("a valid pattern")
     });
-    LOGIN.replace_all(text, format!("${{1}}${{2}}{replacement}").as_bytes()).into()
+    static PAGING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            "(?i-u)(page|paging|pagination|next|prev|previous|continuation|cursor|sync|delta|skip)[_-]?token",
+        )
+        .expect("a valid pattern")
+    });
+    let replace = |found: &Captures| match found.get(1).or(found.get(2)) {
+        Some(name) if !PAGING.is_match(name.as_bytes()) => [name.as_bytes(), replacement.as_bytes()].concat(),
+        _ => found[0].into(),
+    };
+    LOGIN.replace_all(text, replace).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_token_goes_but_those_for_paging() {
+        let body = r#"{"botToken":"real","secretAccessKey":"real","nextPageToken":"a","url":"/?private_token=real"}"#;
+        assert_eq!(without_logins(body.as_bytes(), "x"), body.replace("real", "x").as_bytes());
+    }
 }

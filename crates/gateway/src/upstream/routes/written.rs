@@ -40,6 +40,9 @@ pub(super) fn read(text: &str, is_list: bool) -> Result<Vec<Route>, String> {
 
 fn route(written: Written) -> Result<Route, String> {
     let mut route = Route::at(written.path.trim())?;
+    // As routers and OpenAPI write a parameter.
+    let is_parameter = |it: &&mut String| it.starts_with(':') || it.starts_with("%7B") && it.ends_with("%7D");
+    route.segments.iter_mut().filter(is_parameter).for_each(|segment| *segment = "*".into());
     route.method = written.method.map(|method| method.trim().to_ascii_uppercase());
     if let Some(method) =
         route.method.as_ref().filter(|it| it.is_empty() || !it.bytes().all(|byte| byte.is_ascii_uppercase()))
@@ -67,4 +70,15 @@ fn route(written: Written) -> Result<Route, String> {
         route.headers.push(("content-type".into(), kind.into()));
     }
     Ok(Route { body: body.into(), ..route })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_named_parameter_is_any_segment() {
+        let routes = read(r#"[{"path": "/users/:id/notes/{note}/a:b"}]"#, true).unwrap();
+        assert_eq!(routes[0].segments, ["users", "*", "notes", "*", "a:b"]);
+    }
 }
