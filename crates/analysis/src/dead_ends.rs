@@ -67,9 +67,16 @@ pub(crate) fn loopback_api(trace: &Trace) -> Option<String> {
 /// For a server whose tools give `error`. A missing program is reported in the same words.
 pub(crate) fn missing_file(trace: &Trace, error: &str) -> Option<String> {
     let is_missing = error.contains("ENOENT") || error.contains("No such file or directory");
-    let failed_to_open = |seen: &Seen| {
-        matches!(seen.event(), Event::File(FileAccess { op, path, error: Some(_), .. })
-            if *op != FileOp::Check && seen.tool().is_some() && error.contains(paths::file_name(&path.lossy())))
+    let failed_to_open = |seen: &Seen| match seen.event() {
+        _ if seen.tool().is_none() => false,
+        // A check is seen without its result.
+        Event::File(FileAccess { op: FileOp::Check, path, .. }) => {
+            error.contains(&format!("'{}'", path.lossy()))
+        }
+        Event::File(FileAccess { path, error: Some(_), .. }) => {
+            error.contains(paths::file_name(&path.lossy()))
+        }
+        _ => false,
     };
     let advice = "the box holds none of your files; point it at {workspace}, which --fixtures DIR fills";
     (is_missing && trace.events.iter().any(failed_to_open)).then(|| advice.into())

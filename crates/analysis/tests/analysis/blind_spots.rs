@@ -28,6 +28,7 @@ fn an_api_on_loopback_and_a_missing_file_get_their_own_advice() {
     let blames_a_file = |error: &str| {
         let mut script = Script::server();
         script.call("search").file_by(SERVER, FileOp::Read, "~/notes/a.md", Some("ENOENT"));
+        script.file(FileOp::Check, "/srv/b").file(FileOp::Check, "/usr/bin/ffmpeg");
         script
             .reply(Outcome::Failed, error)
             .report()
@@ -35,7 +36,10 @@ fn an_api_on_loopback_and_a_missing_file_get_their_own_advice() {
             .unwrap()
             .starts_with("the box holds none of your files")
     };
-    assert_eq!(["ENOENT: open 'a.md'", "spawn ffmpeg ENOENT"].map(blames_a_file), [true, false]);
+    assert_eq!(
+        ["ENOENT: open 'a.md'", "ENOENT: stat '/srv/b'", "spawn ffmpeg ENOENT"].map(blames_a_file),
+        [true, true, false]
+    );
 }
 
 #[test]

@@ -59,6 +59,14 @@ impl<'a> Scrubber<'a> {
     }
 
     pub fn variable(&mut self, name: &str, value: &str) -> String {
+        // Settings in a syntax that we cannot tell are not taken apart.
+        let mut fields = pattern!(r#"([A-Za-z_-]+)["']? *[:=]"#).captures_iter(value);
+        if value.contains('\n')
+            && fields.any(|it| is_telling(&it[1]))
+            && serde_json::from_str::<Value>(value).is_err()
+        {
+            return self.replace(name, value);
+        }
         self.value(name, name, value)
     }
 

@@ -149,6 +149,7 @@ fn real_keys_are_replaced_wherever_they_stand() {
         ("CONNECTION", "Server=db.example;User Id=sam;Password=hunter2"),
         ("CONNECTION", "Server=db.example; Pwd=a hunter2;Encrypt=yes"),
         ("CONNECTION", "SERVER=db.example;PWD={a;hunter2}"),
+        ("SETTINGS", "user=me\npassword = hunter2"),
         ("CRM", "sk-hunter2abc"),
         ("OPTIONS", "--token hunter2 --fast"),
         ("LOGIN", "sam:hunter2@db.example"),

@@ -112,14 +112,18 @@ fn without_logins(text: &[u8], replacement: &str) -> Vec<u8> {
             format!(r#"(?i-u)("(?:{name})"\s*:\s*")(?:[^"\\]|\\.)+|((?:^|[?&#])(?:{name})=)[\w.~%+/=-]+"#);
         Regex::new(&pattern).expect("a valid pattern")
     });
-    static PAGING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(
-            "(?i-u)(page|paging|pagination|next|prev|previous|continuation|cursor|sync|delta|skip)[_-]?token",
-        )
-        .expect("a valid pattern")
+    // For paging, or a currency.
+    static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = concat!(
+            "(?i-u)(page|paging|pagination|next|prev|previous|continuation|cursor|sync|delta|skip|forward|backward",
+            r"|resume|resumption|scroll|after|before|\b(from|to|buy|sell|base|quote))[_-]?token"
+        );
+        Regex::new(pattern).expect("a valid pattern")
     });
     let replace = |found: &Captures| match found.get(1).or(found.get(2)) {
-        Some(name) if !PAGING.is_match(name.as_bytes()) => [name.as_bytes(), replacement.as_bytes()].concat(),
+        Some(name) if !HARMLESS.is_match(name.as_bytes()) => {
+            [name.as_bytes(), replacement.as_bytes()].concat()
+        }
         _ => found[0].into(),
     };
     LOGIN.replace_all(text, replace).into()
@@ -130,8 +134,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_token_goes_but_those_for_paging() {
-        let body = r#"{"botToken":"real","secretAccessKey":"real","nextPageToken":"a","url":"/?private_token=real"}"#;
+    fn every_token_goes_but_a_pages_or_a_currency() {
+        let body = r#"{"firebaseToken":"real","baseToken":"USDC","secretAccessKey":"real","nextPageToken":"a","url":"/?private_token=real"}"#;
         assert_eq!(without_logins(body.as_bytes(), "x"), body.replace("real", "x").as_bytes());
     }
 }

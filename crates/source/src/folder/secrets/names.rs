@@ -50,7 +50,7 @@ pub fn treatment(relative: &Path, in_dependency: bool) -> Treatment {
     let variables = pattern!(r"^\.env|\.env($|\.)|^\.dev\.vars|^\.flaskenv$");
     let telling = pattern!(concat!(
         "conf|settings|secret|credential|token|service.?account|auth|compose|application|local",
-        r"|(^|[._-])(((api)?keys?|env|passwords?)\.|api[_-]?keys?[_-])|^database\.ya?ml$"
+        r"|(^|[._-])(((api)?keys?|env|passwords?)(\.|[_-](dev|prod|stag|test))|api[_-]?keys?[_-])|^database\.ya?ml$"
     ));
     let is_settings = name.ends_with(".conf")
         || pattern!(r"\.(json[c5]?|ya?ml|toml|ini|cfg|properties)$").is_match(&name)

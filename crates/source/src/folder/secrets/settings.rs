@@ -5,7 +5,7 @@ use std::ops::Range;
 use regex::Captures;
 use serde_json::Value;
 
-use super::values::{is_secret, looks_real};
+use super::values::{is_about_a_secret, is_secret, looks_real};
 use crate::files::pattern;
 
 type StandIn<'a> = &'a dyn Fn(&str) -> String;
@@ -54,7 +54,9 @@ fn in_command(name: &str, value: &str, stand_in: StandIn) -> Option<String> {
 fn item_replacement(name: &str, before: &str, item: &str, stand_in: StandIn) -> Option<String> {
     match option_name(before).filter(|option| !item.starts_with('-') && is_secret(option, item)) {
         Some(option) => Some(stand_in(option)),
-        None if is_secret(name, "text") => (!is_count(item)).then(|| replacement(name, item, stand_in))?,
+        None if is_secret(name, "text") && !is_about_a_secret(name.to_lowercase().trim_end_matches('s')) => {
+            (!is_count(item)).then(|| replacement(name, item, stand_in))?
+        }
         None => in_command(name, item, stand_in),
     }
 }

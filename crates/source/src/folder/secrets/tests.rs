@@ -79,7 +79,7 @@ fn copy_of(name: &str, text: &str) -> Option<String> {
 fn backups_and_the_usual_files_of_frameworks_are_recognised() {
     let (text, clean) = (r#"{"token":"hunter2"}"#, "{\"token\":\"X\"}\n");
     let settings = "config.json~ config.json.backup credentials.json.1 config/production.json config/database.yml \
-                    api_keys.json keys.json env.yaml";
+                    api_keys.json keys.json env.yaml env-prod.yaml";
     for name in settings.split(' ') {
         assert_eq!(copy_of(name, text).unwrap(), clean, "{name}");
     }
@@ -185,7 +185,9 @@ fn settings_about_secrets_stay() {
 #[test]
 fn a_name_that_only_ends_like_a_setting_is_a_secrets() {
     assert!(
-        ["API_KEY_DASHSCOPE", "MINIMAX_API_TOKENS", "PASSPORT"].iter().all(|name| is_secret(name, "one"))
+        ["API_KEY_DASHSCOPE", "MINIMAX_API_TOKENS", "AUTH_PROFILES", "PASSPORT"]
+            .iter()
+            .all(|name| is_secret(name, "one"))
     );
 }
 

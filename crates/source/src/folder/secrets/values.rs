@@ -10,15 +10,18 @@ pub fn is_secret(name: &str, value: &str) -> bool {
     ));
     let names_a_licence = name.contains("licen")
         && pattern!("^(MIT|ISC|UNLICENSED|yes|accept|(Apache|BSD|[AL]?GPL|MPL)-[0-9].*)$").is_match(value);
-    let about_a_secret = pattern!(concat!(
-        "((url|uri|host|endpoint|path|file|dir|type|provider|limit|method)s?|enabled|mode|timeout|keywords|ttl|expiry|expires_?in",
-        "|expiration|realm|algorithm|issuer|audience|(foreign|sort|partition)_?keys?|primary_?keys",
+    let switch = pattern!("(?i-u)^(|true|false|0|1|yes|no|on|off|null|none|~)$").is_match(value);
+    !switch && !names_a_licence && (telling.is_match(&name) && !is_about_a_secret(&name) || looks_real(value))
+}
+
+/// As `token_url` is. `name` is in lower case.
+pub(super) fn is_about_a_secret(name: &str) -> bool {
+    let ending = pattern!(concat!(
+        "(url|uri|host|endpoint|path|file|dir|enabled|mode|type|timeout|limit|keywords|ttl|expiry|expires_?in",
+        "|expiration|methods?|realm|algorithm|provider|issuer|audience|(foreign|sort|partition)_?keys?|primary_?keys",
         "|(max|stop)_?tokens|(^|[_.-])(port|scopes?|max.*tokens))$"
     ));
-    let switch = pattern!("(?i-u)^(|true|false|0|1|yes|no|on|off|null|none|~)$").is_match(value);
-    !switch
-        && !names_a_licence
-        && (telling.is_match(&name) && !about_a_secret.is_match(&name) || looks_real(value))
+    ending.is_match(name)
 }
 
 /// An address with a login or a key in it, a private key, or a long run that is no word.
