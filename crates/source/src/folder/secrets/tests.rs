@@ -209,3 +209,19 @@ fn long_settings_are_never_cut() {
     };
     assert_eq!(["token=one", "port=80"].map(is_left_out), [true, false]);
 }
+
+#[test]
+fn any_mixture_of_syntax_is_read_and_changes_only_by_a_stand_in() {
+    let pieces: Vec<_> = "key,a,passwords,name,value,cmd,--token,:,: ,=,\n,\r\n, ,  ,- ,#,//,[,],{,},\",',\"\"\",|,&b,$,é,\u{a0},\
+                          0123456789abcdef0,https://,-----BEGIN".split(',').chain([","]).collect();
+    let mut state = 1_u64;
+    for _ in 0..3000 {
+        let mut draw = |_| {
+            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            pieces[(state >> 33) as usize % pieces.len()]
+        };
+        let text: String = (0..30).map(&mut draw).collect();
+        let clean = settings::in_text(&text, &|_| "X".into());
+        assert!(clean == text || clean.contains('X'), "{text:?}");
+    }
+}
