@@ -34,8 +34,11 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
 /// Those of a config's entries, if `folder` is no recording itself.
 fn recordings_in(folder: &Path) -> Vec<PathBuf> {
     let is_recording = |folder: &Path| folder.join(RECORDING_FILE).exists();
+    if is_recording(folder) {
+        return Vec::new();
+    }
     let children = folder.read_dir().into_iter().flatten().flatten().map(|child| child.path());
-    let mut found: Vec<_> = children.filter(|child| !is_recording(folder) && is_recording(child)).collect();
+    let mut found: Vec<_> = children.filter(|child| is_recording(child)).collect();
     found.sort();
     found
 }

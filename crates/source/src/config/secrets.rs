@@ -9,14 +9,14 @@ use super::places;
 use crate::Setup;
 use crate::configured::variable_name;
 use crate::files::pattern;
-use crate::folder::secrets::is_secret;
+use crate::folder::secrets::{is_secret, names_a_secret};
 
 const MAX_DEPTH: u8 = 12;
 
 /// Whether a value under this name is a secret, whatever it looks like.
 pub fn is_telling(name: &str) -> bool {
     let name = variable_name(name);
-    is_secret(&name, "text") && !pattern!("^(NO|SKIP|DISABLE|ENABLE|USE|ALLOW)_").is_match(&name)
+    names_a_secret(&name) && !pattern!("^(NO|SKIP|DISABLE|ENABLE|USE|ALLOW)_").is_match(&name)
 }
 
 fn looks_like_a_key(value: &str) -> bool {

@@ -4,12 +4,13 @@ mod names;
 mod settings;
 mod values;
 
+use std::cell::LazyCell;
 use std::path::Path;
 
 use serde_json::Value;
 
 pub use names::{Treatment, treatment};
-pub use values::is_secret;
+pub use values::{is_secret, names_a_secret};
 
 use values::looks_real;
 
@@ -47,7 +48,8 @@ pub fn has_wide_secrets(path: &Path, treatment: Treatment) -> bool {
 
 /// Whether a file holds secrets, and its rewrite would be cut short.
 pub fn is_too_long(path: &Path, treatment: Treatment) -> bool {
-    path.metadata().is_ok_and(|file| file.len() > CAP)
+    treatment != Treatment::Copy
+        && path.metadata().is_ok_and(|file| file.len() > CAP)
         && rewrite(path, treatment, &|_| String::new()).is_some()
 }
 
@@ -89,19 +91,20 @@ fn rewritten(
     treatment: Treatment,
     stand_in: &dyn Fn(&str) -> String,
 ) -> Option<String> {
+    let text = LazyCell::new(text);
     match treatment {
         Treatment::Copy | Treatment::LeaveOut => None,
         Treatment::Variables => {
-            Some(variables(&text(), &|name, value| is_secret(name, value).then(|| stand_in(name))))
+            Some(variables(&text, &|name, value| is_secret(name, value).then(|| stand_in(name))))
         }
         Treatment::Template => {
-            Some(variables(&text(), &|name, value| looks_real(value).then(|| stand_in(name))))
+            Some(variables(&text, &|name, value| looks_real(value).then(|| stand_in(name))))
         }
-        Treatment::Manifest => Some(without_logins(&text())).filter(|clean| *clean != text()),
-        Treatment::Data if !lists_servers(&text()) => None,
+        Treatment::Manifest => Some(without_logins(&text)).filter(|clean| *clean != *text),
+        Treatment::Data if !lists_servers(&text) => None,
         Treatment::Settings | Treatment::Data => {
-            let Ok(mut value) = serde_json::from_str::<Value>(&text()) else {
-                return Some(settings::in_text(&text(), stand_in)).filter(|clean| *clean != text());
+            let Ok(mut value) = serde_json::from_str::<Value>(&text) else {
+                return Some(settings::in_text(&text, stand_in)).filter(|clean| *clean != *text);
             };
             settings::in_json(&mut value, "", stand_in).then(|| format!("{value}\n"))
         }

@@ -48,13 +48,6 @@ pub fn treatment(relative: &Path, in_dependency: bool) -> Treatment {
         r"|\.?(secrets?|credentials)\.(ya?ml|toml|ini)|(.*[._-])?(secret|credential|token|password|(api.?)?key)s?\.txt|.*\.(p12|pfx|jks|keystore|kdbx|ppk|tfvars(\.json)?|tfstate))$"
     ));
     let variables = pattern!(r"^\.env|\.env($|\.)|^\.dev\.vars|^\.flaskenv$");
-    let telling = pattern!(concat!(
-        "conf|settings|secret|credential|token|service.?account|auth|compose|application|local",
-        r"|(^|[._-])(((api)?keys?|env|passwords?)(\.|[_-](dev|prod|stag|test))|api[_-]?keys?[_-])|^database\.ya?ml$"
-    ));
-    let is_settings = name.ends_with(".conf")
-        || pattern!(r"\.(json[c5]?|ya?ml|toml|ini|cfg|properties)$").is_match(&name)
-            && (telling.is_match(&name) || is_stage_of_settings(relative, &name));
     let is_code = pattern!(r"\.([cm]?[jt]s|py)$|^([jt]sconfig|tokenizer).*\.json$").is_match(&name);
     if of_managers.contains(&name.as_str()) {
         Treatment::LeaveOut
@@ -65,7 +58,7 @@ pub fn treatment(relative: &Path, in_dependency: bool) -> Treatment {
     } else if variables.is_match(&name) {
         let shared = pattern!("example|sample|template|dist").is_match(&name);
         if shared { Treatment::Template } else { Treatment::Variables }
-    } else if is_settings {
+    } else if is_settings(relative, &name) {
         Treatment::Settings
     } else if pattern!(r"^(requirements.*\.txt|pyproject\.toml|pipfile|package\.json|\.gitmodules)$")
         .is_match(&name)
@@ -82,6 +75,16 @@ pub fn treatment(relative: &Path, in_dependency: bool) -> Treatment {
 fn original_name(path: &Path) -> String {
     let marks = pattern!(r"^#|(#|~|\.[0-9]+|\.(bak|backup|old|orig|save)[0-9_-]*)+$");
     marks.replace_all(&files::name(path).to_lowercase(), "").into_owned()
+}
+
+fn is_settings(relative: &Path, name: &str) -> bool {
+    let telling = pattern!(concat!(
+        "conf|settings|secret|credential|token|service.?account|auth|compose|application|local",
+        r"|(^|[._-])(((api)?keys?|env|passwords?)(\.|[_-](dev|prod|stag|test))|api[_-]?keys?[_-])|^database\.ya?ml$"
+    ));
+    name.ends_with(".conf")
+        || pattern!(r"\.(json[c5]?|ya?ml|toml|ini|cfg|properties)$").is_match(name)
+            && (telling.is_match(name) || is_stage_of_settings(relative, name))
 }
 
 /// As in `config/production.json`.

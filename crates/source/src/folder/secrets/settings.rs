@@ -5,7 +5,7 @@ use std::ops::Range;
 use regex::Captures;
 use serde_json::Value;
 
-use super::values::{is_about_a_secret, is_secret, looks_real};
+use super::values::{is_about_a_secret, is_secret, looks_real, names_a_secret};
 use crate::files::pattern;
 
 type StandIn<'a> = &'a dyn Fn(&str) -> String;
@@ -54,7 +54,7 @@ fn in_command(name: &str, value: &str, stand_in: StandIn) -> Option<String> {
 fn item_replacement(name: &str, before: &str, item: &str, stand_in: StandIn) -> Option<String> {
     match option_name(before).filter(|option| !item.starts_with('-') && is_secret(option, item)) {
         Some(option) => Some(stand_in(option)),
-        None if is_secret(name, "text") && !is_about_a_secret(name.to_lowercase().trim_end_matches('s')) => {
+        None if names_a_secret(name) && !is_about_a_secret(name.to_lowercase().trim_end_matches('s')) => {
             (!is_count(item)).then(|| replacement(name, item, stand_in))?
         }
         None => in_command(name, item, stand_in),
@@ -194,7 +194,7 @@ impl<'a> Pass<'a> {
         };
         let value = &rest[place.clone()];
         self.label = if ["name", "key"].contains(&field) { bounded(value) } else { "" };
-        let is_text = value.contains('\n') && !is_secret(&name, "text") && !value.contains("PRIVATE KEY");
+        let is_text = value.contains('\n') && !names_a_secret(&name) && !value.contains("PRIVATE KEY");
         let clean = match is_text {
             true => self.in_value(value),
             false if is_count(value) => None,
@@ -207,7 +207,7 @@ impl<'a> Pass<'a> {
     /// YAML's `|` or `>`. One under an ordinary name may be a file of settings in turn, and is read as such.
     fn block(&mut self, name: &str, column: usize, at: usize) -> Option<usize> {
         let opening = pattern!(r"\A[|>][-+0-9]*[ \t]*(#.*)?\r?\n").find(self.just_after(at));
-        let start = at + opening.filter(|_| is_secret(name, "text"))?.end();
+        let start = at + opening.filter(|_| names_a_secret(name))?.end();
         let is_inside = |line: &&str| line.trim().is_empty() || line.len() - line.trim_start().len() > column;
         let length: usize =
             self.text[start..].split_inclusive('\n').take_while(is_inside).map(str::len).sum();
@@ -218,9 +218,11 @@ impl<'a> Pass<'a> {
 
     /// The plain items at the start of a list, in brackets or one to a line.
     fn list(&mut self, name: &str, start: usize) -> Option<usize> {
+        if self.is_nested {
+            return None;
+        }
         let is_inline = self.text[start..].starts_with('[');
         let lead = match is_inline {
-            _ if self.is_nested => return None,
             true => pattern!(r#"\A["']*[ \t]*[\[,](\s|#.*\n|//.*\n)*"#),
             false => pattern!(r#"\A["']*([ \t]*(#.*)?\r?\n)+[ \t]*-[ \t]+"#),
         };

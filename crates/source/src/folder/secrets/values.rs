@@ -3,15 +3,19 @@
 use crate::files::pattern;
 
 pub fn is_secret(name: &str, value: &str) -> bool {
+    let names_a_licence = name.to_lowercase().contains("licen")
+        && pattern!("^(MIT|ISC|UNLICENSED|yes|accept|(Apache|BSD|[AL]?GPL|MPL)-[0-9].*)$").is_match(value);
+    let switch = pattern!("(?i-u)^(|true|false|0|1|yes|no|on|off|null|none|~)$").is_match(value);
+    !switch && !names_a_licence && (names_a_secret(name) || looks_real(value))
+}
+
+pub fn names_a_secret(name: &str) -> bool {
     let name = name.to_lowercase();
     let telling = pattern!(concat!(
         "key|token|secret|pass|pwd|credential|auth([^o]|ori[sz]|$)|cookie|session|salt|dsn|mnemonic|seed",
         "|(^|_)(pat|pin|pw|creds?|signing|signature|hmac|jwt|bearer|licen[sc]e(_code)?)$"
     ));
-    let names_a_licence = name.contains("licen")
-        && pattern!("^(MIT|ISC|UNLICENSED|yes|accept|(Apache|BSD|[AL]?GPL|MPL)-[0-9].*)$").is_match(value);
-    let switch = pattern!("(?i-u)^(|true|false|0|1|yes|no|on|off|null|none|~)$").is_match(value);
-    !switch && !names_a_licence && (telling.is_match(&name) && !is_about_a_secret(&name) || looks_real(value))
+    telling.is_match(&name) && !is_about_a_secret(&name)
 }
 
 /// As `token_url` is. `name` is in lower case.
