@@ -54,6 +54,15 @@ pub(crate) fn archive_name(path: &str) -> Result<String, String> {
     Ok(name.replace(|c: char| !c.is_ascii_alphanumeric() && !".-+!".contains(c), "_"))
 }
 
+/// What in a file's name decides how it is installed. One archive can be both a wheel and an sdist.
+pub(super) fn form(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    match ENDINGS.into_iter().find(|ending| name.ends_with(ending)) {
+        Some(".whl") | None => name.into(),
+        Some(ending) => ending.into(),
+    }
+}
+
 pub(crate) fn web_address(text: &str) -> Result<Url, String> {
     match Url::parse(text) {
         Ok(address) if !matches!(address.scheme(), "http" | "https") => Err("the URL is not https".into()),

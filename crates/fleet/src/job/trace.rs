@@ -97,7 +97,7 @@ fn is_outage(error: &Error) -> bool {
     error.hint().is_some_and(|hint| hint.ends_with("or use --offline"))
 }
 
-/// Gives the source to trace and, for a file, its verified digest.
+/// Gives the source to trace and, for a file, its verified digest and form.
 fn locate(order: &Order, task: &Task, folder: &Path) -> Result<(String, Option<String>), Failure> {
     let into = folder.join("artifact");
     fs::create_dir(&into).map_err(|error| Failure::Local(error.to_string()))?;
@@ -118,6 +118,6 @@ fn locate(order: &Order, task: &Task, folder: &Path) -> Result<(String, Option<S
         Some(wanted) if *wanted != sha256 => {
             Err(format!("the artifact has the SHA-256 digest {sha256}, not {wanted}").into())
         }
-        _ => Ok((path.display().to_string(), Some(sha256))),
+        _ => Ok((path.display().to_string(), Some(format!("{sha256} {}", artifact::form(&path))))),
     }
 }

@@ -33,10 +33,12 @@ fn every_job_ends_with_a_result_and_none_blocks_the_next() {
         let skipped = rig.insert(json!({"source": "pypi:acme-notes", "static_severity": "low"}));
         let (needy, _) = wheel(&rig.artifacts(), "needy", "", "Requires-Dist: taken-down\n");
         let alone = rig.queue(&format!("submit {} --static-severity medium", needy.display()));
+        fs::copy(&path, rig.artifacts().join("teller-1.0-cp27-cp27m-win32.whl")).unwrap();
         let failing = [
             (artifact(&format!("{FILES}/busy/{name}")), "503"),
             (artifact("other.whl"), "SHA-256"),
             (artifact(&format!("../{name}")), "SANDBOX_ARTIFACT_DIR"),
+            (artifact("teller-1.0-cp27-cp27m-win32.whl"), "win32"),
             (artifact("link.whl"), "SANDBOX_ARTIFACT_DIR"),
             (json!({"source": rig.lab.path(name)}), "SANDBOX_ARTIFACT_DIR"),
             (json!({"source": "mcp.json"}), "not a package file"),
