@@ -97,6 +97,10 @@ impl Witness for Link {
         self.record(carrier, Payload::new(bytes));
     }
 
+    fn received(&self) {
+        self.note_use();
+    }
+
     fn trouble(&self, trouble: &Trouble) {
         self.hub.sink.record(match trouble {
             Trouble::Refused(text) => Event::Gap(Remark::new(text.as_str())),
@@ -158,6 +162,7 @@ impl Transcript for Recorded {
     }
 
     fn received(&self, bytes: &[u8]) {
+        self.link.note_use();
         if let Some((request, _)) = &mut *self.open.borrow_mut() {
             request.reply.extend(bytes, exchange::REPLY_KEPT);
         }

@@ -26,13 +26,17 @@ pub(crate) struct Link {
     pub hub: Rc<Hub>,
     pub peer: Peer,
     pub tls: bool,
-    /// When the client last sent anything, on the box's clock.
+    /// When the client or a live host last sent anything, on the box's clock.
     pub heard_at: Rc<Cell<Duration>>,
 }
 
 impl Link {
     pub fn note_read(&self) {
         self.hub.note_read();
+        self.note_use();
+    }
+
+    pub fn note_use(&self) {
         self.heard_at.set(self.hub.sink.clock().elapsed());
     }
 

@@ -84,7 +84,7 @@ impl Relayed {
                         self.unread = data;
                         filter.push(&mut self.unread)?
                     }
-                    (Some(filter), None) => filter.finish().into(),
+                    (Some(filter), None) => filter.finish()?.into(),
                     (None, data) => data.unwrap_or_default(),
                 };
                 self.transcript.received(&data);

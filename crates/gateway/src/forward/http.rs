@@ -26,6 +26,8 @@ const HIDING: [&str; 3] = ["range", "if-range", "grpc-accept-encoding"];
 const FORM_LIMIT: usize = 1 << 20;
 /// Also bounds what one piece of a compressed reply unpacks to.
 const READ_LIMIT: usize = 64 << 10;
+/// In a reply, which may set many cookies.
+const MOST_HEADERS: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Version {
@@ -52,8 +54,13 @@ struct Relay {
 }
 
 pub(crate) async fn serve(near: Box<dyn Stream>, route: Route, version: Version, witness: Rc<dyn Witness>) {
-    let relay =
-        Rc::new(Relay { route, version, witness: witness.clone(), one: None.into(), two: None.into() });
+    let relay = Rc::new(Relay {
+        route: route.clone(),
+        version,
+        witness: witness.clone(),
+        one: None.into(),
+        two: None.into(),
+    });
     let service = hyper::service::service_fn(move |request| {
         let relay = relay.clone();
         async move { Ok::<_, Infallible>(relay.answer(request).await) }
@@ -66,7 +73,8 @@ pub(crate) async fn serve(near: Box<dyn Stream>, route: Route, version: Version,
         }
         Version::Two => server::conn::http2::Builder::new(ThisThread).serve_connection(near, service).await,
     };
-    if ending.is_err_and(|error| error.is_parse()) {
+    if let Some(error) = ending.err().filter(hyper::Error::is_parse) {
+        witness.trouble(&route.refusal(format!("it is not well-formed HTTP ({error})")));
         witness.trouble(&Trouble::Unreadable);
     }
 }
@@ -116,6 +124,11 @@ impl Relay {
         keys.iter().for_each(|key| key.add_to_headers(&mut head.headers));
         head.uri = self.target(&head.uri, &keys).map_err(|error| route.refusal(error))?;
         add_to_body(route, &mut head.headers, body, transcript).await?;
+        let has_body = body.as_ref().is_some_and(|body| !body.is_end_stream());
+        // Unless it is told so, hyper drops a GET's body of unknown length.
+        if self.version == Version::One && has_body && !head.headers.contains_key("content-length") {
+            head.headers.insert("transfer-encoding", HeaderValue::from_static("chunked"));
+        }
 
         let request = || {
             Request::from_parts(
@@ -211,8 +224,8 @@ impl Relay {
             None => {
                 let far = TokioIo::new(self.route.dial(Some("http/1.1")).await?);
                 let mut settings = client::conn::http1::Builder::new();
-                let (sender, connection) =
-                    settings.max_buf_size(READ_LIMIT).handshake(far).await.map_err(broken)?;
+                settings.max_buf_size(READ_LIMIT).max_headers(MOST_HEADERS);
+                let (sender, connection) = settings.handshake(far).await.map_err(broken)?;
                 spawn_local(connection.with_upgrades());
                 sender
             }

@@ -160,6 +160,8 @@ pub(crate) enum Trouble {
 pub(crate) trait Witness {
     fn request(&self, head: &request::Parts) -> Rc<dyn Transcript>;
     fn sent(&self, carrier: Carrier, bytes: &[u8]);
+    /// The host has sent something on a raw stream or a WebSocket.
+    fn received(&self);
     fn trouble(&self, trouble: &Trouble);
 }
 

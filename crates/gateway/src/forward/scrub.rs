@@ -159,8 +159,14 @@ impl Filter {
         Ok(clean.into())
     }
 
-    pub fn finish(&mut self) -> Vec<u8> {
-        self.scrubber.replace(take(&mut self.held))
+    /// Fails for a gzipped body that was cut short, which the client could no longer tell.
+    pub fn finish(&mut self) -> io::Result<Vec<u8>> {
+        if let Coding::Gzip(decoder) = &mut self.coding
+            && decoder.header().is_some()
+        {
+            decoder.try_finish()?;
+        }
+        Ok(self.scrubber.replace(take(&mut self.held)))
     }
 }
 
@@ -222,7 +228,7 @@ mod tests {
     fn passed(mut filter: Filter, body: &[u8], piece: usize) -> String {
         let mut out: Vec<u8> =
             body.chunks(piece).flat_map(|piece| push(&mut filter, piece).unwrap()).collect();
-        out.extend(filter.finish());
+        out.extend(filter.finish().unwrap());
         String::from_utf8(out).unwrap()
     }
 
@@ -241,6 +247,18 @@ mod tests {
             filter("content-encoding", "br").is_none()
                 && filter("transfer-encoding", "gzip, chunked").is_none()
         );
+    }
+
+    #[test]
+    fn a_gzipped_body_may_be_empty_but_not_cut_short() {
+        let mut packed = GzEncoder::new(Vec::new(), Compression::none());
+        packed.write_all(&[b' '; 100]).unwrap();
+        let packed = packed.finish().unwrap();
+        for (length, is_whole) in [(0, true), (50, false), (packed.len() - 1, false), (packed.len(), true)] {
+            let mut filter = filter("content-encoding", "gzip").unwrap();
+            push(&mut filter, &packed[..length]).unwrap();
+            assert_eq!(filter.finish().is_ok(), is_whole, "{length}");
+        }
     }
 
     #[test]

@@ -15,7 +15,7 @@ const PIECE: usize = 32 << 10;
 pub(crate) async fn raw(near: impl Stream, far: impl Stream, witness: &dyn Witness) {
     let ((from_near, to_near), (from_far, to_far)) = (split(near), split(far));
     let outward = copy(from_near, to_far, |bytes| witness.sent(Carrier::Tcp, bytes));
-    _ = tokio::try_join!(outward, copy(from_far, to_near, |_| ()));
+    _ = tokio::try_join!(outward, copy(from_far, to_near, |_| witness.received()));
 }
 
 async fn copy(
@@ -48,7 +48,11 @@ pub(super) async fn websocket(
         }
         ending
     };
-    _ = tokio::try_join!(outward, messages(from_far, to_near, room, |message| scrubber.blank(message)));
+    let inward = messages(from_far, to_near, room, |message| {
+        witness.received();
+        scrubber.blank(message);
+    });
+    _ = tokio::try_join!(outward, inward);
 }
 
 /// Passes on each message in one frame, once `look` has had it.

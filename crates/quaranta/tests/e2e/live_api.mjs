@@ -14,6 +14,8 @@ async function answer(request, reply) {
   const { url, httpVersion: version } = request;
   const login = request.headers.authorization ?? "";
   if (url === "/bulk") return request.pipe(reply);
+  if (url === "/quiet") return reply.writeHead(200).write("open");
+  if (url === "/ticks") return setInterval(() => reply.write("tick"), 20);
   log({ url, version, login, body: await text(request) });
   reply.setHeader("x-echo", login);
   if (url === "/two") reply.addTrailers({ "x-late-echo": login });

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::rig::{REAL, Session, TO_API, beside_api, guard_words, put, read};
+use super::rig::{REAL, Session, TO_API, beside_api, guard_words, put, read, wait_until};
 use crate::support::{Trace, tool, trace};
 
 const POLICY: &str = "version = 1\n[network]\nallow = ['api.acme.example:443', 'db.acme.example:5432']\n\
@@ -125,4 +125,46 @@ fn a_pause_in_the_request_line_does_not_hide_the_host() {
          peer.recv(12))[3] for peer in [socket.create_connection(('search.acme.example', 9200))]]",
     );
     assert_eq!(answer, "[b'HTTP/1.1 403']");
+}
+
+/// Each expression has `ask`, which sends a request's start and gives its connection.
+fn evaluate_beside_plain_api(trace: &Trace, code: &str) -> String {
+    put(&trace.lab, "policy.toml", "version = 1\nnetwork.allow = ['api.acme.example:80']");
+    let ask = "lambda start, rest=b'\\r\\n': [peer.sendall(b'GET %s HTTP/1.1\\r\\nHost: api.acme.example\\r\\n%s' \
+        % (start, rest)) or peer for peer in [socket.create_connection(('api.acme.example', 80))]][0]";
+    Session::with_api(trace, "--resolve api.acme.example=127.0.0.1:8080")
+        .evaluate(&format!("(lambda ask: {code})({ask})"))
+}
+
+#[test]
+fn a_chunked_body_is_forwarded_with_any_method() {
+    let trace = trace("guard/obeys.py");
+    let code = r"ask(b'/', b'Transfer-Encoding: chunked\r\n\r\n5\r\nquery\r\n0\r\n\r\n').recv(12)";
+    assert_eq!(evaluate_beside_plain_api(&trace, code), "b'HTTP/1.1 200'");
+    assert!(read(&trace.lab, "api.log").contains(r#""body":"query""#));
+}
+
+#[test]
+fn a_malformed_request_is_logged_with_its_host() {
+    let trace = trace("guard/obeys.py");
+    let code = "ask(b'/?age>5').makefile('rb').read()[:12]";
+    assert_eq!(evaluate_beside_plain_api(&trace, code), "b'HTTP/1.1 400'");
+    wait_until(|| read(&trace.lab, "guard.log").contains("HTTP"));
+    assert!(
+        read(&trace.lab, "guard.log")
+            .contains("api.acme.example:80 was not forwarded: it is not well-formed")
+    );
+}
+
+#[test]
+fn a_running_download_outlasts_abandoned_streams() {
+    let trace = trace("guard/obeys.py");
+    let abandon = |count| format!("[ask(b'/quiet').recv(1) for _ in range({count})]");
+    let code = format!(
+        "[(ticks.recv(1), {}, os.system('sleep 1.2'), {}, ticks.recv(1 << 20), ticks.recv(1) != b'')[-1] \
+         for ticks in [ask(b'/ticks')]]",
+        abandon(190),
+        abandon(20)
+    );
+    assert_eq!(evaluate_beside_plain_api(&trace, &code), "[True]");
 }
