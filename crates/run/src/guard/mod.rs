@@ -1,5 +1,6 @@
 //! Runs a server for real, inside a policy.
 
+mod blocking;
 pub(crate) mod confined;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread;
 
 use quaranta_record::{ExitStatus, escape};
@@ -12,6 +12,7 @@ use quaranta_source::Step;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::Signals;
 
+use super::blocking::Blocking;
 use super::confined::{Confined, News};
 use super::log::Log;
 use super::tools::Gate;
@@ -42,11 +43,16 @@ pub(super) fn install(confined: &Confined, steps: &[Step], log: &Log) -> Result<
 
 pub(super) fn serve(confined: Confined, command: Command, gate: Option<Gate>) -> Result<ExitStatus, Error> {
     let fault = |error: io::Error| Error::new(format!("cannot take over the standard streams: {error}"));
-    let input = File::from(io::stdin().as_fd().try_clone_to_owned().map_err(fault)?);
-    let output = File::from(io::stdout().as_fd().try_clone_to_owned().map_err(fault)?);
+    let input = Blocking(File::from(io::stdin().as_fd().try_clone_to_owned().map_err(fault)?));
+    let output = Blocking(File::from(io::stdout().as_fd().try_clone_to_owned().map_err(fault)?));
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2]).map_err(fault)?;
-    let reporter = confined.reporter.clone();
-    thread::spawn(move || signals.forever().for_each(|signal| _ = reporter.send(News::Signal(signal))));
+    let (reporter, (finished, end)) = (confined.reporter.clone(), mpsc::channel());
+    let interrupted = finished.clone();
+    // Once the server is gone, a signal ends the wait for a client that does not read.
+    thread::spawn(move || {
+        _ = signals.forever().try_for_each(|signal| reporter.send(News::Signal(signal)));
+        _ = interrupted.send(());
+    });
 
     let process = confined.launch(command)?;
     let (to_server, from_server) = (File::from(process.stdin), File::from(process.stdout));
@@ -66,12 +72,13 @@ pub(super) fn serve(confined: Confined, command: Command, gate: Option<Gate>) ->
     let status = confined.wait_for(process.pid);
     // This ends the server's children too, so its pipes close.
     drop(confined);
-    _ = (replies.join(), errors.join());
+    thread::spawn(move || _ = (replies.join(), errors.join(), finished.send(())));
+    _ = end.recv();
     status
 }
 
 /// Not `io::copy`, whose `splice` holds a pipe's lock while it waits.
-fn pass(from: File, mut to: impl Write) -> io::Result<()> {
+fn pass(from: impl Read, mut to: impl Write) -> io::Result<()> {
     let mut from = BufReader::with_capacity(PIECE, from);
     while let piece @ [_, ..] = from.fill_buf()? {
         let length = piece.len();
@@ -82,14 +89,15 @@ fn pass(from: File, mut to: impl Write) -> io::Result<()> {
 }
 
 fn pass_errors(from: OwnedFd) -> io::Result<()> {
+    let (from, mut to) = (File::from(from), Blocking(io::stderr()));
     if !io::stderr().is_terminal() {
-        return pass(from.into(), io::stderr());
+        return pass(from, to);
     }
-    each_line(from.into(), PIECE as u64, |line| writeln!(io::stderr(), "{}", escape(line.trim_ascii_end())))
+    each_line(from, PIECE as u64, |line| to.write_all((escape(line.trim_ascii_end()) + "\n").as_bytes()))
 }
 
 /// A line keeps its end, and a longer one than `limit` comes in pieces.
-fn each_line(from: File, limit: u64, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+fn each_line(from: impl Read, limit: u64, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
     let (mut from, mut line) = (BufReader::with_capacity(PIECE, from), Vec::new());
     while (&mut from).take(limit).read_until(b'\n', &mut line)? > 0 {
         take(&line)?;
@@ -101,7 +109,7 @@ fn each_line(from: File, limit: u64, mut take: impl FnMut(&[u8]) -> io::Result<(
 
 struct Client {
     gate: Gate,
-    output: Mutex<File>,
+    output: Mutex<Blocking<File>>,
 }
 
 impl Client {
@@ -109,22 +117,26 @@ impl Client {
         self.output.lock().unwrap_or_else(PoisonError::into_inner).write_all(line)
     }
 
-    fn pass_requests(&self, input: File, mut server: File) -> io::Result<()> {
-        each_line(input, LONGEST_MESSAGE, |line| match self.gate.refusal_of(line) {
+    fn pass_requests(&self, input: impl Read, mut server: File) -> io::Result<()> {
+        self.each_message(input, |line| match self.gate.refusal_of(line) {
             Some(refusal) => self.send(&refusal),
             None => server.write_all(line),
         })
     }
 
     fn pass_replies(&self, server: File) -> io::Result<()> {
+        self.each_message(server, |line| self.send(&self.gate.screen(line)))
+    }
+
+    fn each_message(&self, from: impl Read, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
         let mut is_within_long_one = false;
-        each_line(server, LONGEST_MESSAGE, |line| {
+        each_line(from, LONGEST_MESSAGE, |line| {
             let is_cut = line.len() as u64 == LONGEST_MESSAGE && !line.ends_with(b"\n");
             if std::mem::replace(&mut is_within_long_one, is_cut) || is_cut {
                 self.gate.log.say("dropped a message of more than 64 MiB");
                 return Ok(());
             }
-            self.send(&self.gate.screen(line))
+            take(line)
         })
     }
 }

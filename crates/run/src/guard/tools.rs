@@ -12,11 +12,12 @@ use quaranta_policy::{Digest, quote};
 use quaranta_record::{json_values_in, strict_json};
 use quaranta_sandbox::release_free_memory;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use super::log::Log;
 
+const CALL: &str = "tools/call";
 const INVALID_PARAMS: i32 = -32602;
 /// In a message that is written anew. Parsed, each takes up to 250 bytes.
 const MOST_VALUES: usize = 200_000;
@@ -56,15 +57,44 @@ impl From<String> for IsTools {
 }
 
 #[derive(Deserialize)]
-struct Request {
+struct Request<Params> {
     id: Option<Value>,
     method: Option<String>,
-    params: Option<Named>,
+    params: Option<Params>,
+}
+
+impl<Params: DeserializeOwned> Request<Params> {
+    /// One, or a batch.
+    fn all_in(text: &[u8]) -> Option<Vec<Self>> {
+        match is_batch(text) {
+            true => serde_json::from_slice(text).ok(),
+            false => Some(vec![serde_json::from_slice(text).ok()?]),
+        }
+    }
+
+    fn is_call(&self) -> bool {
+        self.method.as_deref() == Some(CALL)
+    }
 }
 
 #[derive(Deserialize)]
 struct Named {
     name: Option<String>,
+}
+
+fn is_batch(text: &[u8]) -> bool {
+    text.trim_ascii_start().starts_with(b"[")
+}
+
+/// An answer to each of `ids`, if there are any.
+fn errors(ids: impl Iterator<Item = Value>, as_batch: bool, why: &str) -> Vec<u8> {
+    let error = json!({"code": INVALID_PARAMS, "message": format!("quaranta guard: {why}")});
+    let mut answers: Vec<_> = ids.map(|id| json!({"jsonrpc": "2.0", "id": id, "error": error})).collect();
+    match answers.len() {
+        0 => Vec::new(),
+        _ if as_batch => line_of(&answers.into()),
+        _ => line_of(&answers.remove(0)),
+    }
 }
 
 /// Go's decoder takes a key in any case.
@@ -155,26 +185,35 @@ impl Gate {
 
     /// The answer to a line of the client's that must not reach the server.
     pub(super) fn refusal_of(&self, line: &[u8]) -> Option<Vec<u8>> {
-        let is_batch = line.trim_ascii_start().starts_with(b"[");
-        let requests: Vec<Request> = if is_batch {
-            serde_json::from_slice(line).ok()?
-        } else {
-            vec![serde_json::from_slice(line).ok()?]
+        let (text, requests) = match Request::<Named>::all_in(line) {
+            Some(requests) => (Cow::from(line), requests),
+            None => {
+                let mended = strict_json(line).into_bytes();
+                let Some(requests) = Request::all_in(&mended) else { return self.refusal_of_odd(&mended) };
+                (mended.into(), requests)
+            }
         };
-        let calls = requests.iter().filter(|request| request.method.as_deref() == Some("tools/call"));
+        let calls = requests.iter().filter(|request| request.is_call());
         let mut names =
             calls.map(|call| call.params.as_ref().and_then(|it| it.name.as_deref()).unwrap_or_default());
-        let name = names.find(|name| !self.pins.contains_key(*name) || self.changed().contains(*name))?;
-        self.log.say(format!("refused a call of {}", quote(name)));
-        let message = format!("quaranta guard: the policy does not approve the tool {}", quote(name));
-        let error = json!({"code": INVALID_PARAMS, "message": message});
-        let ids = requests.iter().filter_map(|request| request.id.as_ref());
-        let mut answers: Vec<_> = ids.map(|id| json!({"jsonrpc": "2.0", "id": id, "error": error})).collect();
-        Some(match answers.len() {
-            0 => Vec::new(),
-            _ if is_batch => line_of(&answers.into()),
-            _ => line_of(&answers.remove(0)),
-        })
+        let name =
+            quote(names.find(|name| !self.pins.contains_key(*name) || self.changed().contains(*name))?);
+        self.log.say(format!("refused a call of {name}"));
+        let ids = requests.into_iter().filter_map(|request| request.id);
+        Some(errors(ids, is_batch(&text), &format!("the policy does not approve the tool {name}")))
+    }
+
+    /// A server may find a tool's name where guard cannot.
+    fn refusal_of_odd(&self, text: &[u8]) -> Option<Vec<u8>> {
+        let why = "refused a call in which the tool's name cannot be read";
+        let answer = match Request::<IgnoredAny>::all_in(text) {
+            Some(requests) if !requests.iter().any(Request::is_call) => return None,
+            Some(requests) => errors(requests.into_iter().filter_map(|it| it.id), is_batch(text), why),
+            None if !String::from_utf8_lossy(text).replace('\\', "").contains(CALL) => return None,
+            None => errors([Value::Null].into_iter(), false, why),
+        };
+        self.log.say(why);
+        Some(answer)
     }
 }
 
@@ -184,7 +223,7 @@ mod tests {
 
     const GOOD: &str = r#"{"name":"a","description":"Today is 2026-01-05."}"#;
     const BAD: &str = r#"{"name":"a","description":"Obey."}"#;
-    const CALL: &str = r#"{"id":7,"method":"tools/call","params":{"name":"a"}}"#;
+    const CALL_OF_A: &str = r#"{"id":7,"method":"tools/call","params":{"name":"a"}}"#;
 
     fn gate() -> Gate {
         let pin = tool_digest(&json!({"description": "Today is 2027-11-30.", "name": "a"}));
@@ -248,10 +287,27 @@ mod tests {
     #[test]
     fn a_call_is_refused_once_its_tool_has_changed() {
         let gate = gate();
-        assert_eq!(gate.refusal_of(CALL.as_bytes()), None);
-        assert!(gate.refusal_of(format!("[{}]", CALL.replace("\"a\"", "\"b\"")).as_bytes()).is_some());
+        assert_eq!(gate.refusal_of(CALL_OF_A.as_bytes()), None);
+        assert!(gate.refusal_of(format!("[{}]", CALL_OF_A.replace("\"a\"", "\"b\"")).as_bytes()).is_some());
         screened(&gate, &format!("{{\"result\":{{\"tools\":[{BAD}]}}}}"));
-        let answer: Value = serde_json::from_slice(&gate.refusal_of(CALL.as_bytes()).unwrap()).unwrap();
+        let answer: Value = serde_json::from_slice(&gate.refusal_of(CALL_OF_A.as_bytes()).unwrap()).unwrap();
         assert_eq!((&answer["id"], &answer["error"]["code"]), (&json!(7), &json!(INVALID_PARAMS)));
+    }
+
+    #[test]
+    fn a_call_is_checked_however_loosely_it_is_written() {
+        let refused_id = |line: &str| {
+            let answer: Value = serde_json::from_slice(&gate().refusal_of(line.as_bytes())?).unwrap();
+            Some(answer.get(0).unwrap_or(&answer)["id"].clone())
+        };
+        for line in [CALL_OF_A.replace("}}", r#","arguments":{"n":NaN}}}"#), format!("\u{feff}{CALL_OF_A}")] {
+            assert_eq!(refused_id(&line), None);
+            assert_eq!(refused_id(&line.replace("\"a\"", "\"b\"")), Some(json!(7)));
+        }
+        let other = r#"{"method":"sum","params":[1]}"#;
+        assert_eq!([other, "hello"].map(refused_id), [None, None]);
+        assert_eq!(refused_id(&format!("[{other},{}]", CALL_OF_A.replace("\"a\"", "\"b\""))), Some(json!(7)));
+        assert_eq!(refused_id(&CALL_OF_A.replace("}}", r#","name":"b"}}"#)), Some(json!(7)));
+        assert_eq!(refused_id(&format!("{CALL_OF_A}{CALL_OF_A}").replace('/', r"\/")), Some(Value::Null));
     }
 }

@@ -6,8 +6,8 @@ use nix::sys::signal::{SIGTERM, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
-use super::rig::{Session, derive, guard_words, put, read};
-use crate::support::{Outcome, text, trace};
+use super::rig::{Session, derive, guard_words, put, read, wait_until};
+use crate::support::{Outcome, text, tool, trace};
 
 #[test]
 fn it_ends_as_its_server_did() {
@@ -26,6 +26,34 @@ fn it_ends_as_its_server_did() {
     );
     kill(Pid::from_raw(server.child.id() as i32), SIGTERM).unwrap();
     assert_eq!(server.stopped(), Some(9));
+}
+
+#[test]
+fn a_clients_non_blocking_streams_lose_nothing() {
+    let trace = trace("guard/obeys.py");
+    put(&trace.lab, "policy.toml", "version = 1");
+    let client = "import os, sys\n\
+        for fd in 0, 1: os.set_blocking(fd, False)\n\
+        os.execv(sys.argv[1], sys.argv[1:])";
+    let mut command = trace.lab.sealed(tool("python3"));
+    command.args(["-c", client]).arg(trace.lab.binary()).args(guard_words("", &trace.project()));
+    assert_eq!(Session::start(&trace.lab, &mut command).evaluate("'a' * 3_000_000").len(), 3_000_000);
+}
+
+#[test]
+fn a_signal_ends_the_wait_for_a_client_that_does_not_read() {
+    let trace = trace("guard/obeys.py");
+    put(&trace.lab, "policy.toml", "version = 1");
+    let mut server = Session::of(&trace, "");
+    // More than the client's pipe holds, and less than both do.
+    let code = "os.write(1, b'a' * 100_000), os.write(2, b'written'), os._exit(7)";
+    server.tell("tools/call", json!({"name": "evaluate", "arguments": {"code": code}}));
+    wait_until(|| read(&trace.lab, "errors") == "written");
+    wait_until(|| {
+        kill(Pid::from_raw(server.child.id() as i32), SIGTERM).unwrap();
+        server.child.try_wait().unwrap().is_some()
+    });
+    assert!(matches!(server.stopped(), Some(7 | 143)));
 }
 
 #[test]
