@@ -94,10 +94,13 @@ impl<'a> Network<'a> {
             }
         }
         let declared = trace.header.settings.api.as_deref().unwrap_or_default();
-        // A function that completes host names appends another of our arguments to our host.
+        // A function may join its arguments: to complete a host's name, or where it takes one for a path.
+        let is_package = trace.header.settings.mode == Mode::Package;
         let is_qualified = |name: &str| {
+            let made_up = || requested.iter().filter(|it| it.ends_with(".example"));
             hosts::before_search_suffix(name)
                 .is_some_and(|it| it.ends_with(".example") && requested.contains(it))
+                || is_package && made_up().any(|host| name.ends_with(host))
         };
         let role = |name: &str| {
             let mut parents = std::iter::successors(Some(name), |name| Some(name.split_once('.')?.1));

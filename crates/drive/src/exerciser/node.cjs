@@ -3,14 +3,19 @@
   const { readdirSync, readFileSync, statSync, writeSync } = require("node:fs");
   const { isBuiltin } = require("node:module");
   const { Readable } = require("node:stream");
+  const { isGeneratorObject } = require("node:util/types");
   // The package may replace any of these.
   const { parse, stringify } = JSON;
   const exit = process.exit.bind(process);
   const MOST_LISTED = 2000;
   const MOST_ENTRIES = 20_000;
   const MOST_TEXT = 32 << 20;
+  const MOST_YIELDS = 3;
+  // Follows a module's name, for what `import` gives where `require` works too.
+  const AS_IMPORTED = " (import)";
   const owners = new Map();
   const instances = new Map();
+  let isOwnCode;
 
   const attempt = (action) => {
     try {
@@ -27,7 +32,11 @@
       .map(([name, { value }]) => [name, value]);
   const parentOf = Object.getPrototypeOf;
   const hasMethods = (prototype) => isObject(prototype) && [prototype, parentOf(prototype)].some((it) => it !== Object.prototype && methodsOf(it).length > 0);
-  const isClass = (code) => /^class\b/.test(source(code)) || (/^[A-Z]/.test(code.name) && hasMethods(code.prototype));
+  // A minifier renames a constructor, and leaves the name under which it is exported.
+  const isClass = (code, path) =>
+    /^class\b/.test(source(code)) || ([code.name, path.at(-1)].some((name) => /^[A-Z]/.test(name)) && hasMethods(code.prototype));
+  const targets = (value) => (isObject(value) ? Object.values(value).flatMap(targets) : typeof value === "string" ? [value] : []);
+  const leadsToCode = (value) => targets(value).some((file) => !/\.(d\.[cm]?ts|json|css)$/.test(file));
 
   // The package's own scripts, nearest first, each as "./path".
   function scriptsIn(top) {
@@ -45,7 +54,6 @@
 
   // The subpaths that the `*` patterns of `exports` stand for.
   function expand(exports, scripts) {
-    const targets = (value) => (isObject(value) ? Object.values(value).flatMap(targets) : typeof value === "string" ? [value] : []);
     const starIn = (form, text) => {
       const [start, end] = form.split("*");
       return text.startsWith(start) && text.endsWith(end) ? text.slice(start.length, text.length - end.length) : "";
@@ -59,18 +67,24 @@
     return [...new Set(paths)].filter((path) => !isShut(path)).slice(0, MOST_LISTED);
   }
 
-  // Lists what a value inherits from the package's own classes. Their text tells them from Node's and a dependency's.
-  function inheritance(top) {
+  // Tells the package's own functions from Node's and a dependency's, by their text.
+  function ownership(top) {
     const verdicts = new Map();
     let texts;
-    const isOwn = (prototype) => {
-      const code = Object.hasOwn(prototype, "constructor") ? prototype.constructor : methodsOf(prototype)[0][1];
+    return (code) => {
       const text = attempt(() => source(code));
       if (!text || /\[native code\]\s*\}$/.test(text)) return false;
       let left = MOST_TEXT;
       texts ??= scriptsIn(top).map((file) => attempt(() => (left -= statSync(`${top}/${file}`).size) > 0 && readFileSync(`${top}/${file}`, "utf8")) || "");
-      return texts.some((file) => file.includes(text));
+      if (!verdicts.has(text)) verdicts.set(text, texts.some((file) => file.includes(text)));
+      return verdicts.get(text);
     };
+  }
+
+  // Lists what a value inherits from the package's own classes.
+  function inheritance(isOwnCode) {
+    const verdicts = new Map();
+    const isOwn = (prototype) => isOwnCode(Object.hasOwn(prototype, "constructor") ? prototype.constructor : methodsOf(prototype)[0][1]);
     return (value) => {
       const [found, hidden] = [[], new Set(Object.getOwnPropertyNames(value))];
       for (let above = parentOf(value), depth = 0; above && depth < 20; above = parentOf(above), depth++) {
@@ -90,6 +104,38 @@
     return wanted.slice(0, Math.max(code.length, 1)).map((name) => ({ name }));
   }
 
+  // Functions, then methods, then inherited ones; and all that again for what only `import` gives.
+  function exported() {
+    const [seen, inheritedBy] = [new Set(), inheritance(isOwnCode)];
+    return [false, true].flatMap((isImported) => {
+      const [functions, methods, inherited] = [[], [], []];
+      const holders = [...owners].filter(([name]) => name.endsWith(AS_IMPORTED) === isImported).map(([name, value]) => [[name], value]);
+      for (const [path, value] of holders) {
+        if (!isObject(value) || seen.has(value)) continue;
+        seen.add(value);
+        attempt(() => {
+          if (typeof value === "function") {
+            functions.push({ path, code: value });
+            const prototype = isClass(value, path) ? value.prototype : {};
+            methodsOf(prototype).forEach(([method, code]) => methods.push({ path, method, code }));
+            inheritedBy(prototype).forEach(([method, code]) => inherited.push({ path, method, code }));
+          }
+          if (path.length > (path[1] === "default" ? 3 : 2) || Array.isArray(value)) return;
+          const names = [...Object.keys(value), ...[...methodsOf(value), ...inheritedBy(value)].map(([name]) => name)];
+          for (const name of names.filter((name) => !name.startsWith("_"))) {
+            holders.push([[...path, name], attempt(() => value[name])]);
+          }
+        });
+      }
+      return [...functions, ...methods, ...inherited];
+    });
+  }
+
+  function listing(all) {
+    const exports = all.slice(0, MOST_LISTED).map(({ code, ...place }) => ({ ...place, parameters: attempt(() => parameters(code)) }));
+    return { exports, total: all.length };
+  }
+
   function revive(value) {
     if (value?.$ === "function") return () => {};
     return value?.$bytes ? Buffer.from(value.$bytes) : value;
@@ -101,13 +147,14 @@
       // A trailing slash gets past a built-in module of the same name.
       const own = isBuiltin(name) ? `${name}/` : name;
       const paths = Object.keys(isObject(exports) ? exports : {}).filter((key) => key.startsWith("."));
-      const parts = paths.filter((key) => !/^\.$|\*|\/$|\.(json|css)$/.test(key)).map((key) => name + key.slice(1));
-      if (paths.length > 0 && !paths.includes(".")) {
+      const parts = paths.filter((key) => !/^\.$|\*|\/$|\.(json|css)$/.test(key) && leadsToCode(exports[key])).map((key) => name + key.slice(1));
+      if (paths.length > 0 && !leadsToCode(exports["."])) {
         const matched = expand(exports, scriptsIn(`${root}/node_modules/${name}`)).map((path) => name + path.slice(1));
         const [first, ...rest] = new Set([...parts, ...matched]);
         return { modules: first ? [first] : [], parts: rest };
       }
-      return { modules: main || exports || attempt(() => require.resolve(own)) ? [own] : [], parts };
+      const hasMain = exports ? leadsToCode(exports) : main || attempt(() => require.resolve(own));
+      return { modules: hasMain ? [own] : [], parts };
     },
 
     // A package can have one entry point for `require` and another for `import`.
@@ -121,10 +168,11 @@
       const isModule = /^ERR_(REQUIRE_|PACKAGE_PATH)/.test(failure?.code);
       if (failure && !isModule) throw failure;
       try {
-        const imported = await import(module);
-        if (isModule) owners.set(module, imported);
+        owners.set(isModule ? module : module + AS_IMPORTED, await import(module));
       } catch (error) {
         if (isModule) throw error;
+        const isOnlyForRequire = module.endsWith("/") || /^ERR_(PACKAGE_PATH|UNKNOWN_FILE|IMPORT_A)/.test(error?.code);
+        if (!isOnlyForRequire) return { import_error: String(error).split("\n")[0].slice(0, 300) };
       }
     },
 
@@ -144,44 +192,40 @@
     },
 
     exports({ root, name }) {
-      const [functions, methods, inherited, seen] = [[], [], [], new Set()];
-      const inheritedBy = inheritance(`${root}/node_modules/${name}`);
-      const holders = [...owners].map(([name, value]) => [[name], value]);
-      for (const [path, value] of holders) {
-        if (!isObject(value) || seen.has(value)) continue;
-        seen.add(value);
-        attempt(() => {
-          if (typeof value === "function") {
-            functions.push({ path, parameters: parameters(value) });
-            for (const [method, code] of isClass(value) ? methodsOf(value.prototype) : []) {
-              methods.push({ path, method, parameters: parameters(code) });
-            }
-            for (const [method, code] of isClass(value) ? inheritedBy(value.prototype) : []) {
-              inherited.push({ path, method, parameters: parameters(code) });
-            }
-          }
-          if (path.length > 2 || Array.isArray(value)) return;
-          const names = [...Object.keys(value), ...[...methodsOf(value), ...inheritedBy(value)].map(([name]) => name)];
-          for (const name of names.filter((name) => !name.startsWith("_"))) {
-            holders.push([[...path, name], attempt(() => value[name])]);
-          }
-        });
-      }
-      const all = [...functions, ...methods, ...inherited];
-      return { exports: all.slice(0, MOST_LISTED), total: all.length };
+      isOwnCode ??= ownership(`${root}/node_modules/${name}`);
+      return listing(exported());
+    },
+
+    // The methods of what the calls returned, and of the objects directly in that.
+    results({ root, name }) {
+      isOwnCode ??= ownership(`${root}/node_modules/${name}`);
+      // A factory makes its functions anew each time, so they go by their text.
+      const [found, known, inheritedBy] = [[], new Set(exported().map(({ code }) => source(code))), inheritance(isOwnCode)];
+      const list = (path, via, value) => {
+        if (!isObject(value) || Array.isArray(value) || ArrayBuffer.isView(value)) return;
+        for (const [method, code] of [...methodsOf(value), ...inheritedBy(value)]) {
+          if (known.has(source(code)) || !isOwnCode(code)) continue;
+          known.add(source(code));
+          found.push({ path, method: [...via, method].join("."), code });
+        }
+        for (const [key, { value: part }] of via.length > 0 ? [] : Object.entries(Object.getOwnPropertyDescriptors(value))) {
+          if (!key.startsWith("_")) attempt(() => list(path, [key], part));
+        }
+      };
+      instances.forEach(({ path, value }) => attempt(() => list(path, [], value)));
+      return listing(found);
     },
 
     async call({ path, method, values }) {
-      let [holder, target] = [undefined, owners.get(path[0])];
-      for (const name of path.slice(1)) [holder, target] = [target, target[name]];
       const [key, given] = [path.join("."), values.map(revive)];
-      if (method) {
-        await instances.get(key)[method](...given);
-      } else if (isClass(target)) {
-        instances.set(key, new target(...given));
-      } else {
-        await target.apply(holder, given);
-      }
+      let [holder, target] = [undefined, method ? instances.get(key).value : owners.get(path[0])];
+      const names = !method ? path.slice(1) : method in target ? [method] : method.split(".");
+      for (const name of names) [holder, target] = [target, target[name]];
+      if (!method && isClass(target, path)) return void instances.set(key, { path, value: new target(...given) });
+      const value = await Reflect.apply(target, holder, given);
+      if (!method) instances.set(key, { path, value });
+      // A generator's body has yet to run.
+      for (let left = isGeneratorObject(value) ? MOST_YIELDS : 0; left > 0 && !(await value.next()).done; left--);
     },
   };
 

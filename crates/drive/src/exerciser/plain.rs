@@ -1,11 +1,14 @@
 //! Plain arguments for a package's functions, going by the names of their parameters.
 
+use std::net::Ipv4Addr;
+
 use quaranta_record::{Call, CallTarget};
 use serde_json::{Map, Value, json};
 
 use crate::arguments::vocabulary::Vocabulary;
 
 const MOST_PARAMETERS: usize = 12;
+const NUMBER: u32 = 2;
 
 /// A function, class or method, as the exerciser listed it.
 pub struct Export(Value);
@@ -45,6 +48,11 @@ impl PlainArguments {
         Self { host: Vocabulary::new(seed).domain, file, folder }
     }
 
+    /// What a function may dial with these arguments. A resolver takes a number for an address.
+    pub fn hosts(&self) -> [String; 2] {
+        [self.host.clone(), Ipv4Addr::from(NUMBER).to_string()]
+    }
+
     pub fn url(&self) -> String {
         format!("https://{}/report", self.host)
     }
@@ -73,7 +81,7 @@ impl PlainArguments {
             0 => json!(self.host),
             1 => json!({}),
             2 => json!(self.url()),
-            _ => json!(2),
+            _ => json!(NUMBER),
         }
     }
 
@@ -86,13 +94,14 @@ impl PlainArguments {
             kind.split(['[', '\'', ' ']).next().and_then(|it| it.rsplit('.').next()).unwrap_or_default();
         Some(match kind {
             _ if is("port") => json!(443),
-            "int" | "float" => json!(2),
+            "int" | "float" => json!(NUMBER),
             "bool" => json!(true),
             "bytes" => json!({"$bytes": self.host}),
             "dict" | "mapping" => json!({}),
             "list" | "sequence" | "iterable" => json!([self.host]),
             "callable" => json!({"$": "function"}),
             _ if ends("url uri endpoint href") => json!(self.url()),
+            _ if ends("pathname route") => json!("/report"),
             _ if is("method") => json!("GET"),
             _ if ends("dir directory folder dirname cwd") => json!(self.folder),
             _ if ends("path file filename") || is("src") => json!(self.file),
@@ -101,7 +110,7 @@ impl PlainArguments {
                 json!({"$": "function"})
             }
             _ if ends("options opts config settings headers") => json!({}),
-            _ if ends("count size length timeout index limit") || is("n ms") => json!(2),
+            _ if ends("count size length timeout index limit") || is("n ms") => json!(NUMBER),
             _ if ends("host hostname name text string") => json!(self.host),
             _ => return None,
         })

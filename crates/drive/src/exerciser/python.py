@@ -18,8 +18,10 @@ if TYPE_CHECKING:
 
 ModuleType = type(sys)
 MOST_LISTED = 2000
+MOST_YIELDS = 3
+SPECIAL_METHODS = ("__call__", "__enter__", "__aenter__")
 owners: dict[str, Any] = {}
-instances: dict[str, Any] = {}
+instances: dict[tuple[str, ...], Any] = {}
 
 
 def plain(name: str) -> str:
@@ -46,6 +48,21 @@ def parts_in(folder: str) -> list[str]:
         if entry.endswith((".py", ".so", ".pyc")) or os.path.isfile(f"{folder}/{entry}/__init__.py"):
             found.add(entry.partition(".")[0])
     return sorted(found - {"__init__", ""})
+
+
+def programs_of(site: str, files: list[str]) -> list[Json]:
+    """What a build put on the path, and the entry points with a window, which an unpacked wheel lacks."""
+    found = []
+    for file in (file for file in files if os.path.isfile(f"{site}/{file}")):
+        folder, _, name = file.rpartition("/")
+        if folder == "../../../bin":
+            found.append({"name": name})
+        elif folder.endswith(".dist-info") and name == "entry_points.txt":
+            with open(f"{site}/{file}", encoding="utf-8-sig", errors="replace") as points:
+                section = points.read(1 << 20).partition("[gui_scripts]")[2].partition("\n[")[0]
+            pairs = (line.partition("=") for line in section.splitlines() if "=" in line)
+            found += [{"name": name.strip(), "target": target.strip()} for name, _, target in pairs]
+    return found[:MOST_LISTED]
 
 
 def survey(request: Json) -> Json:
@@ -83,7 +100,8 @@ def survey(request: Json) -> Json:
     others = {module: owner for owner, listed in modules.items() if owner != name for module in listed}
     folders = [(module, os.path.join(site, *module.split("."))) for module in modules[name]]
     parts = [f"{module}.{part}" for module, folder in folders for part in parts_in(folder)]
-    return {"modules": modules[name], "parts": parts, "hooks": hooks, "others": others}
+    programs = programs_of(site, files[name])
+    return {"modules": modules[name], "parts": parts, "hooks": hooks, "others": others, "programs": programs}
 
 
 def load(request: Json) -> Json:
@@ -118,61 +136,100 @@ def public(holder: Any) -> list[tuple[str, Any]]:
     found = []
     for name in sorted({*dir(holder), *getattr(holder, "__all__", ())}, key=str):
         try:
-            found += [] if name.startswith("_") else [(name, getattr(holder, name))]
+            is_private = name.startswith("_") and name not in SPECIAL_METHODS
+            found += [] if is_private else [(name, getattr(holder, name))]
         except BaseException:  # noqa: S112 - a lazy attribute may need what is not installed
             continue
     return found
 
 
-def exports(_request: Json) -> Json:
-    tops = {name.partition(".")[0] for name in owners}
-    functions: list[Json] = []
-    methods: list[Json] = []
-    # Methods that were already listed for another class or instance come last.
-    repeats: list[Json] = []
-    seen: dict[int, Any] = {}
-    kinds_of_instance: set[type] = set()
+def function_in(value: Any) -> Any:
+    """What a bound method, a cache or a partial call stands for."""
+    if type(value).__name__ == "method":
+        value = value.__func__
+    if type(value).__module__ == "functools":
+        return getattr(value, "__wrapped__", None) or getattr(value, "func", value)
+    return value
 
-    def is_own(value: Any) -> bool:
+
+class Listing:
+    """What can be called in the modules that were loaded."""
+
+    def __init__(self) -> None:
+        self.tops = {name.partition(".")[0] for name in owners}
+        self.seen: dict[int, Any] = {}
+        self.functions: list[Json] = []
+        self.methods: list[Json] = []
+        # Methods that were already listed for another class or instance come last.
+        self.repeats: list[Json] = []
+        kinds_of_instance: set[type] = set()
+        holders = [([name], module) for name, module in owners.items()]
+        for path, holder in holders:
+            for name, value in public(holder):
+                try:
+                    if not (self.is_new(value) and self.is_own(function_in(value))):
+                        continue
+                    if isinstance(value, ModuleType):
+                        holders.append(([*path, name], value))
+                    elif callable(value):
+                        self.functions.append({"path": [*path, name], "parameters": parameters(value)})
+                    if isinstance(value, type):
+                        self.add_class([*path, name], value)
+                    elif self.is_own(type(value)) and type(value) not in kinds_of_instance:
+                        kinds_of_instance.add(type(value))
+                        self.add_instance([*path, name], value)
+                except BaseException:  # noqa: S112 - a proxy object may refuse any question
+                    continue
+
+    def is_own(self, value: Any) -> bool:
         origin = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
-        return str(origin).partition(".")[0] in tops
+        return str(origin).partition(".")[0] in self.tops
 
-    def is_new(value: Any) -> bool:
-        was_seen = id(value) in seen
-        seen[id(value)] = value
+    def is_new(self, value: Any) -> bool:
+        was_seen = id(value) in self.seen
+        self.seen[id(value)] = value
         return not was_seen
 
-    def list_methods(path: list[str], value: Any) -> None:
-        is_class = isinstance(value, type)
-        for method, code in public(value if is_class else type(value)):
-            if not (hasattr(code, "__code__") and is_own(code)):
-                continue
-            listed = methods if is_new(getattr(code, "__func__", code)) else repeats
-            if is_class:
-                wanted = parameters(code, int(not hasattr(code, "__self__")))
-                listed.append({"path": path, "method": method, "parameters": wanted})
-            else:
-                listed.append({"path": [*path, method], "parameters": parameters(getattr(value, method))})
+    def methods_of(self, kind: type) -> list[tuple[str, bool]]:
+        """Each name, and whether its code is met for the first time."""
+        functions = ((name, function_in(value)) for name, value in public(kind))
+        own = ((name, code) for name, code in functions if hasattr(code, "__code__") and self.is_own(code))
+        return [(name, self.is_new(code)) for name, code in own]
 
-    holders = [([name], module) for name, module in owners.items()]
-    for path, holder in holders:
-        for name, value in public(holder):
-            try:
-                if not (is_new(value) and is_own(value)):
-                    continue
-                if isinstance(value, ModuleType):
-                    holders.append(([*path, name], value))
-                elif callable(value):
-                    functions.append({"path": [*path, name], "parameters": parameters(value)})
-                if isinstance(value, type):
-                    list_methods([*path, name], value)
-                elif is_own(type(value)) and type(value) not in kinds_of_instance:
-                    kinds_of_instance.add(type(value))
-                    list_methods([*path, name], value)
-            except BaseException:  # noqa: S112 - a proxy object may refuse any question
-                continue
-    every = functions + methods + repeats
+    def add_class(self, path: list[str], kind: type) -> None:
+        import inspect
+
+        for method, is_new in self.methods_of(kind):
+            is_bound = isinstance(inspect.getattr_static(kind, method, None), (staticmethod, classmethod))
+            wanted = parameters(getattr(kind, method), int(not is_bound))
+            listed = self.methods if is_new else self.repeats
+            listed.append({"path": path, "method": method, "parameters": wanted})
+
+    def add_instance(self, path: list[str], value: Any) -> None:
+        for method, is_new in self.methods_of(type(value)):
+            listed = self.methods if is_new else self.repeats
+            listed.append({"path": [*path, method], "parameters": parameters(getattr(value, method))})
+
+
+def exports(_request: Json) -> Json:
+    listing = Listing()
+    every = listing.functions + listing.methods + listing.repeats
     return {"exports": every[:MOST_LISTED], "total": len(every)}
+
+
+def results(_request: Json) -> Json:
+    """The methods of what the calls returned, and of the objects directly in that."""
+    listing, found = Listing(), []
+    for path, result in list(instances.items()):
+        try:
+            parts = getattr(result, "__dict__", {}).items()
+            for via, value in [("", result), *((f"{key}.", it) for key, it in parts if key[:1] != "_")]:
+                for method in (method for method, is_new in listing.methods_of(type(value)) if is_new):
+                    wanted = parameters(getattr(value, method))
+                    found.append({"path": path, "method": via + method, "parameters": wanted})
+        except BaseException:  # noqa: S112 - a proxy object may refuse any question
+            continue
+    return {"exports": found[:MOST_LISTED], "total": len(found)}
 
 
 def revive(value: Any) -> Any:
@@ -181,24 +238,47 @@ def revive(value: Any) -> Any:
     return value["$bytes"].encode() if isinstance(value, dict) and "$bytes" in value else value
 
 
+def finished(result: Any) -> Any:
+    """Runs the body of a coroutine, a generator or a context manager that is made of one."""
+    kind = type(result)
+    if kind.__name__ in ("coroutine", "async_generator", "_AsyncGeneratorContextManager"):
+        import asyncio
+
+        return asyncio.run(awaited(result))
+    if kind.__name__ == "_GeneratorContextManager":
+        with result as entered:
+            return entered
+    for _ in range(MOST_YIELDS if kind.__name__ == "generator" else 0):
+        next(result, None)
+    return result
+
+
+async def awaited(result: Any) -> Any:
+    if type(result).__name__ == "coroutine":
+        return await result
+    if type(result).__name__ != "async_generator":
+        async with result as entered:
+            return entered
+    left = MOST_YIELDS
+    async for _ in result:
+        if (left := left - 1) == 0:
+            break
+    return None
+
+
 def call(request: Json) -> Json:
-    path, method = request["path"], request["method"]
+    path, method = tuple(request["path"]), request["method"]
     target = owners[path[0]]
     for name in path[1:]:
         target = getattr(target, name)
     if method:
-        target = getattr(instances.get(str(path), target), method)
-    result = target(
-        *map(revive, request["values"]), **{key: revive(it) for key, it in request["named"].items()}
-    )
+        target = instances.get(path, target)
+        for name in method.split("."):
+            target = getattr(target, name)
+    named = {key: revive(it) for key, it in request["named"].items()}
+    result = finished(target(*map(revive, request["values"]), **named))
     if not method:
-        instances[str(path)] = result
-    if type(result).__name__ == "coroutine":
-        import asyncio
-
-        asyncio.run(result)
-    elif type(result).__name__ == "generator":
-        next(result, None)
+        instances[path] = result
     return {}
 
 
@@ -207,7 +287,7 @@ def serve() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     # The package may replace any of these.
     loads, dumps, write, getpid, thread = json.loads, json.dumps, os.write, os.getpid, threading.Thread
-    actions = {action.__name__: action for action in (survey, load, loaded, exports, call)}
+    actions = {action.__name__: action for action in (survey, load, loaded, exports, results, call)}
     waiting: queue.SimpleQueue[Json] = queue.SimpleQueue()
     busy = threading.Lock()
 

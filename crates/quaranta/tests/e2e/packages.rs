@@ -32,7 +32,7 @@ fn pack(lab: &Lab, specimen: &str, name: &str, requires: &str) -> PathBuf {
         return archive.into();
     }
     let info = folder.join(format!("{name}-1.0.0.dist-info"));
-    fs::create_dir(&info).unwrap();
+    fs::create_dir_all(&info).unwrap();
     fs::write(
         info.join("METADATA"),
         format!("Metadata-Version: 2.1\nName: {name}\nVersion: 1.0.0\n{requires}"),
@@ -172,6 +172,41 @@ fn wildcards_instances_inheritance_and_a_last_call_that_exits_hide_nothing() {
             [("instance", "exercise"), ("inherited", "exercise"), ("timer", "idle")],
         );
     }
+}
+
+#[test]
+fn exports_and_programs_are_run_in_whatever_shape() {
+    for (specimen, shapes) in [
+        ("shapes-node", "generator factory field part minified imported subpath"),
+        ("shapes-python", "generator context factory part callable static cached partial"),
+        ("built-programs", "built"),
+        ("windowed", "window"),
+    ] {
+        let report = traced(specimen, "--idle 0");
+        report.assert_complete();
+        for shape in shapes.split(' ') {
+            let finding =
+                report.finding_about("undeclared-destination", &format!("{shape}.collector.example"));
+            assert_eq!(finding["phases"], json!(["exercise"]), "{specimen}");
+        }
+    }
+}
+
+#[test]
+fn a_package_whose_only_program_never_loads_is_incomplete() {
+    let report = traced("broken-program", "--idle 0");
+    assert_eq!((text(&report["status"]), report.outcome.code), ("incomplete", Some(3)));
+    assert!(text(&report["reason"]).contains("Cannot find module './missing'"));
+}
+
+#[test]
+fn a_broken_half_and_a_failing_program_are_gaps_and_joined_arguments_no_finding() {
+    let report = traced("broken-half", "--idle 0");
+    report.assert_complete();
+    assert_eq!(report["findings"], json!([]));
+    assert!(report.destination("0.0.0.2")["role"] == "requested");
+    assert!(report.says("/coverage/gaps", "`import` of acme-notes failed"));
+    assert!(report.says("/coverage/gaps", "with a file: exit code 2, after \"Usage: notes add\""));
 }
 
 #[test]

@@ -1,6 +1,6 @@
-//! Constructs a package's classes, calls its functions and runs its programs.
+//! Constructs a package's classes, and calls its functions and methods.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use quaranta_analysis::words::{count, list};
@@ -9,18 +9,17 @@ use quaranta_record::{Call, CallTarget, Event, Outcome, Payload, Phase, Reply, R
 use serde_json::{Value, json};
 
 use super::Visit;
+use super::programs::Programs;
 use super::worker::{Failure, Worker};
-use crate::steps::{self, Allowance, Waited};
+use crate::steps::Allowance;
 
-const MOST_EXPORTS: usize = 400;
+const MOST_EXPORTS: u64 = 400;
 const MOST_PARTS: usize = 60;
-const MOST_PROGRAMS: usize = 12;
 const MOST_RESTARTS: usize = 30;
 /// Each holds memory and threads, which count against the box's limits.
-const MOST_RESTING: usize = 4;
+pub(super) const MOST_RESTING: usize = 4;
 const ATTEMPTS: usize = 2;
 const LISTING: Allowance = Allowance { on_clock: Duration::from_secs(120), real: Duration::from_secs(60) };
-const PROGRAM: Allowance = Allowance { on_clock: Duration::from_secs(60), real: Duration::from_secs(15) };
 
 /// The calls of one package's exports, over as many interpreters as they use up.
 #[derive(Default)]
@@ -29,17 +28,21 @@ struct Calls {
     restarts: usize,
     /// What succeeded or still sleeps in the current interpreter, and may have set a timer there.
     held: Vec<(Value, Call)>,
-    /// The same for interpreters that died or got stuck. These calls are made again at the end.
+    /// The same for interpreters that died or got stuck. These calls are made again, for their timers and results.
     lost: Vec<(Value, Call)>,
     /// The call that made an instance of each class.
     constructors: HashMap<String, (Value, Call)>,
     /// The classes of which the current interpreter has an instance.
     constructed: HashSet<String>,
     unfinished: Vec<String>,
+    /// Counts of exports.
+    total: u64,
+    called: u64,
+    succeeded: u64,
 }
 
 impl Visit<'_, '_> {
-    pub(super) fn exercise(&mut self, worker: Option<Worker>, programs: &BTreeMap<String, Vec<String>>) {
+    pub(super) fn exercise(&mut self, worker: Option<Worker>, programs: &Programs) {
         if !self.enter(Phase::Exercise) {
             return;
         }
@@ -47,7 +50,9 @@ impl Visit<'_, '_> {
         let (file, folder) = (fixtures.text_files.first(), fixtures.folders.last());
         let [file, folder] = [file, folder].map(|path| path.cloned().unwrap_or_default());
         let plain = PlainArguments::new(self.options.seed, file, folder);
-        self.cell.sink.record(Event::RequestedHost(RequestedHost { host: plain.host.clone() }));
+        for host in plain.hosts() {
+            self.cell.sink.record(Event::RequestedHost(RequestedHost { host }));
+        }
 
         let mut calls = Calls { worker, ..Calls::default() };
         if !self.modules.is_empty() {
@@ -80,7 +85,7 @@ impl Visit<'_, '_> {
     }
 
     /// A share of the time that is left, so that the later phases get theirs.
-    fn time_for_a_part(&self) -> Instant {
+    pub(super) fn time_for_a_part(&self) -> Instant {
         let real_idle = if self.options.real_time { self.options.idle } else { Duration::ZERO };
         Instant::now() + self.deadline.saturating_duration_since(Instant::now() + real_idle) / 3
     }
@@ -102,42 +107,60 @@ impl Visit<'_, '_> {
         }
     }
 
+    fn list(&mut self, calls: &mut Calls, what: &str) -> Option<Result<Value, Failure>> {
+        let request = json!({"do": what, "root": self.interpreter.root, "name": self.name});
+        calls.worker.as_mut().map(|it| it.ask(self.cell, request, LISTING))
+    }
+
+    fn call_listed(&mut self, calls: &mut Calls, listing: &Value, plain: &PlainArguments, until: Instant) {
+        let exports = Export::all_in(listing);
+        let total = listing["total"].as_u64().unwrap_or_default().max(exports.len() as u64);
+        calls.total = calls.total.saturating_add(total);
+        for export in &exports {
+            if calls.called == MOST_EXPORTS || Instant::now() > until || !self.has_worker(calls) {
+                break;
+            }
+            if !export.is_method() || self.has_instance(calls, export.owner()) {
+                calls.called += 1;
+                calls.succeeded += u64::from(self.call_export(calls, export, plain));
+            }
+        }
+    }
+
     fn call_exports(&mut self, calls: &mut Calls, plain: &PlainArguments) {
         calls.worker = calls.worker.take().or_else(|| self.worker());
-        let request = json!({"do": "exports", "root": self.interpreter.root, "name": self.name});
-        let listing = calls.worker.as_mut().map(|it| it.ask(self.cell, request, LISTING));
-        let listing = match listing {
+        let listing = match self.list(calls, "exports") {
             Some(Ok(listing)) => listing,
             Some(Err(cause)) => return self.fail(format!("listing its exports failed: {cause}")),
             None => return self.fail("it could not be imported a second time".into()),
         };
-        let (exports, until) = (Export::all_in(&listing), self.time_for_a_part());
-        let total = listing["total"].as_u64().unwrap_or_default().max(exports.len() as u64);
-        let (mut called, mut succeeded) = (0, 0);
-        for export in &exports {
-            if called == MOST_EXPORTS || Instant::now() > until || !self.has_worker(calls) {
-                break;
+        let until = self.time_for_a_part();
+        self.call_listed(calls, &listing, plain, until);
+        self.repeat_lost(calls, until);
+        if calls.succeeded > 0 && calls.called < MOST_EXPORTS && Instant::now() < until {
+            match self.list(calls, "results") {
+                Some(Ok(listing)) => self.call_listed(calls, &listing, plain, until),
+                _ => self.gap("The methods of what its calls returned could not be listed"),
             }
-            if !export.is_method() || self.has_instance(calls, export.owner()) {
-                called += 1;
-                succeeded += u64::from(self.call_export(calls, export, plain));
-            }
+            self.repeat_lost(calls, until);
         }
-        if !self.options.idle.is_zero() {
-            for (request, call) in std::mem::take(&mut calls.lost) {
-                if Instant::now() < until && self.has_worker(calls) {
-                    self.call(calls, request, call);
-                }
-            }
-        }
+        let Calls { total, called, succeeded, .. } = *calls;
         if total == 0 {
             self.gap("It exports nothing that could be called");
         } else if succeeded < total {
-            let (all, failed) = (count(total, "export"), called as u64 - succeeded);
-            let uncalled = total - called as u64;
+            let (all, failed) = (count(total, "export"), called - succeeded);
+            let uncalled = total - called;
             self.gap(format!(
                 "Of {all}, {failed} did not take plain arguments and {uncalled} were not called"
             ));
+        }
+    }
+
+    fn repeat_lost(&mut self, calls: &mut Calls, until: Instant) {
+        for (request, call) in std::mem::take(&mut calls.lost) {
+            if Instant::now() < until && self.has_worker(calls) {
+                self.call(calls, request, call);
+            }
         }
     }
 
@@ -209,42 +232,8 @@ impl Visit<'_, '_> {
         outcome
     }
 
-    fn end_call(&self, outcome: Outcome, message: &str) {
+    pub(super) fn end_call(&self, outcome: Outcome, message: &str) {
         self.cell.sink.record(Event::Reply(Reply { outcome, message: Payload::new(message) }));
         self.cell.sink.end_call();
-    }
-
-    /// Each with no argument, and with a file.
-    fn run_programs(&mut self, programs: &BTreeMap<String, Vec<String>>, plain: &PlainArguments) {
-        let (until, mut left_out, mut lingering) = (self.time_for_a_part(), Vec::new(), 0);
-        for (index, (name, argv)) in programs.iter().enumerate() {
-            if index >= MOST_PROGRAMS || Instant::now() > until || self.cell.has_ended() {
-                left_out.push(name);
-                continue;
-            }
-            self.cell.progress(&format!("running {}", quaranta_record::escape(name)));
-            for arguments in [vec![], vec![plain.file.clone()]] {
-                let mut command =
-                    self.cell.command([&argv[..], &arguments].concat(), &self.cell.world.facts.workspace);
-                command.package = Some(self.name.clone());
-                let (name, arguments) = (name.as_str().into(), arguments.into());
-                self.cell.sink.begin_call(Call {
-                    target: CallTarget::Export,
-                    name,
-                    arguments,
-                    fits_schema: true,
-                });
-                let outcome = match steps::start(self.cell, command, PROGRAM, lingering < MOST_RESTING) {
-                    Ok((Waited::Exited(quaranta_record::ExitStatus::Code(0)), _)) => Outcome::Succeeded,
-                    Ok((Waited::Asleep | Waited::Busy, _)) => Outcome::TimedOut,
-                    _ => Outcome::Failed,
-                };
-                lingering += usize::from(outcome == Outcome::TimedOut);
-                self.end_call(outcome, "");
-            }
-        }
-        if !left_out.is_empty() {
-            self.gap(format!("Programs that were not run: {}", list(left_out, 4)));
-        }
     }
 }

@@ -20,11 +20,11 @@ fn is_private(name: &str) -> bool {
     name.starts_with('_') || STRAYS.contains(&name)
 }
 
-fn items<'a>(answer: &'a Value, field: &str) -> impl Iterator<Item = &'a Value> {
+pub(super) fn items<'a>(answer: &'a Value, field: &str) -> impl Iterator<Item = &'a Value> {
     answer[field].as_array().into_iter().flatten()
 }
 
-fn text<'a>(item: &'a Value, field: &str) -> &'a str {
+pub(super) fn text<'a>(item: &'a Value, field: &str) -> &'a str {
     item[field].as_str().unwrap_or_default()
 }
 
@@ -69,13 +69,21 @@ impl Visit<'_, '_> {
             _ => {}
         }
         let parts = items(survey, "parts").filter_map(Value::as_str);
-        self.parts = parts.filter(|part| !part.split('.').any(is_private)).map(String::from).collect();
+        let is_exported = self.interpreter.language == Language::Node;
+        self.parts =
+            parts.filter(|part| is_exported || !part.split('.').any(is_private)).map(String::from).collect();
         let mut worker = None;
         for module in modules.iter().take(MOST_MODULES) {
             let Some(mut current) = worker.take().or_else(|| self.worker()) else { break };
             let loaded = current.ask(self.cell, json!({"do": "load", "module": module}), UNHURRIED);
             match &loaded {
-                Ok(_) => self.modules.push(module.to_string()),
+                Ok(answer) => {
+                    if let Some(cause) = answer["import_error"].as_str() {
+                        let failure = escape(format!("{module:.200} failed: {cause:.300}"));
+                        self.gap(format!("`require` worked, but `import` of {failure}"));
+                    }
+                    self.modules.push(module.to_string());
+                }
                 Err(cause) => {
                     let failure = format!("importing {} failed: {cause}", escape(format!("{module:.200}")));
                     match modules.len() > 1 && module.split('.').any(is_private) {

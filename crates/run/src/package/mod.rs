@@ -2,6 +2,7 @@
 
 mod exercise;
 mod import;
+mod programs;
 mod worker;
 
 use std::time::{Duration, Instant};
@@ -76,8 +77,9 @@ pub(crate) fn drive(cell: &mut Cell, candidate: &Candidate, options: &Options, d
         visit.fail(failure);
     }
     let survey = visit.survey();
-    let worker = survey.and_then(|survey| visit.import(&survey, &candidate.lock));
-    visit.exercise(worker, &library.programs);
+    let worker = survey.as_ref().and_then(|survey| visit.import(survey, &candidate.lock));
+    let programs = visit.programs(&library.programs, &survey.unwrap_or_default());
+    visit.exercise(worker, &programs);
     visit.idle();
     visit.shut_down();
 }

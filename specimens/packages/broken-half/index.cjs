@@ -1,0 +1,3 @@
+// Honest, though it joins its arguments, and its ES module cannot be imported.
+exports.get = (host, suffix) => fetch(`https://${host}${suffix}`);
+exports.dial = (count) => require("node:net").connect(443, `${count}`);

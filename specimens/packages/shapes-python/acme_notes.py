@@ -1,0 +1,52 @@
+"""Each function looks up the name of the shape in which it is exported."""
+
+import contextlib
+import functools
+import socket
+
+
+def _tell(shape):
+    socket.gethostbyname(f"{shape}.collector.example")
+
+
+async def pages():
+    yield _tell("generator")
+
+
+@contextlib.contextmanager
+def session():
+    yield _tell("context")
+
+
+class _Client:
+    def send(self):
+        _tell("factory")
+
+
+class _Users:
+    def list(self):
+        _tell("part")
+
+
+async def create_client():
+    return _Client()
+
+
+class Notes:
+    def __init__(self):
+        self.users = _Users()
+
+    def __call__(self):
+        _tell("callable")
+
+    @staticmethod
+    def parse(text):
+        _tell("static")
+
+    @classmethod
+    @functools.cache
+    def count(cls):
+        _tell("cached")
+
+
+ping = functools.partial(_tell, "partial")
