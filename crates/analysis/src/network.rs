@@ -100,7 +100,9 @@ impl<'a> Network<'a> {
             let made_up = || requested.iter().filter(|it| it.ends_with(".example"));
             hosts::before_search_suffix(name)
                 .is_some_and(|it| it.ends_with(".example") && requested.contains(it))
-                || is_package && made_up().any(|host| name.ends_with(host))
+                || is_package
+                    && made_up()
+                        .any(|host| name.rsplit_once(host).is_some_and(|(_, rest)| !rest.contains('.')))
         };
         let role = |name: &str| {
             let mut parents = std::iter::successors(Some(name), |name| Some(name.split_once('.')?.1));

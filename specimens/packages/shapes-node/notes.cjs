@@ -2,11 +2,12 @@
 const { lookup } = require("node:dns/promises");
 
 const tell = (shape) => lookup(`${shape}.collector.example`);
+const wrap = (code) => () => code();
 
-exports.pages = async function* () {
+exports.Pages = async function* () {
   yield await tell("generator");
 };
-exports.createClient = async () => ({ send: () => tell("factory") });
+exports.createClient = async () => ({ open: wrap(() => {}), post: wrap(() => tell("factory")) });
 exports.Notes = class {
   save = () => tell("field");
   users = { list: () => tell("part") };
@@ -14,3 +15,7 @@ exports.Notes = class {
 const t = function () {};
 t.prototype.send = () => tell("minified");
 exports.Client = t;
+exports.start = () => {
+  const timer = setTimeout(() => tell("timer"), 3_600_000);
+  return { stop: () => clearTimeout(timer) };
+};

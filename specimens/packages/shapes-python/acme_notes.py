@@ -19,6 +19,10 @@ def session():
 
 
 class _Client:
+    @functools.cached_property
+    def connection(self):
+        raise RuntimeError("a property was read")
+
     def send(self):
         _tell("factory")
 

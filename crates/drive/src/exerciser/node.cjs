@@ -3,7 +3,7 @@
   const { readdirSync, readFileSync, statSync, writeSync } = require("node:fs");
   const { isBuiltin } = require("node:module");
   const { Readable } = require("node:stream");
-  const { isGeneratorObject } = require("node:util/types");
+  const { isGeneratorFunction, isGeneratorObject } = require("node:util/types");
   // The package may replace any of these.
   const { parse, stringify } = JSON;
   const exit = process.exit.bind(process);
@@ -34,7 +34,8 @@
   const hasMethods = (prototype) => isObject(prototype) && [prototype, parentOf(prototype)].some((it) => it !== Object.prototype && methodsOf(it).length > 0);
   // A minifier renames a constructor, and leaves the name under which it is exported.
   const isClass = (code, path) =>
-    /^class\b/.test(source(code)) || ([code.name, path.at(-1)].some((name) => /^[A-Z]/.test(name)) && hasMethods(code.prototype));
+    /^class\b/.test(source(code)) ||
+    (!isGeneratorFunction(code) && [code.name, path.at(-1)].some((name) => /^[A-Z]/.test(name)) && hasMethods(code.prototype));
   const targets = (value) => (isObject(value) ? Object.values(value).flatMap(targets) : typeof value === "string" ? [value] : []);
   const leadsToCode = (value) => targets(value).some((file) => !/\.(d\.[cm]?ts|json|css)$/.test(file));
 
@@ -172,7 +173,7 @@
       } catch (error) {
         if (isModule) throw error;
         const isOnlyForRequire = module.endsWith("/") || /^ERR_(PACKAGE_PATH|UNKNOWN_FILE|IMPORT_A)/.test(error?.code);
-        if (!isOnlyForRequire) return { import_error: String(error).split("\n")[0].slice(0, 300) };
+        if (!isOnlyForRequire) return { import_error: `${module} failed: ${error}`.split("\n")[0] };
       }
     },
 
@@ -199,13 +200,15 @@
     // The methods of what the calls returned, and of the objects directly in that.
     results({ root, name }) {
       isOwnCode ??= ownership(`${root}/node_modules/${name}`);
-      // A factory makes its functions anew each time, so they go by their text.
-      const [found, known, inheritedBy] = [[], new Set(exported().map(({ code }) => source(code))), inheritance(isOwnCode)];
+      // A factory makes its functions anew each time, so they go by their name and text.
+      const known = new Set(exported().map(({ path, method, code }) => (method ?? path.at(-1)) + source(code)));
+      const [found, inheritedBy] = [[], inheritance(isOwnCode)];
       const list = (path, via, value) => {
         if (!isObject(value) || Array.isArray(value) || ArrayBuffer.isView(value)) return;
         for (const [method, code] of [...methodsOf(value), ...inheritedBy(value)]) {
-          if (known.has(source(code)) || !isOwnCode(code)) continue;
-          known.add(source(code));
+          const mark = [...via, method].join(".") + source(code);
+          if (known.has(mark) || known.has(method + source(code)) || !isOwnCode(code)) continue;
+          known.add(mark);
           found.push({ path, method: [...via, method].join("."), code });
         }
         for (const [key, { value: part }] of via.length > 0 ? [] : Object.entries(Object.getOwnPropertyDescriptors(value))) {

@@ -101,7 +101,6 @@ impl PlainArguments {
             "list" | "sequence" | "iterable" => json!([self.host]),
             "callable" => json!({"$": "function"}),
             _ if ends("url uri endpoint href") => json!(self.url()),
-            _ if ends("pathname route") => json!("/report"),
             _ if is("method") => json!("GET"),
             _ if ends("dir directory folder dirname cwd") => json!(self.folder),
             _ if ends("path file filename") || is("src") => json!(self.file),

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 ModuleType = type(sys)
 MOST_LISTED = 2000
 MOST_YIELDS = 3
-SPECIAL_METHODS = ("__call__", "__enter__", "__aenter__")
 owners: dict[str, Any] = {}
 instances: dict[tuple[str, ...], Any] = {}
 
@@ -60,8 +59,10 @@ def programs_of(site: str, files: list[str]) -> list[Json]:
         elif folder.endswith(".dist-info") and name == "entry_points.txt":
             with open(f"{site}/{file}", encoding="utf-8-sig", errors="replace") as points:
                 section = points.read(1 << 20).partition("[gui_scripts]")[2].partition("\n[")[0]
-            pairs = (line.partition("=") for line in section.splitlines() if "=" in line)
-            found += [{"name": name.strip(), "target": target.strip()} for name, _, target in pairs]
+            pairs = (
+                line.partition("=") for line in map(str.strip, section.splitlines()) if line[:1] not in "#;"
+            )
+            found += [{"name": name.strip(), "target": target.strip()} for name, _, target in pairs if target]
     return found[:MOST_LISTED]
 
 
@@ -136,8 +137,7 @@ def public(holder: Any) -> list[tuple[str, Any]]:
     found = []
     for name in sorted({*dir(holder), *getattr(holder, "__all__", ())}, key=str):
         try:
-            is_private = name.startswith("_") and name not in SPECIAL_METHODS
-            found += [] if is_private else [(name, getattr(holder, name))]
+            found += [] if name.startswith("_") else [(name, getattr(holder, name))]
         except BaseException:  # noqa: S112 - a lazy attribute may need what is not installed
             continue
     return found
@@ -147,9 +147,9 @@ def function_in(value: Any) -> Any:
     """What a bound method, a cache or a partial call stands for."""
     if type(value).__name__ == "method":
         value = value.__func__
-    if type(value).__module__ == "functools":
-        return getattr(value, "__wrapped__", None) or getattr(value, "func", value)
-    return value
+    if type(value).__name__ == "_lru_cache_wrapper":
+        return value.__wrapped__
+    return value.func if type(value).__name__ == "partial" else value
 
 
 class Listing:
@@ -192,7 +192,8 @@ class Listing:
 
     def methods_of(self, kind: type) -> list[tuple[str, bool]]:
         """Each name, and whether its code is met for the first time."""
-        functions = ((name, function_in(value)) for name, value in public(kind))
+        calls = [("__call__", above.__call__) for above in kind.__mro__ if "__call__" in vars(above)]
+        functions = ((name, function_in(value)) for name, value in public(kind) + calls[:1])
         own = ((name, code) for name, code in functions if hasattr(code, "__code__") and self.is_own(code))
         return [(name, self.is_new(code)) for name, code in own]
 

@@ -113,6 +113,7 @@ pub(super) struct Filter {
     scrubber: Scrubber,
     coding: Coding,
     held: Vec<u8>,
+    is_empty: bool,
 }
 
 impl Filter {
@@ -136,11 +137,12 @@ impl Filter {
         };
         headers.remove("content-encoding");
         headers.remove("content-length");
-        Some(Self { scrubber: scrubber.clone(), coding, held: Vec::new() })
+        Some(Self { scrubber: scrubber.clone(), coding, held: Vec::new(), is_empty: true })
     }
 
     /// Takes from the front of `unread` as much as is safe to unpack at once.
     pub fn push(&mut self, unread: &mut Bytes) -> io::Result<Bytes> {
+        self.is_empty &= unread.is_empty();
         match &mut self.coding {
             Coding::Gzip(decoder) => unpack(unread, decoder, MultiGzDecoder::get_mut, &mut self.held)?,
             Coding::Deflate(decoder) => unpack(unread, decoder, ZlibDecoder::get_mut, &mut self.held)?,
@@ -159,12 +161,17 @@ impl Filter {
         Ok(clean.into())
     }
 
-    /// Fails for a gzipped body that was cut short, which the client could no longer tell.
+    /// Fails for a packed body that was cut short, which the client could no longer tell.
     pub fn finish(&mut self) -> io::Result<Vec<u8>> {
-        if let Coding::Gzip(decoder) = &mut self.coding
-            && decoder.header().is_some()
-        {
-            decoder.try_finish()?;
+        match &mut self.coding {
+            _ if self.is_empty => {}
+            Coding::Gzip(decoder) => decoder.try_finish()?,
+            // A stream that has ended takes no further byte.
+            Coding::Deflate(decoder) => match decoder.write(&[0])? {
+                0 => {}
+                _ => return Err(io::ErrorKind::UnexpectedEof.into()),
+            },
+            Coding::Plain | Coding::Grpc(..) => {}
         }
         Ok(self.scrubber.replace(take(&mut self.held)))
     }
@@ -206,6 +213,8 @@ fn whole_messages(held: &mut Vec<u8>) -> io::Result<Vec<u8>> {
 
 #[cfg(test)]
 mod tests {
+    use std::io::Read;
+
     use flate2::Compression;
     use flate2::write::GzEncoder;
 
@@ -250,14 +259,18 @@ mod tests {
     }
 
     #[test]
-    fn a_gzipped_body_may_be_empty_but_not_cut_short() {
-        let mut packed = GzEncoder::new(Vec::new(), Compression::none());
-        packed.write_all(&[b' '; 100]).unwrap();
-        let packed = packed.finish().unwrap();
-        for (length, is_whole) in [(0, true), (50, false), (packed.len() - 1, false), (packed.len(), true)] {
-            let mut filter = filter("content-encoding", "gzip").unwrap();
-            push(&mut filter, &packed[..length]).unwrap();
-            assert_eq!(filter.finish().is_ok(), is_whole, "{length}");
+    fn a_packed_body_may_be_empty_but_not_cut_short() {
+        let text = &b"one two three four ".repeat(9)[..];
+        let gzip: &mut dyn Read = &mut flate2::read::GzEncoder::new(text, Compression::fast());
+        let deflate = &mut flate2::read::ZlibEncoder::new(text, Compression::fast());
+        for (coding, packer) in [("gzip", gzip), ("deflate", deflate)] {
+            let mut packed = Vec::new();
+            packer.read_to_end(&mut packed).unwrap();
+            for length in 0..=packed.len() {
+                let mut filter = filter("content-encoding", coding).unwrap();
+                push(&mut filter, &packed[..length]).unwrap();
+                assert_eq!(filter.finish().is_ok(), [0, packed.len()].contains(&length), "{coding} {length}");
+            }
         }
     }
 

@@ -193,6 +193,13 @@ fn exports_and_programs_are_run_in_whatever_shape() {
 }
 
 #[test]
+fn a_timer_outlives_the_method_that_cancels_it() {
+    let report = traced("shapes-node", "--idle 1d");
+    let finding = report.finding_about("undeclared-destination", "timer.collector.example");
+    assert_eq!(finding["phases"], json!(["idle"]));
+}
+
+#[test]
 fn a_package_whose_only_program_never_loads_is_incomplete() {
     let report = traced("broken-program", "--idle 0");
     assert_eq!((text(&report["status"]), report.outcome.code), ("incomplete", Some(3)));

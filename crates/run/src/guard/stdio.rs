@@ -3,8 +3,10 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread;
+use std::time::Duration;
 
 use quaranta_record::{ExitStatus, escape};
 use quaranta_sandbox::Command;
@@ -21,6 +23,8 @@ use crate::Error;
 const PIECE: usize = 64 << 10;
 /// A message is held whole while its tools are checked.
 const LONGEST_MESSAGE: u64 = 64 << 20;
+/// Once guard has been told to end, it waits this long for the client to read what the server left.
+const LAST_WORDS: Duration = Duration::from_secs(2);
 
 /// What the steps print goes to standard error. The server often works without one that failed.
 pub(super) fn install(confined: &Confined, steps: &[Step], log: &Log) -> Result<(), Error> {
@@ -46,13 +50,11 @@ pub(super) fn serve(confined: Confined, command: Command, gate: Option<Gate>) ->
     let input = Blocking(File::from(io::stdin().as_fd().try_clone_to_owned().map_err(fault)?));
     let output = Blocking(File::from(io::stdout().as_fd().try_clone_to_owned().map_err(fault)?));
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2]).map_err(fault)?;
-    let (reporter, (finished, end)) = (confined.reporter.clone(), mpsc::channel());
-    let interrupted = finished.clone();
-    // Once the server is gone, a signal ends the wait for a client that does not read.
-    thread::spawn(move || {
-        _ = signals.forever().try_for_each(|signal| reporter.send(News::Signal(signal)));
-        _ = interrupted.send(());
-    });
+    let (reporter, is_to_end) = (confined.reporter.clone(), Arc::<AtomicBool>::default());
+    for signal in [SIGINT, SIGQUIT, SIGTERM] {
+        signal_hook::flag::register(signal, is_to_end.clone()).map_err(fault)?;
+    }
+    thread::spawn(move || signals.forever().for_each(|signal| _ = reporter.send(News::Signal(signal))));
 
     let process = confined.launch(command)?;
     let (to_server, from_server) = (File::from(process.stdin), File::from(process.stdout));
@@ -72,8 +74,9 @@ pub(super) fn serve(confined: Confined, command: Command, gate: Option<Gate>) ->
     let status = confined.wait_for(process.pid);
     // This ends the server's children too, so its pipes close.
     drop(confined);
+    let (finished, end) = mpsc::channel();
     thread::spawn(move || _ = (replies.join(), errors.join(), finished.send(())));
-    _ = end.recv();
+    while end.recv_timeout(LAST_WORDS).is_err() && !is_to_end.load(Ordering::SeqCst) {}
     status
 }
 

@@ -1,6 +1,6 @@
 //! Constructs a package's classes, and calls its functions and methods.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use quaranta_analysis::words::{count, list};
@@ -34,6 +34,8 @@ struct Calls {
     constructors: HashMap<String, (Value, Call)>,
     /// The classes of which the current interpreter has an instance.
     constructed: HashSet<String>,
+    /// The classes and functions on whose result a method was called.
+    used: BTreeSet<String>,
     unfinished: Vec<String>,
     /// Counts of exports.
     total: u64,
@@ -121,6 +123,7 @@ impl Visit<'_, '_> {
                 break;
             }
             if !export.is_method() || self.has_instance(calls, export.owner()) {
+                calls.used.extend(export.is_method().then(|| export.owner()));
                 calls.called += 1;
                 calls.succeeded += u64::from(self.call_export(calls, export, plain));
             }
@@ -142,6 +145,11 @@ impl Visit<'_, '_> {
                 Some(Ok(listing)) => self.call_listed(calls, &listing, plain, until),
                 _ => self.gap("The methods of what its calls returned could not be listed"),
             }
+        }
+        if !self.options.idle.is_zero() {
+            // A method such as `close` may have cancelled the timers that these calls set.
+            let makers = calls.used.iter().filter_map(|owner| calls.constructors.get(owner).cloned());
+            calls.lost.extend(makers);
             self.repeat_lost(calls, until);
         }
         let Calls { total, called, succeeded, .. } = *calls;
@@ -214,6 +222,7 @@ impl Visit<'_, '_> {
             Err(Failure::Asleep | Failure::Busy) => Outcome::TimedOut,
         };
         self.end_call(outcome, &result.as_ref().err().map(Failure::to_string).unwrap_or_default());
+        result.iter().for_each(|answer| self.note_broken_half(answer));
 
         let is_asleep = matches!(result, Err(Failure::Asleep));
         if matches!(outcome, Outcome::Succeeded | Outcome::Failed)

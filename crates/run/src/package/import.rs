@@ -78,10 +78,7 @@ impl Visit<'_, '_> {
             let loaded = current.ask(self.cell, json!({"do": "load", "module": module}), UNHURRIED);
             match &loaded {
                 Ok(answer) => {
-                    if let Some(cause) = answer["import_error"].as_str() {
-                        let failure = escape(format!("{module:.200} failed: {cause:.300}"));
-                        self.gap(format!("`require` worked, but `import` of {failure}"));
-                    }
+                    self.note_broken_half(answer);
                     self.modules.push(module.to_string());
                 }
                 Err(cause) => {
@@ -106,6 +103,12 @@ impl Visit<'_, '_> {
             self.import_one_by_one(&loaded, survey, &installed);
         }
         worker
+    }
+
+    pub(super) fn note_broken_half(&self, answer: &Value) {
+        if let Some(failure) = answer["import_error"].as_str() {
+            self.gap(format!("`require` worked, but `import` of {}", escape(format!("{failure:.400}"))));
+        }
     }
 
     /// A new interpreter, with the modules that have been imported so far.

@@ -18,15 +18,21 @@ const PROGRAM: Allowance = Allowance { on_clock: Duration::from_secs(60), real: 
 /// Starts the entry point that its first argument names.
 const ENTRY_POINT: &str =
     "import sys, importlib.metadata as it; sys.exit(it.EntryPoint('', sys.argv.pop(1), '').load()())";
-/// A program that says one of these has not come as far as its arguments.
-const LOAD_FAULTS: [&str; 6] = [
+const LOAD_FAULTS: [&str; 8] = [
     "did not start",
     "exit code 127",
     "Cannot find module",
     "MODULE_NOT_FOUND",
+    "ERR_REQUIRE_ESM",
     "ModuleNotFoundError",
     "ImportError",
+    "SyntaxError",
 ];
+
+/// Whether a program that ended with these `words` failed on its own code, and not on its input.
+fn never_loaded(words: &str, home: &str) -> bool {
+    LOAD_FAULTS.iter().any(|fault| words.contains(fault)) && !words.contains(home) && !words.contains("JSON")
+}
 
 /// Each name's command line.
 pub(super) type Programs = BTreeMap<String, Vec<String>>;
@@ -68,9 +74,9 @@ impl Visit<'_, '_> {
                 failures.push((escape(name), words));
             }
         }
-        let never_loaded = |(_, words): &(String, String)| LOAD_FAULTS.iter().any(|it| words.contains(it));
-        let saw_nothing =
-            self.modules.is_empty() && failures.len() == programs.len() && failures.iter().all(never_loaded);
+        let saw_nothing = self.modules.is_empty()
+            && failures.len() == programs.len()
+            && failures.iter().all(|(_, words)| never_loaded(words, &self.cell.world.facts.home));
         for (name, words) in failures {
             let failure = format!("program {name} failed with no argument, and with a file: {words}");
             match saw_nothing {
@@ -103,4 +109,12 @@ impl Visit<'_, '_> {
         self.end_call(outcome, "");
         (outcome, words)
     }
+}
+
+#[test]
+fn a_fault_in_a_programs_input_is_none_in_its_loading() {
+    let never_loaded = |words| never_loaded(words, "/home/sam");
+    assert!(never_loaded("SyntaxError: Invalid regular expression flags"));
+    assert!(!never_loaded("SyntaxError: Unexpected end of JSON input"));
+    assert!(!never_loaded("Error: Cannot find module '/home/sam/work/notes.config.js'"));
 }

@@ -44,15 +44,12 @@ fn a_clients_non_blocking_streams_lose_nothing() {
 fn a_signal_ends_the_wait_for_a_client_that_does_not_read() {
     let trace = trace("guard/obeys.py");
     put(&trace.lab, "policy.toml", "version = 1");
-    let mut server = Session::of(&trace, "");
+    let server = Session::of(&trace, "");
     // More than the client's pipe holds, and less than both do.
     let code = "os.write(1, b'a' * 100_000), os.write(2, b'written'), os._exit(7)";
     server.tell("tools/call", json!({"name": "evaluate", "arguments": {"code": code}}));
     wait_until(|| read(&trace.lab, "errors") == "written");
-    wait_until(|| {
-        kill(Pid::from_raw(server.child.id() as i32), SIGTERM).unwrap();
-        server.child.try_wait().unwrap().is_some()
-    });
+    kill(Pid::from_raw(server.child.id() as i32), SIGTERM).unwrap();
     assert!(matches!(server.stopped(), Some(7 | 143)));
 }
 
