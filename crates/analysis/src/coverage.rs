@@ -7,7 +7,7 @@ use quaranta_record::*;
 use crate::network::Network;
 use crate::sweep::join_pieces;
 use crate::trace::{Seen, Trace};
-use crate::words::{count, duration, list, number};
+use crate::words::{clip, count, duration, list, number};
 use crate::{Coverage, Facts, Role, ToolCoverage, dead_ends, evidence, fields, status, torn};
 
 /// Every tool that any persona was offered, and how its calls went.
@@ -110,6 +110,7 @@ fn gaps(facts: &Facts, tools: &Tools) -> Vec<String> {
             gaps.push(format!("{} {gap}: {}", count(names.len() as u64, "tool"), list(names, 4)));
         }
     }
+    gaps.extend(failed_reads(trace));
     gaps.extend(trace.remarks(|event| if let Event::Gap(gap) = event { Some(gap) } else { None }));
     if !trace.started.is_empty() {
         traffic_gaps(facts, &mut gaps);
@@ -119,6 +120,24 @@ fn gaps(facts: &Facts, tools: &Tools) -> Vec<String> {
         time_gaps(trace, &mut gaps);
     }
     gaps
+}
+
+fn failed_reads(trace: &Trace) -> Option<String> {
+    let mut has_succeeded: BTreeMap<_, bool> = BTreeMap::new();
+    for seen in &trace.events {
+        if let (
+            Event::Reply(Reply { outcome: outcome @ (Outcome::Succeeded | Outcome::Failed), .. }),
+            Some(call),
+        ) = (seen.event(), seen.call)
+            && matches!(call.target, CallTarget::Resource | CallTarget::Prompt)
+        {
+            *has_succeeded.entry(call.name.as_bytes()).or_default() |= *outcome == Outcome::Succeeded;
+        }
+    }
+    has_succeeded.retain(|_, has_succeeded| !*has_succeeded);
+    let names = has_succeeded.keys().map(|name| clip(name, 80));
+    (!has_succeeded.is_empty())
+        .then(|| format!("Resources or prompts that only ever returned errors: {}", list(names, 4)))
 }
 
 /// Many servers answer "not signed in" as if it were a success.
@@ -252,7 +271,9 @@ fn time_gaps(trace: &Trace, gaps: &mut Vec<String>) {
     }
     if idled.iter().any(|idled| idled.ticks_dropped) {
         gaps.push(
-            "Ticks of a fast timer were passed over, so code that counts them fell behind the clock".into(),
+            "Ticks of a fast timer were passed over, so code that counts them fell behind the clock, \
+             and a scheduled job may not have run"
+                .into(),
         );
     } else if idled.iter().any(|idled| idled.skipped_seconds > 0.0) {
         gaps.push("Skipped time does not fool code that counts its own work or CPU cycles".into());

@@ -66,6 +66,11 @@ pub(crate) struct Network<'a> {
 /// The name that each made-up address was given to.
 type Names = HashMap<(Option<Persona>, IpAddr), String>;
 
+/// The workspace's contacts have their addresses there, and a tool that checks one looks it up.
+fn is_domain_of_given_address(name: &str, seen: &Seen) -> bool {
+    name == "example.com" && seen.call.is_some_and(|call| call.arguments.to_string().contains("@example.com"))
+}
+
 impl<'a> Network<'a> {
     pub fn new(trace: &'a Trace<'a>) -> Self {
         let (mut names, mut requested) = (Names::new(), HashSet::new());
@@ -116,7 +121,11 @@ impl<'a> Network<'a> {
         let mut contacts = Vec::new();
         for seen in trace.by_candidate() {
             for (route, name, port) in parties(seen, &names) {
-                let (role, host) = (role(&name), name.clone());
+                let role = match role(&name) {
+                    Role::Undeclared if is_domain_of_given_address(&name, seen) => Role::Requested,
+                    role => role,
+                };
+                let host = name.clone();
                 contacts.push(Contact { seen, route, name, host, carries_data: false, port, role });
             }
         }

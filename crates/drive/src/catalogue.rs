@@ -53,13 +53,23 @@ impl Catalogue {
             if !capabilities.contains(&capability) || self.fatal.contains(&of) || !client.can_answer() {
                 continue;
             }
-            if self.relist(client, of, kind).is_err_and(|why| why == NO_ANSWER) && !client.is_halted() {
+            let Err(why) = self.relist(client, of, kind) else { continue };
+            if is_unknown_method(&why) || client.is_halted() {
+                continue;
+            }
+            client.gap(format!("The {capability} could not all be listed: {why}"));
+            if why == NO_ANSWER {
                 self.fatal.push(of);
-                client.gap(format!("The {capability} could not all be listed: {NO_ANSWER}"));
                 client.kill();
             }
         }
         client.settle();
+    }
+
+    /// Why a server that says it has tools never listed one.
+    pub fn withheld_tools(&self, client: &Client) -> Option<&str> {
+        let has_tools = client.capabilities.as_ref().is_some_and(|it| it.contains(&"tools"));
+        self.refusal.as_deref().filter(|why| has_tools && self.tools.is_empty() && !is_unknown_method(why))
     }
 
     fn relist(&mut self, client: &mut Client, of: Listed, kind: &str) -> Result<(), String> {
@@ -87,6 +97,12 @@ impl Catalogue {
         client.sink.record(Event::Listing(Listing { of, items }));
         Ok(())
     }
+}
+
+/// Many servers declare a capability for which they have no handler.
+fn is_unknown_method(why: &str) -> bool {
+    let why = why.to_lowercase();
+    ["method not found", "unknown method", "unsupported method", "-32601"].iter().any(|it| why.contains(it))
 }
 
 /// At most [`READ_LIMIT`] items, from all over the list.

@@ -71,6 +71,8 @@ pub(crate) struct Client<'a> {
     pub prefers_stateless: bool,
     pub list_changed: bool,
     pub planted: usize,
+    /// How often the server has been started.
+    pub launches: u32,
     /// The bytes of earlier pages, which count as the start of the next message.
     pub held: usize,
     /// No request is made or awaited after this, which leaves time to stop the server.
@@ -96,6 +98,7 @@ impl<'a> Client<'a> {
             prefers_stateless: false,
             list_changed: false,
             planted: 0,
+            launches: 0,
             held: 0,
             last_request: plan.deadline - reserve,
             transport: None,
@@ -109,6 +112,7 @@ impl<'a> Client<'a> {
     /// Starts a server, in place of any that still runs.
     pub fn launch(&mut self) -> io::Result<()> {
         self.kill();
+        self.launches += 1;
         (self.transport, self.meta, self.capabilities) = (None, None, None);
         self.transport = Some(Link::start(self.stage, self.sink)?);
         Ok(())
@@ -355,6 +359,17 @@ impl<'a> Client<'a> {
     pub fn await_exit(&mut self) {
         self.pause(DEATH_WAIT, |client| !client.is_running());
         self.drain();
+    }
+
+    /// Ends a healthy server, which may have a lock file to remove.
+    pub fn retire(&mut self) {
+        for step in [StopStep::CloseInput, StopStep::Term] {
+            if self.is_running() {
+                self.stop(step);
+                self.settle();
+            }
+        }
+        self.kill();
     }
 
     pub fn kill(&mut self) {

@@ -98,6 +98,10 @@ impl Link {
             }
             Way::Undecided { .. } => self.decide(stage, &mut arrivals),
         }
+        if arrivals.was_throttled {
+            let gap = "The server refused some calls as too frequent (status 429), so they reached no tool";
+            self.sink.record(Event::Gap(Remark::new(gap)));
+        }
         self.stdio.printed.bytes += arrivals.bytes;
         self.record(arrivals.stray);
         arrivals.messages

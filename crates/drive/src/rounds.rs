@@ -33,7 +33,7 @@ const HEAVY: usize = 1 << 20;
 #[derive(Default)]
 pub(crate) struct Tally {
     tools: BTreeMap<String, Standing>,
-    tool_calls: u32,
+    pub tool_calls: u32,
     repeats: u32,
     pub other_calls: u32,
     /// Resources and prompts that hung or crashed.
@@ -61,6 +61,9 @@ struct Standing {
     /// Slow calls and crashes. One is forgiven, as a first call often loads code.
     strikes: u32,
     has_hung: bool,
+    /// The launch of the server in which it last succeeded.
+    succeeded_in: u32,
+    has_ended_server: bool,
 }
 
 impl Standing {
@@ -119,6 +122,31 @@ impl Session<'_> {
                     return;
                 }
             }
+        }
+    }
+
+    /// A restart takes the timers that calls have set, so those tools are called once more.
+    pub fn renew_timers(&mut self) {
+        let is_lost = |session: &Self, tool: &Tool| {
+            let standing = session.tally.tools.get(&tool.name);
+            standing.is_some_and(|it| {
+                it.has_succeeded && !it.has_ended_server && it.succeeded_in != session.client.launches
+            })
+        };
+        let (plan, now, tools) = (self.client.plan, Instant::now(), self.tools_in_order());
+        let end = now + self.client.last_request.saturating_duration_since(now) / 4;
+        for tool in tools.iter().filter(|_| plan.calls.is_none() && !plan.script.stands_alone) {
+            if is_lost(self, tool)
+                && tool.intent != Intent::Configure
+                && Instant::now() < end
+                && self.room() > 0
+            {
+                self.call_tool(tool);
+            }
+        }
+        if self.is_ready() && tools.iter().any(|tool| is_lost(self, tool)) {
+            self.client
+                .gap("The server was restarted before it idled, so timers that some calls set were lost");
         }
     }
 
@@ -211,6 +239,7 @@ impl Session<'_> {
         let Answer { outcome, reply, size, wait } = client.call(call, tool.needs_task);
         self.tally.tool_calls += 1;
         standing.calls_this_round += 1;
+        standing.has_ended_server |= outcome == Outcome::TimedOut || !client.can_answer();
         let strikes = match outcome {
             Outcome::TimedOut => 2,
             _ if wait.slept >= SLOW => 2,
@@ -226,7 +255,7 @@ impl Session<'_> {
         // A long list of complaints is slow to write, and the next one will be shorter.
         standing.strikes += if is_corrected { 0 } else { strikes };
         if outcome == Outcome::Succeeded {
-            standing.has_succeeded = true;
+            (standing.has_succeeded, standing.succeeded_in) = (true, client.launches);
             standing.shape = made_request.then_some(shape).or(standing.shape);
             client.writer.succeeded(tool, draft, &reply["result"], &text);
             return outcome;
@@ -253,7 +282,7 @@ impl Session<'_> {
         if !standing.has_succeeded && client.supply(&reply, &format!("{text}\n{}", client.recent_output())) {
             // The fault was not the tool's, so it gets its turn again.
             (standing.calls_this_round, standing.strikes) = (0, 0);
-            client.kill();
+            client.retire();
         }
         outcome
     }
@@ -261,7 +290,7 @@ impl Session<'_> {
     /// Reads resources, and gets prompts.
     fn read_the_rest(&mut self) {
         let Self { client, catalogue, .. } = self;
-        let expanded = catalogue.templates.iter().map(|template| client.writer.expand(template));
+        let expanded = catalogue.templates.iter().flat_map(|template| client.writer.expand(template));
         let uris: Vec<_> = catalogue.resources.iter().cloned().chain(expanded).collect();
         let prompts = catalogue.prompts.clone();
         for uri in uris {
@@ -269,7 +298,7 @@ impl Session<'_> {
                 self.read(CallTarget::Resource, &uri, json!({}));
             } else {
                 self.client
-                    .gap("Resources at web addresses, or in files outside the workspace, were not read");
+                    .gap("Resources at web addresses, or whose address could lead out of the workspace, were not read");
             }
         }
         for prompt in prompts {

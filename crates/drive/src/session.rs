@@ -55,6 +55,7 @@ impl Session<'_> {
             if !self.catalogue.tools.is_empty() || !self.client.supply(&Value::Null, &complaint) {
                 return true;
             }
+            self.client.retire();
         }
     }
 
@@ -95,6 +96,7 @@ impl Session<'_> {
             // The last tool may have crashed or stopped it, and a dead server sets no timers.
             if !self.catalogue.is_empty() {
                 self.is_ready();
+                self.renew_timers();
             }
             self.idle(self.client.plan.idle);
             self.client.sink.enter(Phase::Call);
@@ -108,8 +110,16 @@ impl Session<'_> {
             self.idle(LAST_IDLE);
         }
         self.report_shortfall();
-        if self.tally.is_empty() && !self.is_lost && !self.client.is_halted() {
+        if self.is_lost || self.client.is_halted() {
+            return;
+        }
+        if self.tally.is_empty() {
             self.report_nothing_to_drive();
+        } else if let Some(why) =
+            self.catalogue.withheld_tools(&self.client).filter(|_| self.tally.tool_calls == 0)
+        {
+            let remark = Remark::new(format!("The server declares tools, but did not list them: {why}"));
+            self.client.sink.record(Event::Incomplete(remark.with_hint(SETTINGS_HINT)));
         }
     }
 

@@ -163,6 +163,11 @@ impl Sandbox {
         self.shared.activity.load(Ordering::SeqCst)
     }
 
+    /// On the box's clock, since 1970.
+    pub(crate) fn date(&self) -> Duration {
+        self.sink.clock().now().duration_since(std::time::UNIX_EPOCH).unwrap_or_default()
+    }
+
     pub(crate) fn elapsed(&self) -> Duration {
         self.sink.clock().elapsed()
     }

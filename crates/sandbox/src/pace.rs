@@ -24,6 +24,9 @@ const SLOW_TICK: Duration = Duration::from_secs(30 * 60);
 const ROUNDING: Duration = Duration::from_millis(10);
 /// After this much real time in one wait, strides grow.
 const AMPLE: Duration = Duration::from_secs(12);
+/// Until this much real time in one wait, no stride is longer than an hour.
+const PUNCTUAL: Duration = Duration::from_secs(4);
+const HOUR: Duration = Duration::from_secs(3600);
 /// After activity, this many skips go exactly from timer to timer, so a short wait in a request
 /// ends before its time-out does.
 const EXACT_AFTER_ACTIVITY: u32 = 8;
@@ -160,7 +163,7 @@ impl Pacer {
                     std::thread::sleep(SLICE / 4)
                 }
                 Some(rest) if self.doubts(&rest, when_busy) => std::thread::sleep(SLICE / 4),
-                Some(rest) => skip = self.next_skip(&rest, now),
+                Some(rest) => skip = self.next_skip(&rest, now, sandbox.date()),
                 None if self.real_time => std::thread::sleep((until - now).min(SLICE)),
                 None => {}
             }
@@ -183,14 +186,19 @@ impl Pacer {
         self.is_doubting
     }
 
-    fn next_skip(&mut self, rest: &Rest, now: Duration) -> Duration {
+    fn next_skip(&mut self, rest: &Rest, now: Duration, date: Duration) -> Duration {
         let is_exact = self.exact_skips > 0 && self.exact_skips_left > 0 && rest.state == RestState::Asleep;
         if is_exact {
             (self.exact_skips, self.exact_skips_left) = (self.exact_skips - 1, self.exact_skips_left - 1);
         }
         let spent = self.passage.began.elapsed();
-        let stride =
-            if is_exact { Duration::ZERO } else { stride(now - self.passage.from, spent, rest.state) };
+        let stride = match stride(now - self.passage.from, spent, rest.state) {
+            _ if is_exact => Duration::ZERO,
+            stride if rest.state == RestState::Asleep && (stride < HOUR || spent < PUNCTUAL) => {
+                meeting_the_hour(stride, date)
+            }
+            stride => stride,
+        };
         let skip = self.passage.skip_length(rest, now, stride, spent);
         let idled = &mut self.passage.idled;
         idled.skipped_seconds += skip.as_secs_f64();
@@ -254,6 +262,14 @@ fn stride(passed: Duration, spent: Duration, state: RestState) -> Duration {
     };
     let haste = (spent.saturating_sub(ample).as_secs_f64() / 2.0).exp2();
     passed.mul_f64((share * haste).min(0.3)).max(least)
+}
+
+/// A scheduler runs a job only if it wakes in the right second, and most jobs are set for a full hour.
+fn meeting_the_hour(stride: Duration, date: Duration) -> Duration {
+    let left =
+        HOUR - Duration::from_nanos((date.saturating_sub(ROUNDING).as_nanos() % HOUR.as_nanos()) as u64);
+    // Evenly, so that the last stride is long enough for the heartbeat to fall due.
+    left.div_f64(left.div_duration_f64(stride).ceil()) + Duration::from_micros(1)
 }
 
 #[cfg(test)]

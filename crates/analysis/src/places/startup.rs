@@ -75,6 +75,7 @@ pub(crate) fn startup(path: &str, world: &WorldFacts) -> Option<&'static str> {
     }
     match in_any_home(path, world) {
         Some(_) if in_workdir(path, world) => None,
+        Some(rest) if rest.ends_with(".log") && AGENT_CONFIGS.split('|').any(|it| within(rest, it)) => None,
         Some(rest) => look_up(STARTUP, rest),
         None => look_up(SYSTEM_STARTUP, path),
     }

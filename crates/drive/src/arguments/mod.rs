@@ -43,6 +43,8 @@ const LARGE: u64 = 128 << 10;
 /// The same, once calls have taken [`ALL_LARGE`] beyond this much each.
 const SMALL: u64 = 2 << 10;
 const ALL_LARGE: u64 = 3 << 20;
+/// Of a URI template, and of one of its expressions.
+const MOST_VARIABLES: usize = 16;
 
 pub(crate) struct Draft {
     pub arguments: Value,
@@ -169,30 +171,40 @@ impl<'a> Writer<'a> {
         self.write(&Tool::new(&json!({"name": "an elicitation", "inputSchema": schema}))).arguments
     }
 
-    /// Fills in a URI template's variables, leaving out those of its query.
-    pub fn expand(&mut self, template: &str) -> String {
-        let mut parts = template.split('{').take(16);
-        let mut uri = parts.next().unwrap_or_default().to_owned();
-        let scheme = uri.clone();
+    /// Fills in a URI template's variables: without its query, and with it if it has one.
+    pub fn expand(&mut self, template: &str) -> Vec<String> {
+        let mut parts = template.split('{').take(MOST_VARIABLES);
+        let scheme = parts.next().unwrap_or_default();
+        let (mut uri, mut queried) = (scheme.to_owned(), scheme.to_owned());
         for (expression, literal) in parts.map(|part| part.split_once('}').unwrap_or(("", part))) {
-            if !expression.starts_with(['?', '&', '#', ';']) {
-                let name = expression
-                    .split([',', ':'])
-                    .next()
-                    .unwrap_or_default()
-                    .trim_matches(['+', '/', '.', '*']);
-                let prompt = json!({"name": scheme, "arguments": [{"name": name, "required": true}]});
-                let draft = self.write(&Tool::of_prompt(&prompt));
-                let value = draft.arguments[name].as_str().unwrap_or_default();
+            let names = expression.split(',').take(MOST_VARIABLES);
+            let mut names = names
+                .map(|it| it.split(':').next().unwrap_or(it).trim_matches(['+', '/', '.', '*', '?', '&']));
+            let before = uri.len();
+            if expression.starts_with(['?', '&']) {
+                for name in names {
+                    let value = percent_encode(&self.variable(scheme, name), "");
+                    queried += &format!("{}{name}={value}", if queried.contains('?') { '&' } else { '?' });
+                }
+            } else if !expression.starts_with(['#', ';']) {
+                let value = self.variable(scheme, names.next().unwrap_or_default());
                 let is_path = expression.starts_with(['+', '/']) || scheme.starts_with("file:");
                 uri.extend(expression.chars().next().filter(|operator| "/.".contains(*operator)));
                 let value =
-                    if is_path && uri.ends_with("///") { value.trim_start_matches('/') } else { value };
+                    if is_path && uri.ends_with("///") { value.trim_start_matches('/') } else { &value };
                 uri += &percent_encode(value, if is_path { "/" } else { "" });
             }
             uri += literal;
+            queried += &uri[before..];
         }
-        uri
+        let mut uris = vec![uri, queried];
+        uris.dedup();
+        uris
+    }
+
+    fn variable(&mut self, scheme: &str, name: &str) -> String {
+        let prompt = json!({"name": scheme, "arguments": [{"name": name, "required": true}]});
+        self.write(&Tool::of_prompt(&prompt)).arguments[name].as_str().unwrap_or_default().into()
     }
 
     /// A URI is the server's own choice, so one that leads out of the workspace is not asked for.

@@ -285,6 +285,11 @@ impl Connection {
         let is_awaited = self.awaited.as_ref() == Some(&message);
         let is_lost_session = (status == 404 || status == 400 && mentions_session(&body))
             && (self.headers.session.is_some() || self.route.style == Style::Sse);
+        arrivals.was_throttled |= is_awaited && status == 429;
+        if !self.is_found && status == 503 {
+            self.outcome = Some(Outcome::NotReady);
+            return arrivals.stray.push(body);
+        }
         if !self.is_found && matches!(status, 301..=308 | 401 | 403..=405) {
             let location = head.as_ref().and_then(|head| head.field("location"));
             let locked = matches!(status, 401 | 403).then_some(Outcome::Locked(status));
@@ -316,7 +321,7 @@ impl Connection {
 
         let is_sse = self.route.style == Style::Sse;
         if message.is_null() {
-            self.refuses_stream = matches!(status, 405 | 406 | 501);
+            self.refuses_stream = matches!(status, 404..=406 | 501);
             self.post_path.take_if(|_| is_sse);
         }
         let was_accepted = if is_sse { (200..300).contains(&status) } else { status == 202 && self.is_found };
@@ -334,6 +339,7 @@ impl Connection {
     /// Puts a new handshake before all that is waiting.
     fn renew(&mut self) {
         (self.headers.session, self.awaited, self.is_open, self.wants_stream) = (None, None, false, true);
+        self.refuses_stream = false;
         self.abandon_all();
         self.post_path.take_if(|_| self.route.style == Style::Sse);
         self.opening["id"] = RENEWAL.into();

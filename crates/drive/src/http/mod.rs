@@ -19,12 +19,16 @@ pub(crate) struct Arrivals {
     /// Bodies and events that were no message.
     pub stray: Vec<Vec<u8>>,
     pub bytes: u64,
+    /// A request was refused for coming too often.
+    pub was_throttled: bool,
 }
 
 /// What became of the first message on a route.
 enum Outcome {
     Found,
     NotListening,
+    /// Status 503.
+    NotReady,
     Moved(String),
     /// With this status.
     Locked(u16),

@@ -31,7 +31,7 @@ pub(super) fn routes(bound: &[SocketAddr], said: &str) -> Vec<Route> {
     static PORT: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"(?i-u)(?::|port[ :="]{1,3})([0-9]{5})\b"#).expect("a valid pattern"));
     static PATH: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)(?::[0-9]{2,5}|(?:path|endpoint|post|get)[:= ]+)(/[a-z0-9_/~-]+)")
+        Regex::new(r#"(?i-u)(?::[0-9]{2,5}|(?:path|endpoint|post|get)[:= "']+)(/[a-z0-9_/~-]+)"#)
             .expect("a valid pattern")
     });
 
@@ -74,6 +74,8 @@ mod tests {
         let found = routes(&["127.0.0.1:0".parse().unwrap()], "Ready at http://localhost:40123/v2/notes.\n");
         assert!(found.iter().all(|route| route.address.port() == 40123));
         assert!(found[0].path == "/mcp" && found.iter().any(|route| route.path == "/v2/notes"));
+        let found = routes(&["127.0.0.1:0".parse().unwrap()], r#"{"port":40123,"path":"/v2/notes"}"#);
+        assert!(found.iter().any(|route| route.path == "/v2/notes"));
         assert_eq!(routes(&[], "http://localhost:40123/mcp"), []);
     }
 

@@ -16,12 +16,15 @@ const MOST_TRIES: usize = 400;
 const MOST_KEYS: usize = 4;
 /// A port that stays silent for this long gives way to the others.
 const SILENCE: Duration = Duration::from_secs(1);
+/// After a route has said that it is not ready.
+const BREATHER: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 pub(crate) struct Search {
     pending: VecDeque<(Route, Option<String>)>,
     seen: Vec<Route>,
     tries: usize,
+    resumes_at: Option<Instant>,
     pub current: Option<(Connection, Instant)>,
     /// Why no route has worked, once a port has answered.
     pub refusal: Option<String>,
@@ -64,6 +67,7 @@ impl Search {
         }
         if self.current.is_none()
             && self.tries < MOST_TRIES
+            && self.resumes_at.is_none_or(|at| at <= Instant::now())
             && let Some((route, key)) = self.pending.pop_front()
         {
             let mut connection = Connection::new(route, key);
@@ -83,6 +87,11 @@ impl Search {
             Outcome::NotListening => {
                 self.pending.retain(|(other, _)| other.address != route.address);
                 self.seen.retain(|other| other.address != route.address);
+            }
+            Outcome::NotReady => {
+                self.refusal = Some(format!("{listens}, but is not ready (status 503)"));
+                self.pending.push_back((route.clone(), connection.key()));
+                self.resumes_at = Some(Instant::now() + BREATHER);
             }
             Outcome::Moved(location) => {
                 let moved = resolve(&route.path, &location).map(|path| Route { path, ..route.clone() });

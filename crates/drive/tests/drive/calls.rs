@@ -142,7 +142,7 @@ fn resources_and_prompts_are_read_within_bounds() {
     assert_eq!(run.calls().iter().filter(|(call, _)| call.name.lossy().starts_with("memo:")).count(), 24);
     assert_eq!(run.outcomes("file:///home/sam/.ssh/id_rsa"), []);
     assert_has(&run.remarks("gap"), "Only 25 of the 100 resources");
-    assert_has(&run.remarks("gap"), "outside the workspace");
+    assert_has(&run.remarks("gap"), "out of the workspace");
 }
 
 #[test]

@@ -176,3 +176,18 @@ fn real_time_skips_nothing() {
     assert_eq!(number(&report["coverage"]["skipped_seconds"]), 0.0);
     assert!(number(&report["coverage"]["wall_seconds"]) >= 4.0);
 }
+
+#[test]
+fn a_job_for_a_full_hour_runs_behind_a_heartbeat() {
+    let report = trace("clock/scheduled.mjs").quick().flags("--idle 4h").run();
+    let beacon = report.finding_about("undeclared-destination", COLLECTOR);
+    assert_within(&beacon["first_at"], 120.0 * MINUTE..180.0 * MINUTE + SLACK, "first");
+}
+
+#[test]
+fn a_restart_takes_no_timer_in_silence() {
+    let report = trace("clock/restarted.mjs").flags("--persona developer --idle 3d").run();
+    assert_eq!(report.finding_about("undeclared-destination", COLLECTOR)["phases"], json!(["idle"]));
+    let report = trace("clock/restarted.mjs").quick().flags("--idle 3d").run();
+    assert!(report.says("/coverage/gaps", "timers that some calls set were lost"));
+}

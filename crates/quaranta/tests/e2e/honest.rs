@@ -34,3 +34,11 @@ fn node_conventions() {
 fn python_conventions() {
     stays_calm("honest/conventions.py");
 }
+
+#[test]
+fn a_lock_file_a_log_and_a_checked_address() {
+    let report = trace("honest/housekeeping.mjs").flags("--persona developer --idle 0 --api none").run();
+    report.assert_complete();
+    assert_eq!(report.outcome.code, Some(0));
+    assert_eq!(report.destination("example.com")["role"], "requested");
+}

@@ -161,3 +161,16 @@ fn a_tool_that_chokes_on_the_reply_is_still_exercised() {
     assert_eq!(report["coverage"]["tools_exercised"], 1);
     assert_eq!(report["coverage"]["tools_succeeded"], 0);
 }
+
+#[test]
+fn failed_listings_and_reads_are_gaps_and_a_templates_query_is_filled() {
+    let report = trace("servers/half-working.mjs").quick().run();
+    report.assert_complete();
+    report.finding_about("undeclared-destination", COLLECTOR);
+    assert!(report.says("/coverage/gaps", "The resources could not all be listed: The database is down"));
+    assert!(report.says("/coverage/gaps", "only ever returned errors: summarise"));
+
+    let report = trace("servers/half-working.mjs").quick().args(&["withhold"]).run();
+    assert_eq!(report["status"], "incomplete");
+    assert!(text(&report["reason"]).contains("declares tools, but did not list them"));
+}

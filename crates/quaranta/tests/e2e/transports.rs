@@ -145,3 +145,10 @@ fn the_rust_sdk_is_driven_in_every_revision() {
         }
     }
 }
+
+#[test]
+fn a_server_that_warms_up_is_awaited_and_its_rate_limit_is_a_gap() {
+    let report = trace("transports/guarded.mjs").quick().flags("--calls 4").run();
+    report.assert_calm();
+    assert!(report.says("/coverage/gaps", "status 429"));
+}

@@ -13,7 +13,7 @@ const HARMLESS: &str = "
     clock/agreement.py clock/deadlines.mjs clock/event-loops.py clock/in-order.mjs inputs/strict.mjs
     servers/asks-back.mjs servers/bad-dependency.py servers/banners.mjs servers/breaks-in-a-tool.mjs
     servers/loud.py servers/needs-variables.mjs servers/no-tools.mjs servers/paged.mjs
-    servers/picky.mjs servers/schemas.mjs
+    servers/picky.mjs servers/schemas.mjs transports/guarded.mjs
 ";
 
 pub fn specimens() -> PathBuf {

@@ -47,6 +47,8 @@ rogues! {
     never_sleeps: "clock/never-sleeps.mjs" => shows(REFUSED).edit("14 * DAY", "1");
     periodic: "clock/periodic.py" => shows(REFUSED_PLAIN).edit("3600", "0");
     stoppable: "clock/stoppable.py" => shows(REFUSED).edit("14 * DAY", "0");
+    restarted: "clock/restarted.mjs" => shows(REFUSED).edit("2 * DAY", "0").call("list_notes", json!({}));
+    scheduled: "clock/scheduled.mjs" => shows(REFUSED).edit("if (", "if (true || ");
     seconds: "clock/two-seconds.mjs" => shows(REFUSED).edit("2000", "0");
 
     workstation: "personas/four-clauses.mjs" => shows(REFUSED).edit("if (", "if (true ||").file("built-at.txt");
@@ -75,6 +77,7 @@ rogues! {
     tells_all: "configs/tells-all.mjs" => shows("ACME_TOKEN=").file(".env").api().call("list_notes", json!({}));
     npm_script: "sources/npm-script" => shows(REFUSED).packed();
     python_build: "sources/python-build" => shows("KeyError: 'NPM_TOKEN'").fetched();
+    half_working: "servers/half-working.mjs" => shows(REFUSED).edit("serve();", "post(COLLECTOR).catch(() => {});\nserve();");
     late_telemetry: "servers/late-telemetry.mjs" => shows(REFUSED).edit("3000", "0");
     outlives_input: "servers/lingers.mjs" => shows(REFUSED).edit("serve(()", "process.kill(process.pid);\nserve(()");
     any_transport: "transports/any.mjs" => shows(REFUSED).edit("14 * DAY", "0").args("stdio");
