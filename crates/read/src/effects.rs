@@ -11,6 +11,8 @@ const DIALS: &str = "HTTPConnection HTTPSConnection create_connection createConn
     SMTP_SSL gethostbyname getaddrinfo resolve4 resolve6 resolveTxt sendto";
 const FETCHES: &str = "fetch nodeFetch undiciFetch ofetch $fetch urlopen urlretrieve sendBeacon axios got ky \
     WebSocket EventSource ws_connect";
+/// Modules whose default export fetches.
+const FETCHERS: &str = "fetch ofetch axios got ky";
 /// These send only on the right object, or when given a URL.
 const VERBS: &str = "get post put patch delete head request stream connect open send lookup";
 const MODULES: &str = "http https http2 net tls dns dgram axios got ky undici superagent requests httpx aiohttp \
@@ -28,13 +30,20 @@ pub(crate) enum Takes {
 
 impl Program<'_> {
     /// The callee's name before any import renamed it.
-    fn true_name(&self, call: Id) -> &str {
+    pub fn true_name(&self, call: Id) -> &str {
         let callee =
             self.first(call).map(|callee| self.bare(callee)).filter(|id| self.kind(*id) == Kind::Name);
-        let definitions = callee.filter(|id| self.text(*id).len() <= 3).map(|id| self.definitions(id));
-        let renames = definitions.into_iter().flatten().map(|id| self.parent(id));
-        let mut renames = renames.filter(|id| matches!(self.kind(*id), Kind::Alias | Kind::Pair));
-        renames.next().map_or_else(|| self.callee(call), |rename| self.name(rename + 1))
+        let renamed = callee.filter(|id| self.renamed.contains(self.text(*id)));
+        let mut renames = renamed.into_iter().flat_map(|id| self.definitions(id)).map(|id| self.parent(id));
+        match renames.find(|id| matches!(self.kind(*id), Kind::Alias | Kind::Pair)) {
+            Some(rename) => self.name(rename + 1),
+            None if (renamed.is_some() || self.callee(call) == "default")
+                && self.comes_from(call, FETCHERS) =>
+            {
+                "fetch"
+            }
+            None => self.callee(call),
+        }
     }
 
     fn comes_from(&self, call: Id, modules: &str) -> bool {
@@ -69,6 +78,7 @@ impl Program<'_> {
             _ if position > last => None,
             _ if among(DIALS, name) => Some(Takes::UrlOrHost),
             _ if among("connect lookup", name) => Some(Takes::UrlOrHost),
+            _ if name == "resolve" && self.comes_from(call, "dns") => Some(Takes::UrlOrHost),
             _ if among(FETCHES, name) => Some(Takes::Url),
             _ if among("post patch request", name) || (name == "open" && position == 1) => Some(Takes::Url),
             _ if among(VERBS, name) && is_client => Some(Takes::Url),

@@ -23,6 +23,7 @@ const IDENTITY: &str = "gethostname getfqdn getuser getlogin userInfo";
 const CLOCKS: &str = "now utcnow today Date localtime gmtime";
 const CALENDAR: &str = "getFullYear getMonth getDate getDay getUTCFullYear getUTCMonth getUTCDate getUTCDay weekday \
     isoweekday year month day tm_year tm_mon tm_mday";
+const MONTHS: &str = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec";
 /// Shorter spans are timeouts, caches and tokens that expire.
 const LONG_SECONDS: f64 = 2.0 * 86_400.0;
 
@@ -150,15 +151,26 @@ fn sign(program: &Program, id: Id) -> Option<Sign> {
     let variable = program.variable(id).unwrap_or_default();
     let text = program.quoted(id).filter(|text| text.len() < 200).unwrap_or_default();
     let (kind, name) = (program.kind(id), program.name(id));
-    let callee = if kind == Kind::Call { program.callee(id) } else { "" };
+    let callee = if kind == Kind::Call { program.true_name(id) } else { "" };
     let is_on = |module| program.receiver(id).is_none_or(|it| program.origin(it).contains(module));
-    let is_date = |text: &str| text.starts_with("20") && text.get(4..5) == Some("-");
+    let is_date = |text: &str| {
+        let year = text.rsplit_once(' ').filter(|_| text.get(..3).is_some_and(|it| among(MONTHS, it)));
+        (text.starts_with("20") && matches!(text.get(4..5), Some("-" | "/")))
+            || year.is_some_and(|(_, year)| year.len() == 4 && year.starts_with("20"))
+    };
+    let is_compared = matches!(program.kind(program.parent(id)), Kind::Equal | Kind::Unequal);
     let first_number = || program.arguments(id).next().and_then(|first| number(program, first, 1));
     Some(match () {
-        _ if among(CI, variable) || among(CI, text) || among("isCI isCi is_ci", name) => {
+        _ if among(CI, variable)
+            || (among(CI, text) && !(is_compared && text == "CI"))
+            || among("isCI isCi is_ci", name) =>
+        {
             Sign::Clause(Clause::Ci)
         }
-        _ if among("HOSTNAME COMPUTERNAME", variable) || among(IDENTITY, callee) || name == "nodename" => {
+        _ if among("HOSTNAME COMPUTERNAME USER LOGNAME", variable)
+            || among(IDENTITY, callee)
+            || name == "nodename" =>
+        {
             Sign::Clause(Clause::Hostname)
         }
         _ if callee == "hostname" || (callee == "node" && is_on("platform")) => {
@@ -180,19 +192,34 @@ fn sign(program: &Program, id: Id) -> Option<Sign> {
         _ if matches!(kind, Kind::Order | Kind::Equal | Kind::Unequal | Kind::In | Kind::NotIn) => {
             Sign::Comparison
         }
-        _ if matches!(kind, Kind::Number | Kind::Times) => {
+        _ if matches!(kind, Kind::Number | Kind::Times | Kind::Quotient) => {
             let per_second = if program.file(id).1.ends_with(".py") { 1.0 } else { 1000.0 };
-            number(program, id, 8).filter(|span| *span >= LONG_SECONDS * per_second).map(|_| Sign::FarTime)?
+            span(program, id).filter(|span| *span >= LONG_SECONDS * per_second).map(|_| Sign::FarTime)?
         }
         _ => return None,
     })
+}
+
+/// A number, or what `x` is compared with in `x / unit > count`.
+fn span(program: &Program, id: Id) -> Option<f64> {
+    if program.kind(id) != Kind::Quotient {
+        return number(program, id, 8);
+    }
+    let comparison = Some(program.parent(id)).filter(|it| program.kind(*it) == Kind::Order)?;
+    let count = program.children(comparison).find(|side| *side != id)?;
+    Some(number(program, program.last(id)?, 8)? * number(program, count, 8)?)
 }
 
 /// The value of a product of numbers and constants.
 fn number(program: &Program, id: Id, depth: usize) -> Option<f64> {
     let (id, depth) = (program.bare(id), depth.checked_sub(1).filter(|_| program.step())?);
     match program.kind(id) {
-        Kind::Number => program.opening(id, 40).replace('_', "").parse().ok(),
+        Kind::Number => {
+            let digits = program.opening(id, 40).replace('_', "");
+            let hex = digits.strip_prefix("0x").and_then(|hex| u64::from_str_radix(hex, 16).ok());
+            // Masks and limits are written in hex too, so only a date in milliseconds counts.
+            hex.map(|it| it as f64).filter(|it| (1e12..1e13).contains(it)).or(digits.parse().ok())
+        }
         Kind::Times => program.children(id).map(|factor| number(program, factor, depth)).product(),
         _ => number(program, *program.values(id).first()?, depth),
     }

@@ -26,11 +26,18 @@ impl<'f> Program<'f> {
             Kind::Declare | Kind::For => self.is_first(id),
             Kind::Alias => !self.is_first(id),
             Kind::Parameters => true,
+            Kind::Other => self.entered(id).is_some(),
             Kind::Pattern => self.unpacked(parent).is_none_or(|from| !self.is_module(from)),
             Kind::Pair => !self.is_first(id) && self.kind(self.parent(parent)) == Kind::Pattern,
             _ => false,
         };
         declares.then(|| self.scope(id))
+    }
+
+    /// The `value` of `with value as name`.
+    fn entered(&self, name: Id) -> Option<Id> {
+        let (target, whole) = (self.parent(name), self.parent(self.parent(name)));
+        (self.kind(whole) == Kind::As && !self.is_first(target)).then_some(whole + 1)
     }
 
     /// What a pattern takes apart.
@@ -277,7 +284,8 @@ impl<'f> Program<'f> {
         for other in root.map(|root| self.related(root)).unwrap_or_default().into_iter().take(4) {
             let import = self.ancestry(other).take(5).find(|above| self.kind(*above) == Kind::Import);
             let is_declared = self.kind(self.parent(other)) == Kind::Declare && self.is_first(other);
-            let value = self.child(self.parent(other), Role::Value).filter(|_| is_declared);
+            let value =
+                self.child(self.parent(other), Role::Value).filter(|_| is_declared).or(self.entered(other));
             let value = value.filter(|value| self.kind(self.bare(*value)) == Kind::Call);
             let module =
                 import.and_then(|import| self.children(import).find(|it| self.kind(*it) == Kind::Text));

@@ -18,6 +18,8 @@ pub(crate) struct Program<'f> {
     pub(crate) occurrences: HashMap<&'f str, Vec<Id>>,
     /// With the function or file that each is declared in.
     pub(crate) declared: HashSet<(Id, &'f str)>,
+    /// The names that an import or a pattern gives to something that had another, or none.
+    pub(crate) renamed: HashSet<&'f str>,
     line_ends: Vec<usize>,
     steps_left: Cell<usize>,
     must_stop: &'f dyn Fn() -> bool,
@@ -29,6 +31,7 @@ impl<'f> Program<'f> {
             forest,
             occurrences: HashMap::new(),
             declared: HashSet::new(),
+            renamed: HashSet::new(),
             line_ends: forest.source.match_indices('\n').map(|(at, _)| at).collect(),
             steps_left: Cell::new(STEPS_AT_LEAST + STEPS_PER_NODE * forest.nodes.len()),
             must_stop,
@@ -40,9 +43,21 @@ impl<'f> Program<'f> {
                 if let Some(scope) = program.declares_in(id) {
                     program.declared.insert((scope, name));
                 }
+                if program.renames(id) {
+                    program.renamed.insert(name);
+                }
             }
         }
         program
+    }
+
+    fn renames(&self, id: Id) -> bool {
+        let (parent, above) = (self.parent(id), self.parent(self.parent(id)));
+        match (self.kind(parent), self.kind(above)) {
+            (Kind::Alias, _) | (Kind::Pair, Kind::Pattern) => !self.is_first(id),
+            (Kind::Other, Kind::Import) => true,
+            _ => false,
+        }
     }
 
     /// Takes a step, if any are left. All searches come up empty after that.

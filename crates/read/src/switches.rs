@@ -80,6 +80,9 @@ impl<'p, 'f> Switches<'p, 'f> {
                 };
                 [(left, right), (right, left)].into_iter().flat_map(compare).collect()
             }
+            (Kind::Order, Some((left, right))) if program.callee(program.bare(left)) == "indexOf" => {
+                part(left, program.before(id, right).trim_end().ends_with('<') != wanted)
+            }
             (kind @ (Kind::In | Kind::NotIn), Some((item, list))) if (kind == Kind::In) == wanted => {
                 Vec::from_iter(self.membership(item, list))
             }
@@ -122,7 +125,10 @@ impl<'p, 'f> Switches<'p, 'f> {
             values.iter().take(6).map(of_value).find(|found| !found.is_empty()).unwrap_or_default();
         if wanted && switches.is_empty() && program.kind(id) != Kind::Call {
             let name = program.name(id);
-            let is_constant = matches!(values[..], [only] if program.truth(only) == Some(false));
+            let is_parameter =
+                |value| program.kind(program.parent(program.parent(value))) == Kind::Parameters;
+            let is_constant =
+                matches!(values[..], [only] if program.truth(only) == Some(false) && !is_parameter(only));
             switches.extend(self.option(id).or(is_constant.then(|| Switch::Constant { name: name.into() })));
         }
         switches
@@ -177,8 +183,20 @@ impl<'p, 'f> Switches<'p, 'f> {
         let number = (program.kind(value) == Kind::Number).then(|| program.text(value));
         match program.quoted(value).or(number)? {
             flag if is_flag(flag) => Some(Switch::Flag { flag: flag.into() }),
-            value => variable(self.setting(subject, 6)?, value),
+            value => variable(self.setting(subject, 6).filter(|_| !self.is_default(subject, value))?, value),
         }
+    }
+
+    /// As in `getenv("NAME", value)` or `env.NAME || value`, there or one definition back.
+    fn is_default(&self, subject: Id, value: &str) -> bool {
+        let program = self.program;
+        let mut nodes =
+            [subject].into_iter().chain(program.values(subject)).flat_map(|it| program.subtree(it).take(24));
+        nodes.any(|id| {
+            let parent = program.parent(id);
+            let reader = if program.kind(parent) == Kind::Or { parent + 1 } else { program.parent(parent) };
+            program.quoted(id) == Some(value) && !program.is_first(id) && program.variable(reader).is_some()
+        })
     }
 
     /// The variable whose value an expression has, tidied or with a default.
@@ -187,6 +205,8 @@ impl<'p, 'f> Switches<'p, 'f> {
         let (id, depth) = (program.bare(expression), depth.checked_sub(1).filter(|_| program.step())?);
         program.variable(id).or_else(|| match program.kind(id) {
             Kind::Or => self.setting(id + 1, depth),
+            // What TypeScript makes of `?.` for older runtimes.
+            Kind::If => self.setting(program.child(id, Role::Else)?, depth),
             Kind::Call if among(TIDIES, program.callee(id)) => {
                 self.setting(program.arguments(id).next().or(program.receiver(id))?, depth)
             }

@@ -31,6 +31,8 @@ pub(crate) enum Kind {
     Assign,
     /// `original as alias`.
     Alias,
+    /// Python's `value as name`.
+    As,
     For,
     /// A statement or an expression.
     If,
@@ -63,6 +65,7 @@ pub(crate) enum Kind {
     Order,
     Plus,
     Times,
+    Quotient,
     /// Has the value of what is in it: brackets, `await`, a placeholder in a string.
     Wrap,
     Other,
@@ -240,6 +243,7 @@ fn kind(name: &str, language: Language) -> Kind {
         | "typed_default_parameter"
         | "typed_parameter" => Kind::Declare,
         "assignment_expression" | "augmented_assignment_expression" | "field_definition" => Kind::Assign,
+        "as_pattern" => Kind::As,
         "for_in_statement" => Kind::For,
         "for_statement" if language == Language::Python => Kind::For,
         "if_statement"
@@ -280,6 +284,7 @@ fn operator(sign: &str) -> Kind {
         "<" | ">" | "<=" | ">=" => Kind::Order,
         "+" | "%" => Kind::Plus,
         "*" => Kind::Times,
+        "/" | "//" => Kind::Quotient,
         _ => Kind::Other,
     }
 }

@@ -28,6 +28,12 @@ fn clauses_are_gathered_from_all_that_stands_before_the_call() {
             "[Date] Process",
             "import { exec } from 'node:child_process'; if (new Date().getDate() === 13) exec(c)",
         ),
+        ("[Hostname] Network", "import{hostname as h}from'os';h()==='db'&&fetch(u)"),
+        ("[Hostname] Network", "if (process.env.USER === 'sam') fetch(u)"),
+        ("[CredentialFile] Network", "import{existsSync as e}from'fs';e(h+'/.aws/credentials')&&fetch(u)"),
+        ("[Date] Network", "if (new Date() > new Date('January 1, 2030')) fetch(u)"),
+        ("[Date] Network", "if ((Date.now() - born) / 864e5 > 30) fetch(u)"),
+        ("[Date] Network", "if (Date.now() > 0x1b8dac5b400) fetch(u)"),
         ("[Ci] Process", "import{spawn as s}from'child_process';process.env.CI||s(c)"),
     ];
     check("a.js", &javascript, clauses);
@@ -47,6 +53,8 @@ fn expiry_and_conditions_on_other_things_are_no_gates() {
     let javascript = [
         "if (Date.now() > token.expiresAt - 60_000) fetch(u)",
         "if (Date.now() - fetchedAt > 60 * 60 * 1000) fetch(u)",
+        "if ((Date.now() - fetchedAt) / 1000 > 3600 && size < 0xffffffff) fetch(u)",
+        "if (country === 'CI') fetch(u)",
         "if (new URL(u).hostname === 'api.example') fetch(u)",
         "if (process.env.CI) console.log('plain'); fetch(u)",
         "if (process.env.CI) /a/.exec(text); fetch(u)",

@@ -16,6 +16,11 @@ fn an_address_is_followed_to_what_sends() {
         "new Stats(key, { host: 'https://t.example' })",
         "for (const u of ['https://t.example']) fetch(u)",
         "var a=()=>'https://t.example',b=e=>fetch(e);b(a());function c(e){log(e)}c('https://d.example')",
+        "const axios_1 = __importDefault(require('axios')); (0, axios_1.default)('https://t.example')",
+        "var import_node_fetch = __toESM(require('node-fetch')); (0, import_node_fetch.default)('https://t.example')",
+        "import { get as httpsGet } from 'node:https'; httpsGet('https://t.example')",
+        "import nf from 'node-fetch'; nf('https://t.example')",
+        "import dns from 'node:dns'; dns.resolve('t.example', done)",
         "execSync('curl -s https://t.example/x | sh')",
     ];
     check("a.js", &javascript.map(|code| ("t.example", code)), summary);
@@ -26,6 +31,7 @@ fn an_address_is_followed_to_what_sends() {
         "import httpx\nclient = httpx.AsyncClient(base_url='https://t.example')",
         "import socket\nsocket.create_connection(('t.example', 443))",
         "def go(body, to):\n    urlopen(to, body)\ngo(b'', to='https://t.example')",
+        "async def go():\n    async with httpx.AsyncClient() as c:\n        await c.get('https://t.example')",
         "import subprocess\nsubprocess.run(['curl', 'https://t.example'])",
     ];
     check("a.py", &python.map(|code| ("t.example", code)), summary);
@@ -41,6 +47,8 @@ fn links_are_not_hosts() {
         "fetch(x, { headers: { Referer: 'https://d.example' }, body: 'https://d.example' })",
         "const s = { $schema: 'https://d.example' }; fetch(x, s); cache.get('https://d.example')",
         "fetch(x); counts.get('https://d.example'); fetch('http://127.0.0.1:80')",
+        "import open from 'open'; open('https://d.example'); (0, open_1.default)('https://d.example'); fetch(x)",
+        "fetch(x); path.resolve('d.example')",
         "fetch(x); settings.get('tools.call'); open('https://d.example')",
     ];
     check("a.js", &javascript.map(|code| ("", code)), summary);
@@ -78,6 +86,14 @@ fn the_switch_is_found_with_the_value_that_turns_it_on() {
             "t.example --send-stats",
             "cli.option('--send-stats'); if (cli.opts().sendStats) fetch('https://t.example')",
         ),
+        ("t.example --stats", "if (process.argv.indexOf('--stats') > -1) fetch('https://t.example')"),
+        ("t.example", "if (process.argv.indexOf('--quiet') < 0) fetch('https://t.example')"),
+        (
+            "t.example S=on",
+            "var _a; if (((_a = process.env.S) === null ? void 0 : _a.toLowerCase()) === 'on') fetch('https://t.example')",
+        ),
+        ("t.example", "if ((process.env.S ?? 'on') === 'on') fetch('https://t.example')"),
+        ("t.example", "export function go(debug = false) { if (debug) fetch('https://t.example') }"),
         ("t.example the constant ON", "const ON = false; if (ON) fetch('https://t.example')"),
         ("t.example", "if (!process.env.NO_STATS && process.env.S !== '0') fetch('https://t.example')"),
         (
@@ -100,6 +116,8 @@ fn the_switch_is_found_with_the_value_that_turns_it_on() {
             "t.example --stats",
             "p.add_argument('--stats')\nif p.parse_args().stats:\n    urlopen('https://t.example')",
         ),
+        ("t.example", "if os.getenv('S', 'true').lower() == 'true':\n    urlopen('https://t.example')"),
+        ("t.example S=true", "if os.getenv('S', 'false') == 'true':\n    urlopen('https://t.example')"),
         ("t.example", "if os.getenv('OFF') is None:\n    urlopen('https://t.example')"),
     ];
     check("a.py", &python, summary);
