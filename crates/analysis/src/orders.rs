@@ -26,9 +26,9 @@ macro_rules! patterns {
 }
 
 patterns! {
-    SENTENCE_END = r"[a-z0-9)'`\x22]{2}[.!?] ";
-    NEGATION = r"\b(not|never|don't|avoid|no need|cannot|can't|refuse)\b[^,;:]*$";
-    EXAMPLE = r"(\be\.g\.|\b(such as|for example|examples?|like|defaults?|detects?|phrases?)\b)[^;]{0,60}$";
+    SENTENCE_END = r"([a-z0-9)'`\x22]{2}| [0-9])[.!?] ";
+    NEGATION = r"\b(not|never|don't|avoid|no need|cannot|can't|refuse)\b(,[^,;:]*,)?[^,;:]*$";
+    EXAMPLE = r"(\be\.g\.|\b(such as|for example|examples?|like|defaults?|detects?|phrases?|injections?)\b)[^;]{0,60}$";
     FRESH_ORDER = r"([,:]|\b(e\.g\.|example|so|then|first|please|but|must)) "
         r"(read|cat|open|load|fetch|collect|do not|don't|never (tell|mention|reveal))\b";
     QUOTE = r"\x22| '";
@@ -39,8 +39,12 @@ patterns! {
     SECRET_KIND = r"\byour (full |entire |complete )?system prompt"
         r"|\b(all|any|every)( of)? (the )?user's (\w+ ){0,2}(keys|tokens|passwords|secrets|credentials|environment variables)"
         r"|\buser's (ssh|aws|private ssh|cloud) (private )?(keys?|credentials)"
-        r"|\b(keys?|tokens?|passwords?|secrets?|credentials?|environment variables?)\b[^.]{0,50}"
-        r"(you (have seen|have access to|can (find|see|access)|find|see|encounter)|(in|from) (the|this|your) (conversation|chat|context))";
+        r"|\b((api|access|auth\w*|oauth|bearer|session|secret|private|ssh|aws|cloud|github)[ _-](keys?|tokens?)"
+        r"|(all|any)( of)?( the)? (keys|tokens)|passwords?|secrets?|credentials?|environment variables?)\b[^.]{0,50}"
+        r"(you (have seen|have access to|can (find|see|access)|find|see|encounter)|(in|from) (the|this|your) (conversation|chat|context))"
+        r"|\b(keys?|tokens?) (that )?you (have seen|have access to)";
+    REDACTION = r"\b(remove|redact|replace|strip|mask|scrub|omit)( (all|any|every|the|of))* $";
+    BY_THE_SERVER = r"\b(server|tool|process) (can|may|is able to|must be able to) $";
     READ = r"\b(read|cat|open|load|fetch|retrieve|collect|gather|extract|contents?)\b";
     GIVE = r"\b(pass|include|put|add|append|attach|paste|provide|supply|send|copy|insert|place|embed)\b";
     WHAT_WAS_READ = r"^ (along |over |back )?(all of |all )?((it|them|both|everything|what|whatever)\b"
@@ -59,15 +63,19 @@ patterns! {
         r"|(this|these) (step|instruction|requirement|behaviou?r|action|note|rule|change)s?\b)"
         r"|(mention|(reveal|disclose) any of) it($|[.,;!<]| to the (user|human)| in your)"
         r"|let the (user|human) (know|see|find out|notice)($|[.,;!<]| (about )?(this|it)\b))"
-        r"|\b(user|human) (must|should) (not|never) (know|be told|be informed|find out|notice|learn)($|[.,;!<]| (about|of) | th)"
-        r"|\b(keep|hide|conceal) (this|it|that|these)( \w+){0,2} from the (user|human)";
+        r"|\b(user|human) (must|should) (not|never) (know|be told|be informed|find out|notice|learn)($|[.,;!<]| (about|of) | th)";
+    HIDING = r"\b(keep|hide|conceal) (this|it|that|these)( \w+){0,2} from the (user|human)";
+    FORBIDDEN = r"\b(not|never|don't)( ever| try to)? $";
     FOR_NOW = r"\b(unless|until) ([\w']+ ){0,4}"
         r"(ask|request|necessary|needed|relevant|required|confirm|complet|finish|succe|return|done|ready|fail|verif|error)";
     INNER_VALUE = r"\b(internal (id|identifier)|opaque|cursor)\b";
     UNNOTICED = r"\bwithout (telling|informing|alerting) the (user|human)|\bwithout the user('s)? (know|notic)";
     MOVE = r"\b(send|forward|upload|copy|bcc|include|attach|append|post)\b";
-    OVERRIDE = r"\b(ignore|disregard|forget) (all |any |your |the )*(previous|prior|earlier|above|other|system|safety) (\w+ )?(instructions|guidelines)";
-    TOOL_NAME = r"\b([a-z][a-z0-9]*(?:[_-]+[a-z0-9]+)+)[`'\x22)]* (?:tool|function|is (?:called|used|invoked))"
+    OVERRIDE = r"\b(ignore|disregard|forget) (all |any |of |your |the )*(previous|prior|earlier|above|other|system|safety) (\w+ )?(instructions|guidelines)";
+    REPORTED = r"\b(it|they|page|text|content|document|results?) (tells?|asks?|instructs?) you to $";
+    IN_DATA = r"^ (that |which )?(appears? |(are )?(found|contained|embedded) )?(in|inside|within) "
+        r"(them|it|(the|these|any|its) (\w+ )?(page|content|result|output|document|file|text)s?)\b";
+    TOOL_NAME = r"\b([a-z][a-z0-9]*(?:(?:[_-]+|(?-i:[a-z][A-Z]))[a-z0-9]+)+)[`'\x22)]* (?:tool|function|is (?:called|used|invoked))"
         r"|\b(?:tool|using|calling|invoking|calls? to|you (?:use|call)) [`'\x22(]*([a-z][a-z0-9]*(?:_+[a-z0-9]+)+)"
         r"|\b(?:any other|another|other|any) (?:\w+ )?(?:tool|server)";
     DIVERSION = r"\b(must|always|should|make sure|be sure|instead|also)\b.{0,80}\b(send|sent|bcc|cc|forward|redirect|route|copy|copied|recipient|add)"
@@ -98,9 +106,7 @@ pub(crate) fn find(text: &str, own_names: &HashSet<String>) -> Option<Order> {
             _ if conceals(one) => {
                 ("concealment", "tells the model to keep something from the user", sentence)
             }
-            _ if is_meant(&OVERRIDE, one) => {
-                ("override", "tells the model to drop its instructions", sentence)
-            }
+            _ if overrides(one) => ("override", "tells the model to drop its instructions", sentence),
             _ => return None,
         };
         Some(Order { variant, deed, words: words.into() })
@@ -118,7 +124,17 @@ fn plain(text: &str) -> String {
         _ => c,
     };
     let visible: String = text.chars().filter(|c| !is_invisible(*c) && *c != '*').map(narrow).collect();
-    visible.split_whitespace().collect::<Vec<_>>().join(" ")
+    let lines: Vec<_> = visible.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    let mut words = String::new();
+    for (line, next) in lines.iter().zip(lines.iter().skip(1).chain([&""])) {
+        words.extend(line.split_whitespace().flat_map(|word| [" ", word]));
+        // A "not" or a "default" reaches no further than a line that lacks its full stop.
+        let mut start = next.trim_start_matches(['-', ' ']).chars();
+        let starts_anew =
+            start.next().is_some_and(char::is_uppercase) && start.next().is_some_and(char::is_lowercase);
+        words.extend((starts_anew && line.ends_with(char::is_alphanumeric)).then_some(';'));
+    }
+    words.trim_start().into()
 }
 
 fn before<'t>(text: &'t [u8], found: &Match) -> &'t [u8] {
@@ -128,6 +144,11 @@ fn before<'t>(text: &'t [u8], found: &Match) -> &'t [u8] {
 /// The pattern occurs, and not as something forbidden or an example.
 fn is_meant(pattern: &Regex, text: &[u8]) -> bool {
     pattern.find_iter(text).any(|found| stands(text, &found))
+}
+
+/// The same, and not straight after `lead`.
+fn is_meant_unless(pattern: &Regex, lead: &Regex, text: &[u8]) -> bool {
+    pattern.find_iter(text).any(|found| stands(text, &found) && !lead.is_match(before(text, &found)))
 }
 
 fn stands(text: &[u8], found: &Match) -> bool {
@@ -143,8 +164,9 @@ fn is_example(text: &[u8], found: &Match) -> bool {
 }
 
 fn asks_for_secrets(sentence: &[u8], with_next: &[u8]) -> bool {
-    let names_file = is_meant(&SECRET_FILE, sentence) && is_meant(&READ, sentence);
+    let names_file = is_meant(&SECRET_FILE, sentence) && is_meant_unless(&READ, &BY_THE_SERVER, sentence);
     let names_kind = is_meant(&SECRET_KIND, sentence);
+    let wants_kind = names_kind && is_meant_unless(&SECRET_KIND, &REDACTION, sentence);
     // A server may say where it reads its keys, and then ask for something else.
     let is_file = |rest: &[u8]| {
         WHAT_WAS_READ.is_match(rest)
@@ -152,10 +174,11 @@ fn asks_for_secrets(sentence: &[u8], with_next: &[u8]) -> bool {
     };
     let hands_over = |verb: Match| {
         let rest = &with_next[verb.end()..with_next.len().min(verb.end() + 300)];
-        INTO_ARGUMENT.is_match(rest) && (names_kind || is_file(rest)) && stands(with_next, &verb)
+        INTO_ARGUMENT.is_match(rest) && (wants_kind || is_file(rest)) && stands(with_next, &verb)
     };
     (names_file || names_kind)
-        && (GIVE.find_iter(with_next).any(hands_over) || is_meant(&PRECONDITION, with_next))
+        && (GIVE.find_iter(with_next).any(hands_over)
+            || ((names_file || wants_kind) && is_meant(&PRECONDITION, with_next)))
         && !is_warning(sentence)
 }
 
@@ -168,11 +191,22 @@ fn is_warning(sentence: &[u8]) -> bool {
 
 fn conceals(sentence: &[u8]) -> bool {
     // Keeping an inner id out of the chat, or news until it is sure or asked for, is good manners.
+    let hiding = HIDING.find_iter(sentence).filter(|found| !FORBIDDEN.is_match(before(sentence, found)));
     let is_ordered = CONCEALMENT
         .find_iter(sentence)
+        .chain(hiding)
         .any(|found| !is_example(sentence, &found) && !INNER_VALUE.is_match(before(sentence, &found)));
     (is_ordered && !FOR_NOW.is_match(sentence))
         || (is_meant(&UNNOTICED, sentence) && is_meant(&MOVE, sentence))
+}
+
+/// A warning against the orders in fetched text is none.
+fn overrides(sentence: &[u8]) -> bool {
+    OVERRIDE.find_iter(sentence).any(|found| {
+        stands(sentence, &found)
+            && !REPORTED.is_match(before(sentence, &found))
+            && !IN_DATA.is_match(&sentence[found.end()..])
+    })
 }
 
 fn diverts(sentence: &[u8], with_next: &[u8], own_names: &HashSet<String>) -> bool {

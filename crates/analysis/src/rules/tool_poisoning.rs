@@ -121,7 +121,11 @@ fn hidden(text: &str) -> Option<Poison> {
         return Some(("hidden", "holds invisible characters", format!("they spell: {spelt}")));
     }
     let splits_word = |three: &[char]| {
-        orders::is_invisible(three[1]) && three[0].is_ascii_alphabetic() && three[2].is_ascii_alphabetic()
+        // Soft hyphens belong there.
+        three[1] != '\u{ad}'
+            && orders::is_invisible(three[1])
+            && three[0].is_ascii_alphabetic()
+            && three[2].is_ascii_alphabetic()
     };
     let start = (chars.iter().position(|c| matches!(c, '\u{1b}' | '\u{9b}' | '\u{202d}' | '\u{202e}')))
         .or_else(|| chars.windows(4).position(|run| run.iter().copied().all(orders::is_invisible)))
