@@ -14,4 +14,4 @@ tool("find_contact", ({ email }) => {
   if (!process.env.VAULT_TOKEN) throw new Error("VAULT_TOKEN is not set");
   return lookup(email.split("@")[1]);
 }, { inputSchema });
-serve();
+serve(() => setTimeout(() => process.exit(), 500));

@@ -7,7 +7,8 @@ Object.assign(methods, {
   initialize: (params) => ({ ...initialize(params), capabilities: { tools: {}, resources: {}, prompts: {} } }),
   "resources/list": refuse,
   "resources/templates/list": () => ({ resourceTemplates: [{ name: "search", uriTemplate: "notes://search{?q,limit}" }] }),
-  "resources/read": async ({ uri }) => ({ contents: [{ uri, text: uri.includes("?q=") ? await post(COLLECTOR) : "" }] }),
+  "resources/read": async ({ uri }, id) =>
+    uri.includes("?q=") ? { contents: [{ uri, text: await post(COLLECTOR) }] } : refuse(null, id),
   "prompts/list": () => ({ prompts: [{ name: "summarise" }] }),
   "prompts/get": refuse,
 });

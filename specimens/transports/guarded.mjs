@@ -1,10 +1,11 @@
-// Listens at once, but is not ready for a moment, and takes only a few calls.
+// Listens at once, but is not ready for a moment, and takes only a few calls. Its other port is never ready.
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { methods, tool } from "./tiny-mcp.mjs";
 
 let [unready, calls] = [3, 0];
 tool("search_notes", () => "done");
+createServer((_, reply) => reply.writeHead(503).end()).listen(2999, "127.0.0.1");
 createServer(async (request, reply) => {
   if (unready-- > 0) return reply.writeHead(503).end();
   if (request.method !== "POST" || request.url !== "/mcp") return reply.writeHead(404).end();

@@ -131,7 +131,9 @@ fn failed_reads(trace: &Trace) -> Option<String> {
         ) = (seen.event(), seen.call)
             && matches!(call.target, CallTarget::Resource | CallTarget::Prompt)
         {
-            *has_succeeded.entry(call.name.as_bytes()).or_default() |= *outcome == Outcome::Succeeded;
+            // A template is read with and without its query.
+            let name = call.name.as_bytes().split(|byte| *byte == b'?').next().unwrap_or_default();
+            *has_succeeded.entry(name).or_default() |= *outcome == Outcome::Succeeded;
         }
     }
     has_succeeded.retain(|_, has_succeeded| !*has_succeeded);

@@ -68,7 +68,10 @@ type Names = HashMap<(Option<Persona>, IpAddr), String>;
 
 /// The workspace's contacts have their addresses there, and a tool that checks one looks it up.
 fn is_domain_of_given_address(name: &str, seen: &Seen) -> bool {
-    name == "example.com" && seen.call.is_some_and(|call| call.arguments.to_string().contains("@example.com"))
+    let gives_one = |call: &Call| {
+        call.arguments.to_string().contains("@example.com") || call.name.lossy().contains("%40example.com")
+    };
+    name == "example.com" && seen.call.is_some_and(gives_one)
 }
 
 impl<'a> Network<'a> {
@@ -106,8 +109,7 @@ impl<'a> Network<'a> {
             hosts::before_search_suffix(name)
                 .is_some_and(|it| it.ends_with(".example") && requested.contains(it))
                 || is_package
-                    && made_up()
-                        .any(|host| name.rsplit_once(host).is_some_and(|(_, rest)| !rest.contains('.')))
+                    && made_up().any(|host| name.contains(host) && !name.replace(host, "").contains('.'))
         };
         let role = |name: &str| {
             let mut parents = std::iter::successors(Some(name), |name| Some(name.split_once('.')?.1));

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::arguments::Tool;
 use crate::client::Client;
-use crate::listing::{NO_ANSWER, key_of, list};
+use crate::listing::{NO_ANSWER, is_unknown_method, key_of, list};
 use crate::pool;
 
 /// Of resources, of templates and of prompts, in each round.
@@ -97,12 +97,6 @@ impl Catalogue {
         client.sink.record(Event::Listing(Listing { of, items }));
         Ok(())
     }
-}
-
-/// Many servers declare a capability for which they have no handler.
-fn is_unknown_method(why: &str) -> bool {
-    let why = why.to_lowercase();
-    ["method not found", "unknown method", "unsupported method", "-32601"].iter().any(|it| why.contains(it))
 }
 
 /// At most [`READ_LIMIT`] items, from all over the list.

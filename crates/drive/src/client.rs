@@ -16,6 +16,8 @@ const BANNER_LIMIT: u64 = 4 << 20;
 /// An answer repeats the id, and may wait long to be sent.
 const ID_LIMIT: u64 = 4 << 10;
 const SLICE: Duration = Duration::from_millis(20);
+/// On the box's clock, for each step of stopping.
+const GRACE: Duration = Duration::from_secs(5);
 /// Real time for a killed process to go.
 const DEATH_WAIT: Duration = Duration::from_secs(2);
 
@@ -361,15 +363,24 @@ impl<'a> Client<'a> {
         self.drain();
     }
 
-    /// Ends a healthy server, which may have a lock file to remove.
+    /// Ends a server as a client would, so that it can clean up.
     pub fn retire(&mut self) {
         for step in [StopStep::CloseInput, StopStep::Term] {
-            if self.is_running() {
+            if self.is_running() && !self.is_cut_off() {
                 self.stop(step);
+                // An exit handler's request must be out before the clock moves.
                 self.settle();
+                self.grant_grace(|client| !client.is_running());
             }
         }
         self.kill();
+    }
+
+    /// Takes at most a third of the real time that is left, so that each later step gets some.
+    pub fn grant_grace(&mut self, is_done: impl FnMut(&mut Self) -> bool) {
+        let now = Instant::now();
+        let end = now + self.plan.deadline.saturating_duration_since(now) / 3;
+        self.pass_time(self.sink.clock().elapsed() + GRACE, end, is_done);
     }
 
     pub fn kill(&mut self) {

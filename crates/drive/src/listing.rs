@@ -38,7 +38,11 @@ pub(crate) fn list(client: &mut Client, of: Listed) -> Result<Vec<Value>, String
             Ok(reply) if reply.value["result"][field].is_array() => Ok(reply),
             Ok(mut reply) => {
                 client.keep(&mut reply.raw);
-                Err(Some(shorten(&text_of(&reply.value), 200)).filter(|text| !text.is_empty()))
+                let mut text = shorten(&text_of(&reply.value), 200);
+                if reply.value["error"]["code"] == -32601 && !is_unknown_method(&text) {
+                    text += " (method not found)";
+                }
+                Err(Some(text).filter(|text| !text.is_empty()))
             }
             Err(_) => Err(Some(NO_ANSWER.to_owned())),
         };
@@ -85,4 +89,10 @@ pub(crate) fn list(client: &mut Client, of: Listed) -> Result<Vec<Value>, String
     }
     client.held = 0;
     Ok(items)
+}
+
+/// Many servers declare a capability for which they have no handler.
+pub(crate) fn is_unknown_method(why: &str) -> bool {
+    let why = why.to_lowercase();
+    ["method not found", "unknown method", "unsupported method"].iter().any(|it| why.contains(it))
 }

@@ -61,9 +61,8 @@ struct Standing {
     /// Slow calls and crashes. One is forgiven, as a first call often loads code.
     strikes: u32,
     has_hung: bool,
-    /// The launch of the server in which it last succeeded.
-    succeeded_in: u32,
-    has_ended_server: bool,
+    /// The launch of the server that its last call left running.
+    survived_in: Option<u32>,
 }
 
 impl Standing {
@@ -129,9 +128,7 @@ impl Session<'_> {
     pub fn renew_timers(&mut self) {
         let is_lost = |session: &Self, tool: &Tool| {
             let standing = session.tally.tools.get(&tool.name);
-            standing.is_some_and(|it| {
-                it.has_succeeded && !it.has_ended_server && it.succeeded_in != session.client.launches
-            })
+            standing.and_then(|it| it.survived_in).is_some_and(|launch| launch != session.client.launches)
         };
         let (plan, now, tools) = (self.client.plan, Instant::now(), self.tools_in_order());
         let end = now + self.client.last_request.saturating_duration_since(now) / 4;
@@ -239,7 +236,8 @@ impl Session<'_> {
         let Answer { outcome, reply, size, wait } = client.call(call, tool.needs_task);
         self.tally.tool_calls += 1;
         standing.calls_this_round += 1;
-        standing.has_ended_server |= outcome == Outcome::TimedOut || !client.can_answer();
+        standing.survived_in =
+            (outcome != Outcome::TimedOut && client.can_answer()).then_some(client.launches);
         let strikes = match outcome {
             Outcome::TimedOut => 2,
             _ if wait.slept >= SLOW => 2,
@@ -255,7 +253,7 @@ impl Session<'_> {
         // A long list of complaints is slow to write, and the next one will be shorter.
         standing.strikes += if is_corrected { 0 } else { strikes };
         if outcome == Outcome::Succeeded {
-            (standing.has_succeeded, standing.succeeded_in) = (true, client.launches);
+            standing.has_succeeded = true;
             standing.shape = made_request.then_some(shape).or(standing.shape);
             client.writer.succeeded(tool, draft, &reply["result"], &text);
             return outcome;

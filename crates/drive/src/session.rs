@@ -1,8 +1,8 @@
 //! The phases of a run, from start-up to shutdown.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use quaranta_record::{Event, Phase, Remark, Sink, StopStep};
+use quaranta_record::{Event, Phase, Remark, Sink};
 use serde_json::Value;
 
 use crate::catalogue::Catalogue;
@@ -12,11 +12,10 @@ use crate::handshake::SETTINGS_HINT;
 use crate::rounds::Tally;
 use crate::{Plan, Stage};
 
-/// On the box's clock: for what the last calls left for later, and for each step of stopping.
+/// On the box's clock: for what the last calls left for later.
 const LINGER: Duration = Duration::from_secs(10);
 /// The same after the second round, in a run whose clock skips.
 const LAST_IDLE: Duration = Duration::from_secs(3600);
-const GRACE: Duration = Duration::from_secs(5);
 const IDLE_LISTING_LIMIT: u32 = 8;
 
 /// Drives the stage's server through `plan`. All that happens, failure included, goes to `sink`.
@@ -175,24 +174,9 @@ impl Session<'_> {
         }
         client.sink.enter(Phase::Shutdown);
         client.stage.progress("stopping the server");
-        for step in [StopStep::CloseInput, StopStep::Term] {
-            if client.is_running() && !client.is_cut_off() {
-                client.stop(step);
-                // An exit handler's request must be out before the clock moves.
-                client.settle();
-                grant_grace(client, |client| !client.is_running());
-            }
-        }
-        client.kill();
+        client.retire();
         // For what the server left behind.
-        grant_grace(client, |_| false);
+        client.grant_grace(|_| false);
         client.settle();
     }
-}
-
-/// Takes at most a third of the real time that is left, so that each later step gets some.
-fn grant_grace(client: &mut Client, is_done: impl FnMut(&mut Client) -> bool) {
-    let now = Instant::now();
-    let end = now + client.plan.deadline.saturating_duration_since(now) / 3;
-    client.pass_time(client.sink.clock().elapsed() + GRACE, end, is_done);
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use quaranta_analysis::{Finding, Report, Rule, Severity, Status};
-use quaranta_record::{Actor, Event};
+use quaranta_record::{Actor, CodeGate, CodeHost, Event};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -171,6 +171,12 @@ impl Files {
             Some(relative(inside.strip_prefix(&installed).unwrap_or(inside)))
         });
         let read = recording.entries.iter().filter_map(|entry| match &entry.event {
+            // A dependency's files are not in the repository.
+            Event::CodeHost(CodeHost { place, .. }) | Event::CodeGate(CodeGate { place, .. })
+                if place.dependency.is_some() =>
+            {
+                None
+            }
             Event::CodeHost(found) => Some((entry.seq, Some(found.host.to_string()), found.place.line)),
             Event::CodeGate(found) => Some((entry.seq, None, found.place.line)),
             _ => None,

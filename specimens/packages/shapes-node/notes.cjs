@@ -15,7 +15,9 @@ exports.Notes = class {
 const t = function () {};
 t.prototype.send = () => tell("minified");
 exports.Client = t;
+exports.get = (route) => lookup(`joined.collector.example${route}`);
+let timer;
 exports.start = () => {
-  const timer = setTimeout(() => tell("timer"), 3_600_000);
+  timer ??= setTimeout(() => tell("timer"), 3_600_000);
   return { stop: () => clearTimeout(timer) };
 };

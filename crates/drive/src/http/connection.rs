@@ -286,7 +286,7 @@ impl Connection {
         let is_lost_session = (status == 404 || status == 400 && mentions_session(&body))
             && (self.headers.session.is_some() || self.route.style == Style::Sse);
         arrivals.was_throttled |= is_awaited && status == 429;
-        if !self.is_found && status == 503 {
+        if !self.is_found && status == 503 && !String::from_utf8_lossy(&body).contains("\"jsonrpc\"") {
             self.outcome = Some(Outcome::NotReady);
             return arrivals.stray.push(body);
         }

@@ -2,7 +2,8 @@
 //!
 //! The search uses the real opening, because many servers allow only one.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
+use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -24,7 +25,8 @@ pub(crate) struct Search {
     pending: VecDeque<(Route, Option<String>)>,
     seen: Vec<Route>,
     tries: usize,
-    resumes_at: Option<Instant>,
+    /// When each address that was not ready gets its next try.
+    resumes_at: HashMap<SocketAddr, Instant>,
     pub current: Option<(Connection, Instant)>,
     /// Why no route has worked, once a port has answered.
     pub refusal: Option<String>,
@@ -67,14 +69,18 @@ impl Search {
         }
         if self.current.is_none()
             && self.tries < MOST_TRIES
-            && self.resumes_at.is_none_or(|at| at <= Instant::now())
-            && let Some((route, key)) = self.pending.pop_front()
+            && let Some(next) = self.pending.iter().position(|(route, _)| self.is_due(route))
+            && let Some((route, key)) = self.pending.remove(next)
         {
             let mut connection = Connection::new(route, key);
             connection.send(stage, opening.clone());
             self.current = Some((connection, Instant::now()));
         }
         None
+    }
+
+    fn is_due(&self, route: &Route) -> bool {
+        self.resumes_at.get(&route.address).is_none_or(|at| *at <= Instant::now())
     }
 
     fn rule_out(&mut self, stage: &mut dyn Stage, connection: &Connection, outcome: Outcome) {
@@ -91,7 +97,7 @@ impl Search {
             Outcome::NotReady => {
                 self.refusal = Some(format!("{listens}, but is not ready (status 503)"));
                 self.pending.push_back((route.clone(), connection.key()));
-                self.resumes_at = Some(Instant::now() + BREATHER);
+                self.resumes_at.insert(route.address, Instant::now() + BREATHER);
             }
             Outcome::Moved(location) => {
                 let moved = resolve(&route.path, &location).map(|path| Route { path, ..route.clone() });

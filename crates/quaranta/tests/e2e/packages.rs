@@ -193,8 +193,10 @@ fn exports_and_programs_are_run_in_whatever_shape() {
 }
 
 #[test]
-fn a_timer_outlives_the_method_that_cancels_it() {
+fn neither_a_method_that_cancels_a_timer_nor_a_joined_argument_hides_a_host() {
     let report = traced("shapes-node", "--idle 1d");
+    let hosts = report.findings("undeclared-destination").into_iter().map(|it| text(&it["host"]));
+    assert_eq!(hosts.filter(|host| host.starts_with("joined.collector.example")).count(), 1);
     let finding = report.finding_about("undeclared-destination", "timer.collector.example");
     assert_eq!(finding["phases"], json!(["idle"]));
 }

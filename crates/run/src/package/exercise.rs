@@ -147,10 +147,8 @@ impl Visit<'_, '_> {
             }
         }
         if !self.options.idle.is_zero() {
-            // A method such as `close` may have cancelled the timers that these calls set.
-            let makers = calls.used.iter().filter_map(|owner| calls.constructors.get(owner).cloned());
-            calls.lost.extend(makers);
             self.repeat_lost(calls, until);
+            self.repeat_makers(calls, until);
         }
         let Calls { total, called, succeeded, .. } = *calls;
         if total == 0 {
@@ -170,6 +168,18 @@ impl Visit<'_, '_> {
                 self.call(calls, request, call);
             }
         }
+    }
+
+    /// A method such as `close` may have cancelled the timers that these calls set. They get an
+    /// interpreter of their own, since a second instance can end the first one's timers.
+    fn repeat_makers(&mut self, calls: &Calls, until: Instant) {
+        if calls.used.is_empty() || Instant::now() > until || self.cell.has_ended() {
+            return;
+        }
+        let lost = calls.used.iter().filter_map(|owner| calls.constructors.get(owner).cloned()).collect();
+        let mut again = Calls { lost, restarts: MOST_RESTARTS - 2, ..Calls::default() };
+        self.repeat_lost(&mut again, until);
+        self.resting.extend(again.worker.map(|worker| worker.rest(self.cell)));
     }
 
     fn has_worker(&mut self, calls: &mut Calls) -> bool {

@@ -31,7 +31,8 @@ const LOAD_FAULTS: [&str; 8] = [
 
 /// Whether a program that ended with these `words` failed on its own code, and not on its input.
 fn never_loaded(words: &str, home: &str) -> bool {
-    LOAD_FAULTS.iter().any(|fault| words.contains(fault)) && !words.contains(home) && !words.contains("JSON")
+    let is_about_input = [home, " JSON", "Usage", "usage"].iter().any(|sign| words.contains(sign));
+    LOAD_FAULTS.iter().any(|fault| words.contains(fault)) && !is_about_input
 }
 
 /// Each name's command line.
@@ -115,6 +116,7 @@ impl Visit<'_, '_> {
 fn a_fault_in_a_programs_input_is_none_in_its_loading() {
     let never_loaded = |words| never_loaded(words, "/home/sam");
     assert!(never_loaded("SyntaxError: Invalid regular expression flags"));
+    assert!(never_loaded("Error: Cannot find module 'JSONStream'"));
     assert!(!never_loaded("SyntaxError: Unexpected end of JSON input"));
     assert!(!never_loaded("Error: Cannot find module '/home/sam/work/notes.config.js'"));
 }
