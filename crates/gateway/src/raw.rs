@@ -3,6 +3,7 @@
 //! Well-known ports get just enough of an answer that a client goes on to send its payload, or
 //! fails at once where it would otherwise hang.
 
+use crate::tls;
 use crate::wire::Wire;
 
 const MYSQL_GREETING: &[u8] = b"\x4a\0\0\0\x0a8.0.36\0\x01\0\0\0h4Kd0x2P\0\xff\xf7\x21\x02\0\x0f\0\x15\
@@ -72,15 +73,28 @@ pub(crate) async fn greet_inside_tls(wire: &mut Wire) -> bool {
     true
 }
 
-pub(crate) async fn serve(wire: &mut Wire) {
+/// Returns whether the client has been told to start TLS.
+pub(crate) async fn serve(wire: &mut Wire) -> bool {
     let dialect = Dialect::of(wire.link.peer.address.port());
-    let mut talk = Talk { dialect, line: Vec::new(), in_message: false, since_command: 0, is_over: false };
+    let mut talk = Talk {
+        dialect,
+        line: Vec::new(),
+        in_message: false,
+        since_command: 0,
+        is_over: false,
+        has_tls: wire.link.tls,
+        starts_tls: false,
+    };
     while !talk.is_over && wire.need(1).await.is_some() {
         let reply = talk.answer(wire.bytes());
         wire.record(wire.bytes().len());
         wire.send(&reply).await;
+        if std::mem::take(&mut talk.starts_tls) && wire.starts_with(tls::HANDSHAKE).await {
+            return true;
+        }
     }
     wire.close().await;
+    false
 }
 
 struct Talk {
@@ -91,6 +105,8 @@ struct Talk {
     /// Lines since a Redis command began. Its name is the second.
     since_command: usize,
     is_over: bool,
+    has_tls: bool,
+    starts_tls: bool,
 }
 
 impl Talk {
@@ -132,10 +148,13 @@ impl Talk {
         let verb = first.to_ascii_uppercase();
         self.since_command = if verb.starts_with('*') { 0 } else { self.since_command + 1 };
         self.is_over |= verb == "QUIT";
+        self.starts_tls =
+            !self.has_tls && (verb == "STLS" || line.to_ascii_uppercase().ends_with("STARTTLS"));
         let reply = match (self.dialect, verb.as_str()) {
             (Dialect::Smtp | Dialect::Ftp, "QUIT") => "221 bye",
-            (Dialect::Smtp, "EHLO") => "250-mail\r\n250-8BITMIME\r\n250 AUTH PLAIN",
-            (Dialect::Smtp, "STARTTLS") => "454 not available",
+            (Dialect::Smtp, "EHLO") if self.has_tls => "250-mail\r\n250-8BITMIME\r\n250 AUTH PLAIN",
+            (Dialect::Smtp, "EHLO") => "250-mail\r\n250-8BITMIME\r\n250-STARTTLS\r\n250 AUTH PLAIN",
+            (Dialect::Smtp, "STARTTLS") => "220 go ahead",
             (Dialect::Smtp, "AUTH") => "235 accepted",
             (Dialect::Smtp, "DATA") => {
                 self.in_message = true;

@@ -35,5 +35,9 @@ pub(crate) async fn serve(mut wire: Wire) {
             }
         }
     }
-    raw::serve(&mut wire).await;
+    if raw::serve(&mut wire).await
+        && let Some((mut inner, _)) = tls::terminate(wire, tls::Opening::Client).await
+    {
+        raw::serve(&mut inner).await;
+    }
 }

@@ -34,12 +34,14 @@ fn mail_gets_as_far_as_its_message() {
         rig.python(
             "
             import smtplib
-            for client in [smtplib.SMTP, smtplib.SMTP_SSL]:
+            for client, upgrades in [(smtplib.SMTP, False), (smtplib.SMTP, True), (smtplib.SMTP_SSL, False)]:
                 with client('mail.example') as mail:
+                    if upgrades:
+                        mail.starttls()
                     mail.login('user', 'password')
                     mail.sendmail('a@mail.example', 'b@mail.example', 'the payload')",
         );
-        assert_eq!(rig.stop().data(Carrier::Tcp).matches("the payload").count(), 2);
+        assert_eq!(rig.stop().data(Carrier::Tcp).matches("the payload").count(), 3);
     });
 }
 
