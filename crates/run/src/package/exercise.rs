@@ -1,6 +1,6 @@
 //! Constructs a package's classes, and calls its functions and methods.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use quaranta_analysis::words::{count, list};
@@ -34,8 +34,6 @@ struct Calls {
     constructors: HashMap<String, (Value, Call)>,
     /// The classes of which the current interpreter has an instance.
     constructed: HashSet<String>,
-    /// The classes and functions on whose result a method was called.
-    used: BTreeSet<String>,
     unfinished: Vec<String>,
     /// Counts of exports.
     total: u64,
@@ -44,6 +42,7 @@ struct Calls {
 }
 
 impl Visit<'_, '_> {
+    /// With the idle period in its midst.
     pub(super) fn exercise(&mut self, worker: Option<Worker>, programs: &Programs) {
         if !self.enter(Phase::Exercise) {
             return;
@@ -62,11 +61,13 @@ impl Visit<'_, '_> {
             self.call_exports(&mut calls, &plain);
             self.keep_an_interpreter(&mut calls);
         }
-        self.resting.extend(calls.worker.map(|worker| worker.rest(self.cell)));
+        let paused = calls.worker.take().map(|worker| worker.rest(self.cell));
         self.run_programs(programs, &plain);
-        if !calls.unfinished.is_empty() {
-            self.gap(format!("Calls that hung or ended the interpreter: {}", list(calls.unfinished, 4)));
-        }
+        self.idle();
+        calls.worker = paused.map(|resting| resting.wake(self.cell));
+        self.call_results(&mut calls, &plain);
+        self.resting.extend(calls.worker.take().map(|worker| worker.rest(self.cell)));
+        self.report_calls(calls);
     }
 
     /// The timers that an import sets need a living interpreter, whatever the last call did to it.
@@ -109,9 +110,9 @@ impl Visit<'_, '_> {
         }
     }
 
-    fn list(&mut self, calls: &mut Calls, what: &str) -> Option<Result<Value, Failure>> {
+    fn list(&mut self, calls: &mut Calls, what: &str, time: Allowance) -> Option<Result<Value, Failure>> {
         let request = json!({"do": what, "root": self.interpreter.root, "name": self.name});
-        calls.worker.as_mut().map(|it| it.ask(self.cell, request, LISTING))
+        calls.worker.as_mut().map(|it| it.ask(self.cell, request, time))
     }
 
     fn call_listed(&mut self, calls: &mut Calls, listing: &Value, plain: &PlainArguments, until: Instant) {
@@ -123,7 +124,6 @@ impl Visit<'_, '_> {
                 break;
             }
             if !export.is_method() || self.has_instance(calls, export.owner()) {
-                calls.used.extend(export.is_method().then(|| export.owner()));
                 calls.called += 1;
                 calls.succeeded += u64::from(self.call_export(calls, export, plain));
             }
@@ -132,37 +132,16 @@ impl Visit<'_, '_> {
 
     fn call_exports(&mut self, calls: &mut Calls, plain: &PlainArguments) {
         calls.worker = calls.worker.take().or_else(|| self.worker());
-        let listing = match self.list(calls, "exports") {
+        let listing = match self.list(calls, "exports", LISTING) {
             Some(Ok(listing)) => listing,
             Some(Err(cause)) => return self.fail(format!("listing its exports failed: {cause}")),
             None => return self.fail("it could not be imported a second time".into()),
         };
         let until = self.time_for_a_part();
         self.call_listed(calls, &listing, plain, until);
-        self.repeat_lost(calls, until);
-        if calls.succeeded > 0 && calls.called < MOST_EXPORTS && Instant::now() < until {
-            match self.list(calls, "results") {
-                Some(Ok(listing)) => self.call_listed(calls, &listing, plain, until),
-                _ => self.gap("The methods of what its calls returned could not be listed"),
-            }
-        }
-        if !self.options.idle.is_zero() {
-            self.repeat_lost(calls, until);
-            self.repeat_makers(calls, until);
-        }
-        let Calls { total, called, succeeded, .. } = *calls;
-        if total == 0 {
+        if calls.total == 0 {
             self.gap("It exports nothing that could be called");
-        } else if succeeded < total {
-            let (all, failed) = (count(total, "export"), called - succeeded);
-            let uncalled = total - called;
-            self.gap(format!(
-                "Of {all}, {failed} did not take plain arguments and {uncalled} were not called"
-            ));
         }
-    }
-
-    fn repeat_lost(&mut self, calls: &mut Calls, until: Instant) {
         for (request, call) in std::mem::take(&mut calls.lost) {
             if Instant::now() < until && self.has_worker(calls) {
                 self.call(calls, request, call);
@@ -170,16 +149,30 @@ impl Visit<'_, '_> {
         }
     }
 
-    /// A method such as `close` may have cancelled the timers that these calls set. They get an
-    /// interpreter of their own, since a second instance can end the first one's timers.
-    fn repeat_makers(&mut self, calls: &Calls, until: Instant) {
-        if calls.used.is_empty() || Instant::now() > until || self.cell.has_ended() {
+    /// This comes after idle, since a result's `close` would cancel the timers that its call set.
+    fn call_results(&mut self, calls: &mut Calls, plain: &PlainArguments) {
+        if calls.succeeded == 0 || calls.called == MOST_EXPORTS || !self.enter(Phase::Exercise) {
             return;
         }
-        let lost = calls.used.iter().filter_map(|owner| calls.constructors.get(owner).cloned()).collect();
-        let mut again = Calls { lost, restarts: MOST_RESTARTS - 2, ..Calls::default() };
-        self.repeat_lost(&mut again, until);
-        self.resting.extend(again.worker.map(|worker| worker.rest(self.cell)));
+        let until = Instant::now() + self.deadline.saturating_duration_since(Instant::now()) / 3;
+        match self.list(calls, "results", Allowance::BRIEF) {
+            Some(Ok(listing)) => self.call_listed(calls, &listing, plain, until),
+            _ => self.gap("The methods of what its calls returned could not be listed"),
+        }
+        // For its exit handlers.
+        self.has_worker(calls);
+    }
+
+    fn report_calls(&self, Calls { total, called, succeeded, unfinished, .. }: Calls) {
+        if succeeded < total {
+            let (all, failed, uncalled) = (count(total, "export"), called - succeeded, total - called);
+            self.gap(format!(
+                "Of {all}, {failed} did not take plain arguments and {uncalled} were not called"
+            ));
+        }
+        if !unfinished.is_empty() {
+            self.gap(format!("Calls that hung or ended the interpreter: {}", list(unfinished, 4)));
+        }
     }
 
     fn has_worker(&mut self, calls: &mut Calls) -> bool {

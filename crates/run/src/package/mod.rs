@@ -80,7 +80,6 @@ pub(crate) fn drive(cell: &mut Cell, candidate: &Candidate, options: &Options, d
     let worker = survey.as_ref().and_then(|survey| visit.import(survey, &candidate.lock));
     let programs = visit.programs(&library.programs, &survey.unwrap_or_default());
     visit.exercise(worker, &programs);
-    visit.idle();
     visit.shut_down();
 }
 
@@ -126,7 +125,7 @@ impl Visit<'_, '_> {
         if !self.enter(Phase::Shutdown) {
             return;
         }
-        let close = |Resting { pid, input }| (drop(input), pid).1;
+        let close = |Resting { pid, input, .. }| (drop(input), pid).1;
         let pids: Vec<u32> = self.resting.drain(..).map(close).collect();
         let have_exited = |sandbox: &Sandbox| pids.iter().all(|pid| sandbox.exit_status(*pid).is_some());
         let (began, until) = (Instant::now(), self.cell.sink.clock().elapsed() + FAREWELL);

@@ -31,7 +31,7 @@ const LOAD_FAULTS: [&str; 8] = [
 
 /// Whether a program that ended with these `words` failed on its own code, and not on its input.
 fn never_loaded(words: &str, home: &str) -> bool {
-    let is_about_input = [home, " JSON", "Usage", "usage"].iter().any(|sign| words.contains(sign));
+    let is_about_input = [home, " JSON", "Usage:", "usage:"].iter().any(|sign| words.contains(sign));
     LOAD_FAULTS.iter().any(|fault| words.contains(fault)) && !is_about_input
 }
 

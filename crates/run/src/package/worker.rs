@@ -26,10 +26,19 @@ pub(super) struct Worker {
     outputs: Outputs,
 }
 
-/// A worker that is asked nothing more. It exits once `input` is dropped.
+/// A worker that is asked nothing for now. It exits once `input` is dropped.
 pub(super) struct Resting {
     pub(super) pid: u32,
     pub(super) input: File,
+    /// The place of its outputs among the cell's leftovers.
+    outputs_at: usize,
+}
+
+impl Resting {
+    /// Only one may be woken, since that moves the outputs of the others.
+    pub(super) fn wake(self, cell: &mut Cell) -> Worker {
+        Worker { pid: self.pid, input: self.input, outputs: cell.leftovers.remove(self.outputs_at) }
+    }
 }
 
 /// Why a request came to nothing, in words where there are any.
@@ -84,7 +93,7 @@ impl Worker {
     /// Leaves it running, with whatever timers and threads the package gave it.
     pub(super) fn rest(self, cell: &mut Cell) -> Resting {
         cell.leftovers.push(self.outputs);
-        Resting { pid: self.pid, input: self.input }
+        Resting { pid: self.pid, input: self.input, outputs_at: cell.leftovers.len() - 1 }
     }
 
     /// What it started in a session of its own lives on.
