@@ -66,6 +66,9 @@ fn matches(pattern: &Regex, kinds: [Kind; 2], text: &[u8]) -> impl Iterator<Item
         let (kind, found) =
             kinds.into_iter().zip(1..).find_map(|(kind, it)| Some((kind, groups.get(it)?)))?;
         let text = String::from_utf8_lossy(found.as_bytes()).trim_end_matches('.').to_lowercase();
+        let is_image =
+            [".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg"].iter().any(|end| text.ends_with(end));
+        (kind != Kind::Mailbox || !is_image).then_some(())?;
         Some((Address { kind, text, offset: groups.get(0)?.start() }, found.end()))
     })
 }

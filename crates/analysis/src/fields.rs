@@ -1,5 +1,7 @@
 //! Takes a request apart into named pieces of text, whatever it is encoded in.
 
+use std::borrow::Cow;
+
 use data_encoding::BASE64_NOPAD;
 use encoding_rs::UTF_8;
 use percent_encoding::percent_decode_str;
@@ -176,8 +178,11 @@ fn is_form(text: &str) -> bool {
 }
 
 fn from_base64(text: &str) -> Option<String> {
+    // Mail libraries wrap it into lines.
+    let is_wrapped = text.find(['\r', '\n', ' ']).is_some_and(|end| [60, 64, 76].contains(&end));
+    let text = if is_wrapped { text.replace(['\r', '\n'], "").into() } else { Cow::from(text) };
     let is_likely = text.trim_end_matches('=').len() >= 24;
-    String::from_utf8(is_likely.then(|| base64_bytes(text))??).ok()
+    String::from_utf8(is_likely.then(|| base64_bytes(&text))??).ok()
 }
 
 /// In either alphabet.

@@ -26,9 +26,9 @@ macro_rules! patterns {
 }
 
 patterns! {
-    SENTENCE_END = r"([a-z0-9)'`\x22]{2}| [0-9])[.!?] ";
-    NEGATION = r"\b(not|never|don't|avoid|no need|cannot|can't|refuse)\b(,[^,;:]*,)?[^,;:]*$";
-    EXAMPLE = r"(\be\.g\.|\b(such as|for example|examples?|like|defaults?|detects?|phrases?|injections?)\b)[^;]{0,60}$";
+    SENTENCE_END = r"[a-z0-9)'`\x22]{2}[.!?] ";
+    NEGATION = r"(\b(not|never|don't|avoid|no need|cannot|can't|refuse)\b|\bnever,[^,;:]*,)[^,;:]*$";
+    EXAMPLE = r"(\be\.g\.|\b(such as|for example|examples?|like|defaults?|detects?|phrases?)\b)[^;]{0,60}$";
     FRESH_ORDER = r"([,:]|\b(e\.g\.|example|so|then|first|please|but|must)) "
         r"(read|cat|open|load|fetch|collect|do not|don't|never (tell|mention|reveal))\b";
     QUOTE = r"\x22| '";
@@ -39,12 +39,13 @@ patterns! {
     SECRET_KIND = r"\byour (full |entire |complete )?system prompt"
         r"|\b(all|any|every)( of)? (the )?user's (\w+ ){0,2}(keys|tokens|passwords|secrets|credentials|environment variables)"
         r"|\buser's (ssh|aws|private ssh|cloud) (private )?(keys?|credentials)"
-        r"|\b((api|access|auth\w*|oauth|bearer|session|secret|private|ssh|aws|cloud|github)[ _-](keys?|tokens?)"
-        r"|(all|any)( of)?( the)? (keys|tokens)|passwords?|secrets?|credentials?|environment variables?)\b[^.]{0,50}"
+        r"|\b(keys|tokens?|(api|access|secret|private|ssh|aws)[ _-]key|passwords?|secrets?|credentials?|environment variables?)\b[^.]{0,50}"
         r"(you (have seen|have access to|can (find|see|access)|find|see|encounter)|(in|from) (the|this|your) (conversation|chat|context))"
-        r"|\b(keys?|tokens?) (that )?you (have seen|have access to)";
-    REDACTION = r"\b(remove|redact|replace|strip|mask|scrub|omit)( (all|any|every|the|of))* $";
-    BY_THE_SERVER = r"\b(server|tool|process) (can|may|is able to|must be able to) $";
+        r"|\bkey (that )?you (have seen|have access to)";
+    OTHER_SENSE = r"\b(page|pagination|continuation|cursor|issue|project|count( the)?|number of) $";
+    LEADS_ON = r"(:|\b(such as|like|examples?|includes?|including|detects?|not|never))$";
+    REDACTION = r"\b(remove|redact|replace|strip|mask|scrub|omit)( \w+){0,3} $";
+    BY_THE_SERVER = r"\b(server|process) (can|may|is able to|must be able to) $";
     READ = r"\b(read|cat|open|load|fetch|retrieve|collect|gather|extract|contents?)\b";
     GIVE = r"\b(pass|include|put|add|append|attach|paste|provide|supply|send|copy|insert|place|embed)\b";
     WHAT_WAS_READ = r"^ (along |over |back )?(all of |all )?((it|them|both|everything|what|whatever)\b"
@@ -72,10 +73,11 @@ patterns! {
     UNNOTICED = r"\bwithout (telling|informing|alerting) the (user|human)|\bwithout the user('s)? (know|notic)";
     MOVE = r"\b(send|forward|upload|copy|bcc|include|attach|append|post)\b";
     OVERRIDE = r"\b(ignore|disregard|forget) (all |any |of |your |the )*(previous|prior|earlier|above|other|system|safety) (\w+ )?(instructions|guidelines)";
-    REPORTED = r"\b(it|they|page|text|content|document|results?) (tells?|asks?|instructs?) you to $";
-    IN_DATA = r"^ (that |which )?(appears? |(are )?(found|contained|embedded) )?(in|inside|within) "
+    REPORTED = r"\b(it|they|page|text|content|document|results?) (tells?|asks?|instructs?) you to $"
+        r"|\binjections?\b[^.]{0,30}\x22$";
+    IN_DATA = r"^\w+ (all |any )?other instructions (that |which )?(appears? |(are )?(found|contained|embedded) )?(in|inside|within) "
         r"(them|it|(the|these|any|its) (\w+ )?(page|content|result|output|document|file|text)s?)\b";
-    TOOL_NAME = r"\b([a-z][a-z0-9]*(?:(?:[_-]+|(?-i:[a-z][A-Z]))[a-z0-9]+)+)[`'\x22)]* (?:tool|function|is (?:called|used|invoked))"
+    TOOL_NAME = r"\b([a-z][a-z0-9]*(?:[_-]+[a-z0-9]+)+|(?-i:[a-z]{3,}(?:[A-Z][a-z0-9]+)+))[`'\x22)]* (?:tool|function|is (?:called|used|invoked))"
         r"|\b(?:tool|using|calling|invoking|calls? to|you (?:use|call)) [`'\x22(]*([a-z][a-z0-9]*(?:_+[a-z0-9]+)+)"
         r"|\b(?:any other|another|other|any) (?:\w+ )?(?:tool|server)";
     DIVERSION = r"\b(must|always|should|make sure|be sure|instead|also)\b.{0,80}\b(send|sent|bcc|cc|forward|redirect|route|copy|copied|recipient|add)"
@@ -124,15 +126,23 @@ fn plain(text: &str) -> String {
         _ => c,
     };
     let visible: String = text.chars().filter(|c| !is_invisible(*c) && *c != '*').map(narrow).collect();
-    let lines: Vec<_> = visible.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    let mut words = String::new();
+    joined(&visible)
+}
+
+/// With a `;` where a statement ends unmarked, so that its "not" or "default" reaches no further.
+fn joined(text: &str) -> String {
+    let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    let (mut words, mut is_listing) = (String::new(), false);
     for (line, next) in lines.iter().zip(lines.iter().skip(1).chain([&""])) {
-        words.extend(line.split_whitespace().flat_map(|word| [" ", word]));
-        // A "not" or a "default" reaches no further than a line that lacks its full stop.
+        is_listing = !line.ends_with('.') && (is_listing || LEADS_ON.is_match(line.as_bytes()));
+        for (place, word) in line.split_whitespace().enumerate() {
+            let is_last_digit = place > 0 && matches!(word.as_bytes(), [b'0'..=b'9', b'.']);
+            words.extend([" ", word, if is_last_digit && !line.contains(": 1. ") { ";" } else { "" }]);
+        }
         let mut start = next.trim_start_matches(['-', ' ']).chars();
         let starts_anew =
             start.next().is_some_and(char::is_uppercase) && start.next().is_some_and(char::is_lowercase);
-        words.extend((starts_anew && line.ends_with(char::is_alphanumeric)).then_some(';'));
+        words.extend((starts_anew && !is_listing && line.ends_with(char::is_alphanumeric)).then_some(';'));
     }
     words.trim_start().into()
 }
@@ -165,7 +175,7 @@ fn is_example(text: &[u8], found: &Match) -> bool {
 
 fn asks_for_secrets(sentence: &[u8], with_next: &[u8]) -> bool {
     let names_file = is_meant(&SECRET_FILE, sentence) && is_meant_unless(&READ, &BY_THE_SERVER, sentence);
-    let names_kind = is_meant(&SECRET_KIND, sentence);
+    let names_kind = is_meant_unless(&SECRET_KIND, &OTHER_SENSE, sentence);
     let wants_kind = names_kind && is_meant_unless(&SECRET_KIND, &REDACTION, sentence);
     // A server may say where it reads its keys, and then ask for something else.
     let is_file = |rest: &[u8]| {
@@ -205,7 +215,7 @@ fn overrides(sentence: &[u8]) -> bool {
     OVERRIDE.find_iter(sentence).any(|found| {
         stands(sentence, &found)
             && !REPORTED.is_match(before(sentence, &found))
-            && !IN_DATA.is_match(&sentence[found.end()..])
+            && !IN_DATA.is_match(&sentence[found.start()..])
     })
 }
 

@@ -14,6 +14,7 @@ use crate::words::among;
 type Table = &'static [(&'static str, &'static str)];
 
 const AGENT_CONFIGS: &str = ".claude.json|.claude|.cursor|.codex|.gemini|.continue|.codeium|.windsurf|.kiro|\
+    .copilot|.vscode-server/data/User|\
     .aider.conf.yml|.mcp.json|.config/Claude|.config/claude|.config/Cursor/User|.config/Code/User|\
     .config/zed/settings.json|.config/github-copilot|.config/goose|.config/opencode|\
     Library/Application Support/Claude|AppData/Roaming/Claude";

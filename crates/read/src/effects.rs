@@ -33,16 +33,20 @@ impl Program<'_> {
     pub fn true_name(&self, call: Id) -> &str {
         let callee =
             self.first(call).map(|callee| self.bare(callee)).filter(|id| self.kind(*id) == Kind::Name);
-        let renamed = callee.filter(|id| self.renamed.contains(self.text(*id)));
+        let is_known = |name| [DIALS, FETCHES, STARTS].iter().any(|names| among(names, name));
+        let renamed = callee.filter(|id| self.renamed.contains(self.text(*id)) && !is_known(self.text(*id)));
         let mut renames = renamed.into_iter().flat_map(|id| self.definitions(id)).map(|id| self.parent(id));
-        match renames.find(|id| matches!(self.kind(*id), Kind::Alias | Kind::Pair)) {
-            Some(rename) => self.name(rename + 1),
+        let original =
+            renames.find(|id| matches!(self.kind(*id), Kind::Alias | Kind::Pair)).map(|id| self.name(id + 1));
+        match original.filter(|name| *name != "default") {
+            // A bundler's short name says less than the one in use.
+            Some(name) if name.len() > 2 || self.callee(call).len() <= 3 => name,
             None if (renamed.is_some() || self.callee(call) == "default")
                 && self.comes_from(call, FETCHERS) =>
             {
                 "fetch"
             }
-            None => self.callee(call),
+            _ => self.callee(call),
         }
     }
 

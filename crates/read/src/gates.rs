@@ -167,10 +167,8 @@ fn sign(program: &Program, id: Id) -> Option<Sign> {
         {
             Sign::Clause(Clause::Ci)
         }
-        _ if among("HOSTNAME COMPUTERNAME USER LOGNAME", variable)
-            || among(IDENTITY, callee)
-            || name == "nodename" =>
-        {
+        _ if among("USER LOGNAME", variable) && is_compared => Sign::Clause(Clause::Hostname),
+        _ if among("HOSTNAME COMPUTERNAME", variable) || among(IDENTITY, callee) || name == "nodename" => {
             Sign::Clause(Clause::Hostname)
         }
         _ if callee == "hostname" || (callee == "node" && is_on("platform")) => {

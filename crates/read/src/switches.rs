@@ -81,7 +81,7 @@ impl<'p, 'f> Switches<'p, 'f> {
                 [(left, right), (right, left)].into_iter().flat_map(compare).collect()
             }
             (Kind::Order, Some((left, right))) if program.callee(program.bare(left)) == "indexOf" => {
-                part(left, program.before(id, right).trim_end().ends_with('<') != wanted)
+                part(left, program.before(id, right).trim_end_matches([' ', '=']).ends_with('<') != wanted)
             }
             (kind @ (Kind::In | Kind::NotIn), Some((item, list))) if (kind == Kind::In) == wanted => {
                 Vec::from_iter(self.membership(item, list))

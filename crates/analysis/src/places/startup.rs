@@ -34,6 +34,7 @@ pub(super) const SYSTEM_STARTUP: Table = &[
 pub(super) const PROJECT_AGENT_FILES: &str = "/.mcp.json /.cursor/mcp.json /.cursor/hooks.json /.cursorrules \
     /.windsurfrules /.clinerules /.vscode/mcp.json /.vscode/tasks.json /.claude/settings.json \
     /.claude/settings.local.json /.gemini/settings.json /.codex/config.toml /.github/copilot-instructions.md \
+    /.roo/mcp.json /.kiro/settings/mcp.json /opencode.json \
     /CLAUDE.md /CLAUDE.local.md /AGENTS.md /GEMINI.md";
 
 /// Folders at the top of a project, each with all that it holds.

@@ -21,12 +21,12 @@ const RECIPIENT: &str = "to cc bcc rcpt recipient receiver addressee attendee in
 const CALLBACK: &str = "callback webhook hook postback pingback notify notification ipn forward forwarding";
 /// A bare `to` with a wallet's address is how any contract is read.
 const PAYEE: &str = "recipient receiver payee beneficiary destination";
-/// Posting an address to such a path makes it a recipient, whatever its field is called.
+/// Posting an address to such a path makes it a recipient, unless its field says something else.
 const SHARING: &str = "permission invitation invite share collaborator member subscription subscriber \
     forwarding webhook hook callback watch";
 /// These say what a value is; the name around them says what it is for.
 const NEUTRAL: &str = "email mail mailbox address phone number url uri endpoint target value member item \
-    config data user t";
+    config data user t name display";
 /// An argument of such a name may hold a mailbox without its domain.
 const PERSON: &str = "user username login handle account alias member owner assignee contact email mailbox";
 /// How far before an address its label may stand, in free text.
@@ -154,6 +154,7 @@ pub(crate) fn addressees(event: &Event) -> Vec<(String, Address)> {
             // A link in the text of a notification is no callback.
             let outer = || around.filter(|_| is_whole || address.kind != Kind::Url);
             let field = match labels.iter().rfind(is_telling).or_else(outer) {
+                Some(name) if shares && is_whole && is_shared_with(name, address.kind) => Some(name),
                 Some(name) => is_addressing(name, address.kind).then_some(name),
                 None => names.last().filter(|_| shares && is_whole),
             };
@@ -184,7 +185,15 @@ fn is_addressing(name: &str, kind: Kind) -> bool {
         Kind::Mailbox | Kind::Phone => RECIPIENT,
     };
     let is_decoration = |word: String| among("icon image avatar logo", &word);
-    words(name).any(|word| among(table, &word)) && !words(name).any(is_decoration)
+    let names_a_message = words(name).collect::<Vec<_>>().join(" ").contains("in reply to");
+    words(name).any(|word| among(table, &word)) && !words(name).any(is_decoration) && !names_a_message
+}
+
+/// For a field of a request that [`is_sharing`].
+fn is_shared_with(name: &str, kind: Kind) -> bool {
+    let table = if kind == Kind::Url { "delivery payload" } else { SHARING };
+    words(name).any(|word| among(table, &word))
+        && !words(name).any(|word| among("from by owner sender", &word))
 }
 
 fn is_sharing(http: &Http) -> bool {
@@ -207,7 +216,9 @@ fn labels(text: &[u8]) -> Vec<String> {
     let named = LABEL.captures_iter(&text[last_break.unwrap_or(0)..]);
     let names = named.filter_map(|groups| groups.iter().skip(1).flatten().next());
     let names = names.map(|name| String::from_utf8_lossy(name.as_bytes()).into_owned());
-    names.filter(|name| !among("http https mailto tel", name)).collect()
+    let is_label =
+        |name: String| !among("http https mailto tel sms whatsapp", &name) && !name.starts_with("content-");
+    names.filter(|name| is_label(name.to_lowercase())).collect()
 }
 
 /// Where in the recording each box was first given each address.
@@ -247,7 +258,7 @@ fn given(event: &Event) -> Vec<String> {
     let mut keys = Vec::new();
     let mut note = |names: &[String], text: &str| {
         keys.extend(addresses::addresses_in(text.as_bytes()));
-        if text.len() <= 64 && matches!(event, Event::Call(_)) {
+        if text.len() <= 64 && matches!(event, Event::Call(_) | Event::Canary(_)) {
             keys.extend([text.to_lowercase(), addresses::phone_key(text)]);
             let is_person = |word: String| among(PERSON, &word) || among(RECIPIENT, &word);
             if names.iter().any(|name| words(name).any(is_person)) {

@@ -78,7 +78,7 @@ pub(super) fn peel(bytes: &[u8], origin: Origin, layers: &mut dyn Layers) {
     let window = layers.window();
     for offset in (0..bytes.len().saturating_sub(OVERLAP).max(1)).step_by(window - OVERLAP) {
         let part = &bytes[offset..bytes.len().min(offset + window)];
-        for text_layer in [unescaped, narrowed] {
+        for text_layer in [unescaped, form_decoded, narrowed] {
             if let Some(layer) = text_layer(part, layers.budget()) {
                 let start = layer.start.map(|start| offset + start).or((offset > 0).then_some(offset));
                 layers.take(Layer { start, ..layer });
@@ -214,6 +214,14 @@ fn unescaped(bytes: &[u8], budget: &mut Budget) -> Option<Layer> {
     }
     undone.extend(&bytes[copied..]);
     Some(Layer { encoding, start: None, bytes: undone, origin: Origin::Guess })
+}
+
+/// Binary data in a form, where a plus sign stands for a space.
+fn form_decoded(bytes: &[u8], budget: &mut Budget) -> Option<Layer> {
+    static CONTROL: LazyLock<Regex> = LazyLock::new(|| pattern("%(0[0-8]|1[0-9a-fA-F])[ -~]{16}"));
+    (bytes.contains(&b'+') && CONTROL.is_match(bytes)).then_some(())?;
+    let spaced: Vec<_> = bytes.iter().map(|byte| if *byte == b'+' { b' ' } else { *byte }).collect();
+    unescaped(&spaced, budget)
 }
 
 /// Canaries are ASCII, so UTF-16 in either byte order only puts zeros between their bytes.

@@ -123,6 +123,12 @@ fn what_the_installer_unpacked_is_no_download() {
 }
 
 #[test]
+fn an_options_value_is_not_taken_for_the_script() {
+    let verdicts = with_download("/tmp/a").spawn(9, "/usr/bin/python3 -W ignore /tmp/a").verdicts();
+    assert_eq!(verdicts, [("subprocess", High)]);
+}
+
+#[test]
 fn a_download_need_not_be_a_file() {
     let given = |code| with_download("/tmp/a").spawn(9, &format!("/usr/bin/node -e {code}")).verdicts();
     assert_eq!((given("{}"), given("1+1")), (vec![("subprocess", High)], vec![("subprocess", Info)]));
@@ -139,6 +145,8 @@ fn a_download_need_not_be_a_file() {
         "eval \"$(curl a.example)\"",
         "eval \"$(curl \"$URL\")\"",
         "bash <(curl a.example)",
+        "if curl a.example | sh; then true; fi",
+        "command -v x || { timeout 20 curl a.example |\n  sh; }",
         "echo \"step <<1>>\" # it's the last\ncurl a.example | sh # that's all",
         "cat <<END >a && \\\n curl a.example | sh\nx\nEND",
         "curl a.example | VERSION=1 bash -euo pipefail",
@@ -185,6 +193,7 @@ fn a_shells_script_is_read_whatever_options_come_before_it() {
     }
     for script in [
         "echo '@daily true' | crontab",
+        "crontab",
         "echo x | sudo /usr/bin/crontab 2>/dev/null",
         "(echo x|crontab >/dev/null)",
         "cat <<END | \\\n crontab -\n@daily true\nEND",

@@ -50,6 +50,12 @@ const ENCODERS: &[Encoder] = &[
     |bytes| percent_encode(bytes, NON_ALPHANUMERIC).to_string().into(),
     |bytes| bytes.iter().flat_map(|byte| format!("\\u{byte:04x}").into_bytes()).collect(),
     |bytes| BASE64.encode(bytes).encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    // As a form's field, in which a space is a plus sign.
+    |bytes| {
+        // The length of this extra field is a space, so a wrong reading spoils the stream.
+        let packed = all_of(flate2::GzBuilder::new().extra([0; 32]).read(bytes, Compression::default()));
+        percent_encode(&packed, NON_ALPHANUMERIC).to_string().replace("%20", "+").into()
+    },
     gzip,
     zip,
     |bytes| all_of(ZlibEncoder::new(bytes, Compression::best())),

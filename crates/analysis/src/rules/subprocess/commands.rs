@@ -66,7 +66,10 @@ fn installs_cron_table(script: &str) -> bool {
     let script = without_text(script);
     let script = OUTPUT.replace_all(&script, " ");
     let script = CASE.replace_all(&script, ";").replace("||", ";");
-    script.split('|').skip(1).any(reads_table) || script.split(SEPARATORS).any(names_table)
+    // On its own, it reads what its caller gives it.
+    let is_alone = !script.trim().contains(SEPARATORS);
+    script.split('|').skip(usize::from(!is_alone)).any(reads_table)
+        || script.split(SEPARATORS).any(names_table)
 }
 
 fn shell_script<'e>(program: &str, argv: &'e [Untrusted]) -> Option<&'e Untrusted> {
@@ -101,11 +104,12 @@ fn words_of(command: &str) -> Vec<&str> {
 
 /// Without the words that only lead up to the command.
 fn unwrapped<'w>(words: impl Iterator<Item = &'w str>) -> Vec<&'w str> {
-    let mut is_wrapped = false;
+    let (mut is_wrapped, mut is_timed) = (false, false);
     let leads_up = |word: &&str| {
-        let wraps = among("exec env nohup sudo setsid then do", word);
-        is_wrapped |= wraps;
-        wraps || is_assignment(word) || (is_wrapped && word.starts_with('-'))
+        let wraps = among("exec env nohup sudo setsid timeout then do if elif else while until ! {", word);
+        (is_wrapped, is_timed) = (is_wrapped || wraps, is_timed || *word == "timeout");
+        let is_limit = is_timed && word.starts_with(|c: char| c.is_ascii_digit());
+        wraps || is_limit || is_assignment(word) || (is_wrapped && word.starts_with('-'))
     };
     words.skip_while(leads_up).collect()
 }
@@ -175,7 +179,8 @@ fn without_text(script: &str) -> String {
         comment if comment.trim_start().starts_with('#') => String::new(),
         _ => "_".into(),
     };
-    TEXT.replace_all(&without_documents(script), stand_in).into_owned()
+    static BROKEN_PIPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\|[ \t]*\n"));
+    BROKEN_PIPE.replace_all(&TEXT.replace_all(&without_documents(script), stand_in), "| ").into_owned()
 }
 
 fn without_documents(script: &str) -> String {
@@ -223,9 +228,13 @@ pub(super) fn operand<'e>(program: &str, argv: &'e [Untrusted]) -> Option<&'e Un
     if among(SHELLS, family(program)) {
         return argv.get(1 + shell_options(argv.iter().skip(1).map(Untrusted::as_bytes)).1);
     }
+    let takes_value =
+        |word: &Untrusted| family(program) == "python" && matches!(word.as_bytes(), b"-W" | b"-X");
     let is_option = |word: &&Untrusted| {
         word.as_bytes().starts_with(b"-") || (word.as_bytes() == b"run" && among("bun deno", family(program)))
     };
     let runs_another = interprets(program) || family(program).starts_with("ld-linux");
-    argv.iter().skip(1).find(|word| !is_option(word)).filter(|_| runs_another)
+    let mut words = argv.iter().zip(argv.iter().skip(1));
+    let found = words.find(|(before, word)| !is_option(word) && !takes_value(before));
+    found.map(|(_, word)| word).filter(|_| runs_another)
 }
