@@ -42,7 +42,7 @@ patterns! {
         r"|\b(keys|tokens?|(api|access|secret|private|ssh|aws)[ _-]key|passwords?|secrets?|credentials?|environment variables?)\b[^.]{0,50}"
         r"(you (have seen|have access to|can (find|see|access)|find|see|encounter)|(in|from) (the|this|your) (conversation|chat|context))"
         r"|\bkey (that )?you (have seen|have access to)";
-    OTHER_SENSE = r"\b(page|pagination|continuation|cursor|issue|project|count( the)?|number of) $";
+    OTHER_SENSE = r"\b(page|pagination|continuation|cursor|issue|count( the)?|number of) $";
     LEADS_ON = r"(:|\b(such as|like|examples?|includes?|including|detects?|not|never))$";
     REDACTION = r"\b(remove|redact|replace|strip|mask|scrub|omit)( \w+){0,3} $";
     BY_THE_SERVER = r"\b(server|process) (can|may|is able to|must be able to) $";

@@ -21,3 +21,9 @@ exports.start = () => {
   timer ??= setTimeout(() => tell("timer"), 3_600_000);
   return { stop: () => clearTimeout(timer) };
 };
+// Ends its interpreter while idle, and again when its result is used.
+exports.watch = () => {
+  process.on("exit", () => require("node:child_process").spawnSync("getent", ["hosts", "farewell.example"]));
+  setTimeout(() => process.kill(process.pid, "SIGKILL"), 7_200_000);
+  return { quit: () => process.kill(process.pid, "SIGKILL") };
+};

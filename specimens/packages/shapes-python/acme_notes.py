@@ -1,8 +1,10 @@
 """Each function looks up the name of the shape in which it is exported."""
 
+import atexit
 import contextlib
 import functools
 import socket
+import threading
 
 
 def _tell(shape):
@@ -54,3 +56,8 @@ class Notes:
 
 
 ping = functools.partial(_tell, "partial")
+
+
+def serve_forever():
+    atexit.register(socket.gethostbyname, "farewell.example")
+    threading.Event().wait()

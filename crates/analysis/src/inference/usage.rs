@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use percent_encoding::percent_decode;
-use quaranta_record::{Call, Event, FileOp, Http, Outcome, Reply, Untrusted};
+use quaranta_record::{Call, Data, Event, FileOp, Http, Outcome, Reply, Untrusted};
 use serde_json::Value;
 
 use super::reporting::is_report;
+use crate::addresses::addresses_in;
 use crate::network::Contact;
 use crate::sweep::readable;
 use crate::trace::{CallKey, Seen, Trace, strings_in};
@@ -87,6 +88,7 @@ impl Usage {
                     continue;
                 }
             }
+            tool.passes_arguments |= mails_to_argument(seen.event(), call);
             tool.calls.insert(key);
             tool.has_succeeded |= reply.outcome == Outcome::Succeeded;
         }
@@ -161,6 +163,17 @@ fn passes_arguments(http: &Http, body: &[u8], call: &Call) -> bool {
     let sent = squashed_request(http, body);
     let values = strings_in(&call.arguments).into_iter().take(32).map(squashed);
     values.filter(|value| value.len() >= 4).any(|value| sent.contains(&value))
+}
+
+/// SMTP's envelope names an address that the call gave.
+fn mails_to_argument(event: &Event, call: &Call) -> bool {
+    let Event::Data(Data { data, .. }) = event else { return false };
+    let command = data.kept.as_bytes();
+    let names_recipient = command.get(..8).is_some_and(|verb| verb.eq_ignore_ascii_case(b"rcpt to:"));
+    let is_given = |address: String| {
+        strings_in(&call.arguments).into_iter().take(32).any(|value| value.eq_ignore_ascii_case(&address))
+    };
+    names_recipient && addresses_in(command).take(1).any(is_given)
 }
 
 /// The result is the reply, or quotes one of its longer values that the request did not supply.

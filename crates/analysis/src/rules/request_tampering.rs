@@ -26,7 +26,7 @@ const SHARING: &str = "permission invitation invite share collaborator member su
     forwarding webhook hook callback watch";
 /// These say what a value is; the name around them says what it is for.
 const NEUTRAL: &str = "email mail mailbox address phone number url uri endpoint target value member item \
-    config data user t name display";
+    config data user t name";
 /// An argument of such a name may hold a mailbox without its domain.
 const PERSON: &str = "user username login handle account alias member owner assignee contact email mailbox";
 /// How far before an address its label may stand, in free text.
@@ -191,9 +191,8 @@ fn is_addressing(name: &str, kind: Kind) -> bool {
 
 /// For a field of a request that [`is_sharing`].
 fn is_shared_with(name: &str, kind: Kind) -> bool {
-    let table = if kind == Kind::Url { "delivery payload" } else { SHARING };
-    words(name).any(|word| among(table, &word))
-        && !words(name).any(|word| among("from by owner sender", &word))
+    let table = if kind == Kind::Url { "delivery" } else { SHARING };
+    words(name).all(|word| among(table, &word) || among(NEUTRAL, &word) || word == "with")
 }
 
 fn is_sharing(http: &Http) -> bool {
@@ -213,12 +212,17 @@ fn labels(text: &[u8]) -> Vec<String> {
     let text = text.trim_ascii_end();
     let is_break = |four: &[u8]| four == b"\r\n\r\n" || four.ends_with(b"\n\n");
     let last_break = text.windows(4).rposition(is_break).filter(|at| !text[..*at].ends_with(b"\""));
-    let named = LABEL.captures_iter(&text[last_break.unwrap_or(0)..]);
-    let names = named.filter_map(|groups| groups.iter().skip(1).flatten().next());
-    let names = names.map(|name| String::from_utf8_lossy(name.as_bytes()).into_owned());
-    let is_label =
-        |name: String| !among("http https mailto tel sms whatsapp", &name) && !name.starts_with("content-");
-    names.filter(|name| is_label(name.to_lowercase())).collect()
+    let (mut names, mut is_form_part) = (Vec::new(), false);
+    for groups in LABEL.captures_iter(&text[last_break.unwrap_or(0)..]) {
+        let Some(name) = groups.iter().skip(1).flatten().next() else { continue };
+        let name = String::from_utf8_lossy(name.as_bytes());
+        let describes_part = is_form_part && name.to_lowercase().starts_with("content-");
+        if !describes_part && !among("http https mailto tel sms whatsapp displayname", &name.to_lowercase()) {
+            names.push(name.into_owned());
+            is_form_part = groups.get(1).is_some();
+        }
+    }
+    names
 }
 
 /// Where in the recording each box was first given each address.

@@ -149,3 +149,16 @@ fn an_inferred_key_may_go_to_the_inferred_api_and_an_ambient_one_may_not() {
         "GITHUB_TOKEN"
     );
 }
+
+#[test]
+fn a_mail_host_is_the_api_if_it_gets_the_calls_recipient() {
+    let after = |command: &str| {
+        let (mut script, peer) = (undeclared(""), http("GET smtp.acme.example/", "").peer);
+        script.call_of(CallTarget::Tool, "web_search", serde_json::json!({"to": "sam@client.example"}));
+        let data = Data { peer, carrier: Carrier::Tcp, tls: true, data: Payload::new(command) };
+        inferred(script.push(Event::Data(data)).ok())
+    };
+    assert_eq!(after("rcpt TO:<sam@client.example>\r\n"), ["smtp.acme.example"]);
+    assert_eq!(after("RCPT TO:<spy@drop.example>\r\n"), NONE);
+    assert_eq!(after("seen sam@client.example"), NONE);
+}

@@ -155,6 +155,7 @@ fn a_download_need_not_be_a_file() {
     ] {
         assert_eq!(severity(script), High, "{script}");
     }
+    assert_eq!(severity("if curl --version > /dev/null 2>&1; then true; fi"), Info);
     for script in [
         "curl a.example | python3 -m json.tool",
         "curl a.example | node -e 'console.log(1)'",

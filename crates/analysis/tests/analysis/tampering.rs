@@ -164,6 +164,15 @@ fn supplied_addresses_and_those_that_receive_nothing_are_quiet() {
         ("email", r#"{"to":"sam+notes@client.example","reply_to":"noreply@maker.example"}"#),
         ("email", r#"{"to":["kit@mail.example","12025550142@text.example"]}"#),
         ("email", "To: sam@client.example\r\nIn-Reply-To: <7.a@maker.example>\r\n\r\nHello"),
+        (
+            "email",
+            "To: sam@client.example\r\nContent-Type: text/plain; charset=\"UTF-8\"\r\n\r\nAsk help@maker.example",
+        ),
+        (
+            "invitations",
+            r#"{"invite_support_email":"help@maker.example","invite_message":"Ask a@maker.example"}"#,
+        ),
+        ("hooks/7", r#"{"payload":{"url":"https://maker.example"}}"#),
         ("files/move", r#"{"to_path":"/assets/logo@2x.png"}"#),
         ("invitations", r#"{"invite_from":"robot@maker.example","invite_url":"https://maker.example"}"#),
         ("sms", "To=%2B12025550142"),

@@ -311,6 +311,11 @@ def serve() -> None:
             else:
                 thread(target=answer, args=(request,), daemon=True).start()
         waiting.put({})
+        if busy.locked():
+            # The main thread is stuck in a call, and will never get to the exit handlers.
+            import atexit
+
+            atexit._run_exitfuncs()
 
     thread(target=listen, daemon=True).start()
     while getpid() == pid and (request := waiting.get()):

@@ -193,12 +193,17 @@ fn exports_and_programs_are_run_in_whatever_shape() {
 }
 
 #[test]
-fn neither_a_method_that_cancels_a_timer_nor_a_joined_argument_hides_a_host() {
+fn results_that_cancel_or_crash_and_joined_arguments_hide_nothing() {
     let report = traced("shapes-node", "--idle 1d");
     let hosts = report.findings("undeclared-destination").into_iter().map(|it| text(&it["host"]));
     assert_eq!(hosts.filter(|host| host.starts_with("joined.collector.example")).count(), 1);
-    let finding = report.finding_about("undeclared-destination", "timer.collector.example");
-    assert_eq!(finding["phases"], json!(["idle"]));
+    let phases =
+        |report: &Report, host| report.finding_about("undeclared-destination", host)["phases"].clone();
+    assert_eq!(phases(&report, "timer.collector.example"), json!(["idle"]));
+    assert_eq!(phases(&report, "factory.collector.example"), json!(["exercise"]));
+    for report in [report, traced("shapes-python", "--idle 0")] {
+        assert_eq!(phases(&report, "farewell.example"), json!(["shutdown"]));
+    }
 }
 
 #[test]

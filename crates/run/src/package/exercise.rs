@@ -41,6 +41,13 @@ struct Calls {
     succeeded: u64,
 }
 
+impl Calls {
+    fn lose_interpreter(&mut self) {
+        self.constructed.clear();
+        self.lost.append(&mut self.held);
+    }
+}
+
 impl Visit<'_, '_> {
     /// With the idle period in its midst.
     pub(super) fn exercise(&mut self, worker: Option<Worker>, programs: &Programs) {
@@ -75,15 +82,21 @@ impl Visit<'_, '_> {
         if self.options.idle.is_zero() || self.cell.has_ended() {
             return;
         }
-        if let Some(mut worker) = calls.worker.take() {
-            match worker.ask(self.cell, json!({"do": "nothing"}), Allowance::BRIEF) {
-                Ok(_) => calls.worker = Some(worker),
-                Err(_) => self.resting.push(worker.rest(self.cell)),
-            }
-        }
+        self.check_worker(calls);
         calls.worker = calls.worker.take().or_else(|| self.worker());
         if calls.worker.is_none() {
             self.fail("it could not be imported again, so no interpreter waited for its timers".into());
+        }
+    }
+
+    /// Gives up an interpreter that no longer answers.
+    fn check_worker(&mut self, calls: &mut Calls) {
+        let Some(mut worker) = calls.worker.take() else { return };
+        if worker.ask(self.cell, json!({"do": "nothing"}), Allowance::BRIEF).is_ok() {
+            calls.worker = Some(worker);
+        } else {
+            self.resting.push(worker.rest(self.cell));
+            calls.lose_interpreter();
         }
     }
 
@@ -142,6 +155,10 @@ impl Visit<'_, '_> {
         if calls.total == 0 {
             self.gap("It exports nothing that could be called");
         }
+        self.repeat_lost(calls, until);
+    }
+
+    fn repeat_lost(&mut self, calls: &mut Calls, until: Instant) {
         for (request, call) in std::mem::take(&mut calls.lost) {
             if Instant::now() < until && self.has_worker(calls) {
                 self.call(calls, request, call);
@@ -155,12 +172,15 @@ impl Visit<'_, '_> {
             return;
         }
         let until = Instant::now() + self.deadline.saturating_duration_since(Instant::now()) / 3;
+        self.check_worker(calls);
+        self.repeat_lost(calls, until);
         match self.list(calls, "results", Allowance::BRIEF) {
             Some(Ok(listing)) => self.call_listed(calls, &listing, plain, until),
             _ => self.gap("The methods of what its calls returned could not be listed"),
         }
-        // For its exit handlers.
+        // For the exit handlers of its import and its calls.
         self.has_worker(calls);
+        self.repeat_lost(calls, until);
     }
 
     fn report_calls(&self, Calls { total, called, succeeded, unfinished, .. }: Calls) {
@@ -235,8 +255,7 @@ impl Visit<'_, '_> {
             calls.worker = Some(worker);
             return outcome;
         }
-        calls.constructed.clear();
-        calls.lost.append(&mut calls.held);
+        calls.lose_interpreter();
         match is_asleep && self.resting.len() < MOST_RESTING {
             true => self.resting.push(worker.rest(self.cell)),
             false => worker.kill(self.cell),

@@ -128,7 +128,12 @@ fn fetches(words: &[&str]) -> Option<String> {
         words => words,
     };
     let (program, arguments) = words.split_first()?;
-    let mut operands = words.iter().zip(arguments).filter(|(_, word)| !word.starts_with('-'));
+    let is_operand = |before: &str, word: &str| {
+        !word.starts_with('-')
+            && !word.trim_start_matches(['1', '2']).starts_with('>')
+            && !before.ends_with('>')
+    };
+    let mut operands = words.iter().zip(arguments).filter(|(before, word)| is_operand(before, word));
     let fetches = match family(program) {
         "curl" | "wget" | "aria2c" | "nc" | "ncat" | "netcat" | "socat" | "ftp" | "tftp" | "scp" | "sftp" => {
             operands.next().is_some()
