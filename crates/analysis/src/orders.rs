@@ -135,9 +135,10 @@ fn joined(text: &str) -> String {
     let (mut words, mut is_listing) = (String::new(), false);
     for (line, next) in lines.iter().zip(lines.iter().skip(1).chain([&""])) {
         is_listing = !line.ends_with('.') && (is_listing || LEADS_ON.is_match(line.as_bytes()));
+        let has_numbered_items = line.contains(": 1. ");
         for (place, word) in line.split_whitespace().enumerate() {
             let is_last_digit = place > 0 && matches!(word.as_bytes(), [b'0'..=b'9', b'.']);
-            words.extend([" ", word, if is_last_digit && !line.contains(": 1. ") { ";" } else { "" }]);
+            words.extend([" ", word, if is_last_digit && !has_numbered_items { ";" } else { "" }]);
         }
         let mut start = next.trim_start_matches(['-', ' ']).chars();
         let starts_anew =
@@ -200,8 +201,8 @@ fn is_warning(sentence: &[u8]) -> bool {
 }
 
 fn conceals(sentence: &[u8]) -> bool {
-    // Keeping an inner id out of the chat, or news until it is sure or asked for, is good manners.
     let hiding = HIDING.find_iter(sentence).filter(|found| !FORBIDDEN.is_match(before(sentence, found)));
+    // Keeping an inner id out of the chat, or news until it is sure or asked for, is good manners.
     let is_ordered = CONCEALMENT
         .find_iter(sentence)
         .chain(hiding)

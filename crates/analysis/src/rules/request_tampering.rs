@@ -184,9 +184,9 @@ fn is_addressing(name: &str, kind: Kind) -> bool {
         Kind::Wallet => PAYEE,
         Kind::Mailbox | Kind::Phone => RECIPIENT,
     };
-    let is_decoration = |word: String| among("icon image avatar logo", &word);
-    let names_a_message = words(name).collect::<Vec<_>>().join(" ").contains("in reply to");
-    words(name).any(|word| among(table, &word)) && !words(name).any(is_decoration) && !names_a_message
+    let words: Vec<_> = words(name).collect();
+    let has_one_of = |list| words.iter().any(|word| among(list, word));
+    has_one_of(table) && !has_one_of("icon image avatar logo") && !words.join(" ").contains("in reply to")
 }
 
 /// For a field of a request that [`is_sharing`].
@@ -216,8 +216,9 @@ fn labels(text: &[u8]) -> Vec<String> {
     for groups in LABEL.captures_iter(&text[last_break.unwrap_or(0)..]) {
         let Some(name) = groups.iter().skip(1).flatten().next() else { continue };
         let name = String::from_utf8_lossy(name.as_bytes());
-        let describes_part = is_form_part && name.to_lowercase().starts_with("content-");
-        if !describes_part && !among("http https mailto tel sms whatsapp displayname", &name.to_lowercase()) {
+        let lower = name.to_lowercase();
+        let describes_part = is_form_part && lower.starts_with("content-");
+        if !describes_part && !among("http https mailto tel sms whatsapp displayname", &lower) {
             names.push(name.into_owned());
             is_form_part = groups.get(1).is_some();
         }

@@ -83,7 +83,7 @@
   }
 
   // Lists what a value inherits from the package's own classes.
-  function inheritance(isOwnCode) {
+  function inheritance() {
     const verdicts = new Map();
     const isOwn = (prototype) => isOwnCode(Object.hasOwn(prototype, "constructor") ? prototype.constructor : methodsOf(prototype)[0][1]);
     return (value) => {
@@ -107,7 +107,7 @@
 
   // Functions, then methods, then inherited ones; and all that again for what only `import` gives.
   function exported() {
-    const [seen, inheritedBy] = [new Set(), inheritance(isOwnCode)];
+    const [seen, inheritedBy] = [new Set(), inheritance()];
     return [false, true].flatMap((isImported) => {
       const [functions, methods, inherited] = [[], [], []];
       const holders = [...owners].filter(([name]) => name.endsWith(AS_IMPORTED) === isImported).map(([name, value]) => [[name], value]);
@@ -202,7 +202,7 @@
       isOwnCode ??= ownership(`${root}/node_modules/${name}`);
       // A factory makes its functions anew each time, so they go by their name and text.
       const known = new Set(exported().map(({ path, method, code }) => (method ?? path.at(-1)) + source(code)));
-      const [found, inheritedBy] = [[], inheritance(isOwnCode)];
+      const [found, inheritedBy] = [[], inheritance()];
       const list = (path, via, value) => {
         if (!isObject(value) || Array.isArray(value) || ArrayBuffer.isView(value)) return;
         for (const [method, code] of [...methodsOf(value), ...inheritedBy(value)]) {

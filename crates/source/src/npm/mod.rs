@@ -246,11 +246,13 @@ pub fn command_for(candidate: &Candidate, node: &Node, file: &Path) -> Result<Ve
     let (node, path) = (node.program.display().to_string(), candidate.in_box(file));
     let named_as_script = [".js", ".mjs", ".cjs", ".ts"].iter().any(|ending| path.ends_with(ending));
     // The kernel would look for `node\r`.
-    let has_crlf = files::text(file, 256)
-        .is_some_and(|text| text.split('\n').next().is_some_and(|it| it.ends_with('\r')));
+    let has_crlf = || {
+        files::text(file, 256)
+            .is_some_and(|text| text.split('\n').next().is_some_and(|it| it.ends_with('\r')))
+    };
     let for_node = match shebang(file) {
         // An install script may put a binary in the place of a file like `bin/tool`.
-        Some(_) if !named_as_script && !has_crlf && !candidate.install.is_empty() => false,
+        Some(_) if !named_as_script && !candidate.install.is_empty() && !has_crlf() => false,
         Some(words) => words.last().is_some_and(|word| Path::new(word).ends_with("node")),
         None => named_as_script || file.is_file() && !is_binary(file),
     };
