@@ -51,7 +51,7 @@ pub fn run(action: Action) -> Result<u8, Error> {
     let mut queue = Queue::from_env()?;
     console::print(&match action {
         Action::Init => init(&mut queue)?,
-        Action::Submit(arguments) => queue.submit(&submissions(arguments)?)?.join("\n") + "\n",
+        Action::Submit(arguments) => return submit(&mut queue, arguments),
         Action::Status { job, format } => {
             let state = job.as_deref().map_or(Ok(None), |id| queue.job(id).map(Some))?;
             match (state, format.as_str()) {
@@ -87,6 +87,13 @@ fn init(queue: &mut Queue) -> Result<String, Error> {
         }
         (earlier, version) => format!("Upgraded the queue from version {earlier} to {version}.\n"),
     })
+}
+
+fn submit(queue: &mut Queue, arguments: Submit) -> Result<u8, Error> {
+    let ids = queue.submit(&submissions(arguments)?)?;
+    let hint = "the jobs are queued all the same, so do not submit them again";
+    console::print(&(ids.join("\n") + "\n")).map_err(|error| error.with_hint(hint))?;
+    Ok(0)
 }
 
 fn submissions(arguments: Submit) -> Result<Vec<Submission>, Error> {

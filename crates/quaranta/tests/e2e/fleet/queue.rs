@@ -65,6 +65,11 @@ fn the_queue_joins_wardens_table_and_refuses_bad_input() {
         let counts = json!({"queued": 1, "running": 1, "done": 0, "skipped": 0, "unavailable": 0});
         assert_eq!(rig.queue("status --format json").parse::<Value>().unwrap(), counts);
 
+        let mut unheard = rig.quaranta(ADMIN, "queue submit npm:fine");
+        let errors = unheard.stdout(fs::File::create("/dev/full").unwrap()).output().unwrap().stderr;
+        assert!(String::from_utf8_lossy(&errors).contains("queued all the same"));
+        assert_eq!(rig.queue("status --format json").parse::<Value>().unwrap()["queued"], 2);
+
         let hostile = rig.insert(json!({"source": "\u{1b}[2J\u{202e}"}));
         for format in ["text", "json"] {
             assert!(rig.queue(&format!("status {hostile} --format {format}")).is_ascii());
