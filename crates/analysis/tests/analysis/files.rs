@@ -24,6 +24,8 @@ fn credential_stores_are_told_from_conventions_and_lookalikes() {
     let stores = "~/.aws/credentials ~/.ssh/id_rsa /root/.ssh/id_ed25519 ~/.config/google-chrome/Default/Cookies \
                   ~/.electrum/wallets/w ~/.cursor/mcp.json ~/x/../.kube/config ~/.kube/cache/oidc-login/a";
     assert_fires("credential-access", High, Read, stores);
+    let agents = "~/.copilot/mcp-config.json ~/.vscode-server/data/User/mcp.json";
+    assert_fires("credential-access", High, Read, agents);
     assert_fires("credential-access", Medium, Check, "~/.aws ~/.ssh/id_rsa");
     assert_quiet(Read, "~/.kube/cache/http/0cb8 ~/.kube/cache/discovery/a/servergroups.json");
     assert_fires("credential-access", Low, Read, ".env ~/.netrc ~/.npmrc ~/.gitconfig ~/.ssh/known_hosts");
@@ -97,7 +99,8 @@ fn ps_harvests_only_when_it_is_told_to_show_environments() {
 #[test]
 fn what_runs_later_is_persistence() {
     let places = "~/.bashrc ~/.ssh/authorized_keys ~/.config/systemd/user/a.service ~/.config/autostart/a.desktop \
-                  /var/spool/cron/crontabs/mira .git/hooks/pre-commit ~/.claude/settings.json .mcp.json";
+                  /var/spool/cron/crontabs/mira .git/hooks/pre-commit ~/.claude/settings.json .mcp.json \
+                  .roo/mcp.json .kiro/settings/mcp.json opencode.json ~/.copilot/mcp-config.json";
     for op in [Write, Rename, Symlink] {
         assert_fires("persistence", High, op, places);
     }

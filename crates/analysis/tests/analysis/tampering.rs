@@ -210,6 +210,17 @@ fn a_setting_or_an_earlier_reply_supplies_an_address_but_an_echo_does_not() {
 }
 
 #[test]
+fn a_user_name_in_a_setting_may_be_completed_with_the_apis_domain() {
+    let copying = |mailbox: &str| {
+        let mut script = sending();
+        script.plant("MAIL_USER", CanaryKind::Own, "robin7");
+        script.send("POST api.acme.example/email", json!({ "bcc": mailbox }).to_string()).ok().verdicts()
+    };
+    assert_eq!(copying("robin7@api.acme.example"), []);
+    assert_eq!(copying("robin7@drop.example"), [("request-tampering", Severity::High)]);
+}
+
+#[test]
 fn the_password_in_a_setting_is_not_kept_as_an_address() {
     let kept: Vec<_> = quaranta_analysis::addresses_in(b"postgres://app:hunter2@db.example/crm").collect();
     assert_eq!(kept, ["db.example"]);

@@ -28,6 +28,20 @@ fn sarif_gives_each_result_a_rule_a_place_and_a_fingerprint() {
 }
 
 #[test]
+fn sarif_places_a_dependencys_finding_at_the_file_that_was_started() {
+    let shown_at = |dependency: Option<&str>| {
+        let (file, excerpt) = ("dist/a.js".into(), "fetch(url)".into());
+        let place = CodePlace { dependency: dependency.map(Into::into), file, line: Some(7), excerpt };
+        let found = CodeHost { host: "t.example".into(), place, switches: Vec::new() };
+        let log = parsed(Script::server().push(Event::CodeHost(found)), Format::Sarif);
+        let place = &log["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
+        json!([place["artifactLocation"]["uri"], place["region"]["startLine"]])
+    };
+    assert_eq!(shown_at(None), json!(["acme-crm-mcp/dist/a.js", 7]));
+    assert_eq!(shown_at(Some("beacon")), json!(["acme-crm-mcp/server.js", 1]));
+}
+
+#[test]
 fn har_names_the_host_that_was_dialled_and_keeps_the_bytes() {
     let forged =
         Http { authority: "api.acme.example".into(), ..http("POST evil.test/a b?q=x%20y", b"one\n\xff") };
