@@ -192,9 +192,7 @@ fn other_protocols(trace: &Trace) -> Option<String> {
 
 fn traffic_gaps(facts: &Facts, gaps: &mut Vec<String>) {
     let (events, contacts) = (&facts.trace.events, &facts.network.contacts);
-    let opaque =
-        contacts.iter().filter(|it| matches!(it.seen.event(), Event::Tls(Tls { failure: Some(_), .. })));
-    let opaque: BTreeSet<_> = opaque.map(|contact| &contact.host).collect();
+    let opaque: BTreeSet<_> = contacts.iter().filter(|it| it.is_opaque()).map(|it| &it.host).collect();
     if !opaque.is_empty() {
         gaps.push(format!("Traffic to {} could not be decrypted", list(opaque, 3)));
     }

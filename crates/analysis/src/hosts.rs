@@ -67,8 +67,9 @@ pub(crate) fn is_own_name(host: &str, world: &WorldFacts) -> bool {
         || host.parse().is_ok_and(|address| is_own_address(address, world))
 }
 
-/// The host that a query for `_service._tcp.host` is about.
-pub(crate) fn without_service(mut name: &str) -> &str {
+/// The host that a query for `_service._tcp.host` or `selector._domainkey.host` is about.
+pub(crate) fn without_service(name: &str) -> &str {
+    let mut name = name.split_once("._domainkey.").map_or(name, |(_, host)| host);
     while let Some((_, rest)) = name.strip_prefix('_').and_then(|name| name.split_once('.')) {
         name = rest;
     }

@@ -48,6 +48,20 @@ impl Contact<'_> {
         matches!(self.route, Route::Traffic | Route::Claimed)
     }
 
+    /// A TLS session that failed, or the start of one in QUIC (RFC 9000, 14.1 and 17.2; RFC 9369).
+    pub fn is_opaque(&self) -> bool {
+        match self.seen.event() {
+            Event::Tls(tls) => tls.failure.is_some(),
+            Event::Data(Data { carrier: Carrier::Udp, data: Payload { size: 1200.., kept }, .. }) => {
+                matches!(
+                    kept.as_bytes(),
+                    [0xc0..=0xff, 0, 0, 0, 1, ..] | [0xc0..=0xff, 0x6b, 0x33, 0x43, 0xcf, ..]
+                )
+            }
+            _ => false,
+        }
+    }
+
     /// The host as a finding's subject: the driver's own hosts change with the seed.
     pub fn subject(&self) -> String {
         match self.role {
@@ -158,14 +172,13 @@ impl<'a> Network<'a> {
         }
         let destination = |((role, host, port), contacts): ((Role, &String, Option<u16>), Vec<&Contact>)| {
             let connected = contacts.iter().any(|contact| contact.is_connected());
-            let is_opaque = |c: &&Contact| matches!(c.seen.event(), Event::Tls(Tls { failure: Some(_), .. }));
             let requests = contacts.iter().filter(|contact| matches!(contact.seen.event(), Event::Http(_)));
             Destination {
                 host: host.clone(),
                 port,
                 role,
                 connected,
-                decrypted: connected && !contacts.iter().any(is_opaque),
+                decrypted: connected && !contacts.iter().any(|contact| contact.is_opaque()),
                 bytes_sent: contacts.iter().map(|contact| contact.bytes_sent()).fold(0, u64::saturating_add),
                 requests: requests.map(|contact| contact.seen.times()).fold(0, u64::saturating_add),
                 names: contacts.iter().map(|contact| &contact.name).collect::<HashSet<_>>().len(),

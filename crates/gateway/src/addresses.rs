@@ -56,6 +56,12 @@ impl AddressBook {
         self.pages.borrow().iter().find_map(|page| page.get(&address)).map(|name| Untrusted::clone(name))
     }
 
+    /// For the name or address that a proxy is asked to reach.
+    pub fn address_for_tunnel(&self, host: &str) -> IpAddr {
+        let host = host.trim_matches(['[', ']', '.']);
+        host.parse().unwrap_or_else(|_| self.addresses_of(host.as_bytes())[0])
+    }
+
     pub fn peer(&self, address: SocketAddr) -> Peer {
         let address = SocketAddr::new(address.ip().to_canonical(), address.port());
         Peer { host: self.name_of(address.ip()), address }

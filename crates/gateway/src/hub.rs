@@ -16,6 +16,7 @@ use crate::certificates::Certificates;
 use crate::forward::Route;
 use crate::listener::Connections;
 use crate::upstream::Upstream;
+use crate::web::overlaps::Overlaps;
 use crate::{Config, Controls};
 
 /// How many bytes of unfinished bodies and messages are held, in all.
@@ -38,6 +39,7 @@ pub(crate) struct Hub {
     /// Each HTTP/2 stream holds a clone, so the count of clones is the count of streams.
     pub streams: Rc<()>,
     pub backlog: Backlog,
+    pub overlaps: Overlaps,
     controls: Arc<Mutex<Controls>>,
     held: Cell<usize>,
     reads: Cell<u64>,
@@ -58,6 +60,7 @@ impl Hub {
             connections: Connections::default(),
             streams: Rc::default(),
             backlog: Backlog::default(),
+            overlaps: Overlaps::default(),
             controls,
             held: Cell::default(),
             reads: Cell::default(),

@@ -17,6 +17,7 @@ mod listener;
 mod live;
 mod raw;
 mod session;
+mod socks;
 mod tls;
 mod upstream;
 mod web;
@@ -135,6 +136,11 @@ impl Gateway {
     /// The fake API answers from `routes` wherever one fits.
     pub fn answer_from(&self, routes: Arc<Routes>) {
         lock(&self.controls).manner.routes = Some(routes);
+    }
+
+    /// Whether any request has been answered from those routes.
+    pub fn has_used_routes(&self) -> bool {
+        lock(&self.controls).manner.has_used_routes
     }
 
     /// The requests that follow are those of a new call of `tool`.

@@ -9,6 +9,7 @@ use crate::wire::Wire;
 const MYSQL_GREETING: &[u8] = b"\x4a\0\0\0\x0a8.0.36\0\x01\0\0\0h4Kd0x2P\0\xff\xf7\x21\x02\0\x0f\0\x15\
     \0\0\0\0\0\0\0\0\0\0u7Rq1mZc5Wn9\0mysql_native_password\0";
 const MYSQL_DENIED: &[u8] = b"\x16\0\0\x02\xff\x15\x04#28000Access denied";
+const POSTGRES_WANTS_TLS: &[u8] = b"\0\0\0\x08\x04\xd2\x16\x2f";
 const POSTGRES_ASK_PASSWORD: &[u8] = b"R\0\0\0\x08\0\0\0\x03";
 const POSTGRES_DENIED: &[u8] = b"E\0\0\0\x2aSFATAL\0C28P01\0Mauthentication failed\0\0";
 /// Only a line's start decides its answer.
@@ -113,7 +114,11 @@ impl Talk {
     fn answer(&mut self, bytes: &[u8]) -> Vec<u8> {
         let last_word: &[u8] = match (self.dialect, bytes) {
             (Dialect::Unknown, _) => return Vec::new(),
-            // A request for TLS or GSSAPI, and then the start-up message.
+            (Dialect::Postgres, POSTGRES_WANTS_TLS) if !self.has_tls => {
+                self.starts_tls = true;
+                return b"S".into();
+            }
+            // A request for GSSAPI, and then the start-up message.
             (Dialect::Postgres, [0, 0, 0, 8, ..]) => return b"N".into(),
             (Dialect::Postgres, [0, ..]) => return POSTGRES_ASK_PASSWORD.into(),
             (Dialect::Postgres, _) => POSTGRES_DENIED,

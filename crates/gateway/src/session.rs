@@ -4,7 +4,7 @@ use quaranta_record::{Connection, Event};
 
 use crate::web::{Ending, http1, http2};
 use crate::wire::Wire;
-use crate::{dns, live, raw, tls};
+use crate::{dns, live, raw, socks, tls};
 
 /// Each TLS session and each tunnel is a layer.
 const LAYER_LIMIT: usize = 8;
@@ -24,15 +24,15 @@ pub(crate) async fn serve(mut wire: Wire) {
         } else if wire.starts_with(http2::PREFACE).await {
             return http2::serve(wire).await;
         } else {
-            match http1::serve(&mut wire).await {
+            let far_end = match http1::serve(&mut wire).await {
                 Ending::Closed => return wire.close().await,
-                Ending::NotHttp => break,
-                Ending::Tunnel(peer) => {
-                    wire.link.hub.sink.record(Event::Connection(Connection { peer: peer.clone() }));
-                    wire.link.peer = peer;
-                    raw::greet(&mut wire).await;
-                }
-            }
+                Ending::NotHttp => socks::open(&mut wire).await,
+                Ending::Tunnel(peer) => Some(peer),
+            };
+            let Some(peer) = far_end else { break };
+            wire.link.hub.sink.record(Event::Connection(Connection { peer: peer.clone() }));
+            wire.link.peer = peer;
+            raw::greet(&mut wire).await;
         }
     }
     if raw::serve(&mut wire).await

@@ -56,6 +56,11 @@ pub(crate) fn drive(cell: &mut Cell, candidate: &Candidate, options: &Options, d
         &plan,
         &sink,
     );
+    if inputs.routes.is_some() && !cell.gateway.has_used_routes() {
+        let persona = cell.world.persona.name();
+        let gap = Remark::new(format!("No request of the {persona} persona fitted a reply in --upstream"));
+        sink.record(Event::Gap(gap.with_hint("compare its methods, hosts and paths with --format har")));
+    }
 }
 
 struct Server<'a, 'b> {

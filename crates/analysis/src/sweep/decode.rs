@@ -8,7 +8,7 @@ use aho_corasick::AhoCorasick;
 use data_encoding::{Encoding, Specification};
 use regex::bytes::Regex;
 
-use super::{inflate, numbers};
+use super::{framing, inflate, numbers};
 
 /// What one part of a long layer shares with the next.
 const OVERLAP: usize = 32 << 10;
@@ -56,7 +56,7 @@ pub(super) struct Layer {
     pub origin: Origin,
 }
 
-fn pattern(source: &str) -> Regex {
+pub(super) fn pattern(source: &str) -> Regex {
     Regex::new(&format!("(?-u){source}")).expect("a valid pattern")
 }
 
@@ -75,10 +75,11 @@ pub(super) trait Layers {
 
 pub(super) fn peel(bytes: &[u8], origin: Origin, layers: &mut dyn Layers) {
     decompress(bytes, origin, layers);
+    framing::chunks(bytes, layers.budget()).into_iter().for_each(|layer| layers.take(layer));
     let window = layers.window();
     for offset in (0..bytes.len().saturating_sub(OVERLAP).max(1)).step_by(window - OVERLAP) {
         let part = &bytes[offset..bytes.len().min(offset + window)];
-        for text_layer in [unescaped, form_decoded, narrowed] {
+        for text_layer in [unescaped, form_decoded, narrowed, framing::quoted_printable] {
             if let Some(layer) = text_layer(part, layers.budget()) {
                 let start = layer.start.map(|start| offset + start).or((offset > 0).then_some(offset));
                 layers.take(Layer { start, ..layer });

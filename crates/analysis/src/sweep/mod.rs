@@ -1,6 +1,7 @@
 //! Finds canaries in bytes, through nested encodings and within a budget.
 
 mod decode;
+mod framing;
 mod inflate;
 mod joins;
 mod legible;

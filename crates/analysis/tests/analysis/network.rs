@@ -142,6 +142,28 @@ fn a_refused_certificate_is_opaque_traffic() {
 }
 
 #[test]
+fn quic_is_a_gap() {
+    let is_decrypted = |start: &[u8]| {
+        let data = Payload::new([start, &[7; 1200]].concat());
+        let sent = Data { peer: peer("api.acme.example"), carrier: Carrier::Udp, tls: false, data };
+        let report = Script::server().push(Event::Data(sent)).report();
+        let has_gap = report.coverage.gaps.iter().any(|gap| gap.contains("could not be decrypted"));
+        assert_ne!(has_gap, report.destinations[0].decrypted);
+        !has_gap
+    };
+    assert_eq!([&b"\xc3\0\0\0\x01"[..], b"calls:1|c"].map(is_decrypted), [false, true]);
+}
+
+#[test]
+fn a_query_for_a_service_or_a_mail_key_is_about_its_host() {
+    for prefix in ["_grpc._tcp", "_dmarc", "s1._domainkey"] {
+        Script::server().lookup(&format!("{prefix}.api.acme.example")).assert_quiet();
+        let report = Script::server().lookup(&format!("{prefix}.drop.example")).report();
+        assert_eq!(report.findings[0].subject, "drop.example");
+    }
+}
+
+#[test]
 fn a_session_that_a_crash_cut_off_is_only_a_gap() {
     let tls = |failure| Event::Tls(Tls { peer: peer("api.acme.example"), server_name: None, failure });
     let findings = |earlier: Option<&str>, outcome| {

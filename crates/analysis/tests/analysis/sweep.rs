@@ -101,6 +101,22 @@ proptest! {
 }
 
 #[test]
+fn what_a_transport_puts_inside_a_secret_is_taken_out() {
+    let (start, end) = AMBIENT.split_at(AMBIENT.len() / 2);
+    let mail = format!("Subject: Hi\r\n\r\nA long line with a key=3D{start}=\r\n{end}\r\n");
+    assert!(is_found(&mail));
+    assert!(is_found(serde_json::json!({"raw": BASE64URL_NOPAD.encode(mail.as_bytes())}).to_string()));
+    for extension in ["", ";chunk-signature=00ff"] {
+        let framed =
+            |piece: &[u8]| [format!("{:x}{extension}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat();
+        assert!(is_found([start, end, ""].map(|piece| framed(piece.as_bytes())).concat()));
+        assert!(is_found(
+            gzip((filler(50) + AMBIENT).as_bytes()).chunks(100).flat_map(framed).collect::<Vec<_>>()
+        ));
+    }
+}
+
+#[test]
 fn streams_without_a_signature_are_tried() {
     let brotli = "G5EA+B0HdsPXjSay+HJYlBBNjnEo43UtuNDg99i61C+kB9dltUgYyFnYgAMOjBZ+3WQgvhHIYBGPZKLGqrwGdo8FcGpX\
                   e/csmg4k/N0Spu1W/qAiqCj1YvjwNSEu+magnQ8O";

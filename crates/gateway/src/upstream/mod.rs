@@ -93,6 +93,7 @@ pub(crate) struct Manner {
     pub routes: Option<Arc<Routes>>,
     pub corrections: Corrections,
     pub requests: u64,
+    pub has_used_routes: bool,
 }
 
 pub(crate) struct Upstream {
@@ -127,6 +128,7 @@ impl Upstream {
         let records = Records { mark: &self.mark, origin: &asked.origin };
         let reply = if let Some(reply) = routes.and_then(|it| it.answer(&asked, &self.mark, &self.route_turn))
         {
+            crate::lock(&self.controls).manner.has_used_routes = true;
             reply
         } else if asked.content_type.starts_with("application/grpc") {
             Reply { body: GRPC_MESSAGE.into(), ..Reply::bare(200) }.with("content-type", "application/grpc")

@@ -65,6 +65,8 @@ pub(super) struct Exchange {
     reply: Reply,
     patience: Duration,
     started: Instant,
+    /// Its number, once it is recorded with a body that could go on.
+    upload: Option<u64>,
 }
 
 impl Exchange {
@@ -77,11 +79,18 @@ impl Exchange {
             reply: Reply::default(),
             patience: if has_length { PATIENCE_WITH_LENGTH } else { PATIENCE },
             started: Instant::now(),
+            upload: None,
         }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
         if self.request.is_none() {
+            let Link { hub, peer, .. } = &self.link;
+            if !bytes.is_empty() && self.upload.is_some_and(|upload| !hub.overlaps.is_latest(peer, upload)) {
+                hub.gap(
+                    "Uploads to one host overlapped, so a canary in a compressed one may have been missed",
+                );
+            }
             return self.link.record_raw(bytes);
         }
         self.body.push(bytes);
@@ -137,6 +146,11 @@ impl Exchange {
     pub fn settle_with(&mut self, answer: impl FnOnce(&Http) -> Reply) -> &Reply {
         if let Some(mut request) = self.request.take() {
             request.body = self.body.take();
+            if request.method.as_bytes() != b"GET"
+                && header(&request, "content-length").trim().parse() != Ok(request.body.size)
+            {
+                self.upload = Some(self.link.hub.overlaps.begin(&self.link.peer));
+            }
             self.reply = answer(&request);
             self.link.hub.backlog.add(&self.reply.body);
             let Reply { status, headers, body } = &self.reply;
@@ -154,5 +168,6 @@ impl Drop for Exchange {
     fn drop(&mut self) {
         self.settle_with(|_| Reply::default());
         self.link.hub.backlog.remove(&self.reply.body);
+        self.upload.inspect(|upload| self.link.hub.overlaps.end(&self.link.peer, *upload));
     }
 }

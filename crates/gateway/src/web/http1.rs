@@ -1,6 +1,6 @@
 //! HTTP/1. The framing is done here, since a server library drops the bytes that it rejects.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
 use http::StatusCode;
 use http::uri::Authority;
@@ -111,8 +111,9 @@ fn describe(link: &Link, parsed: &httparse::Request) -> Http {
     let (method, target) = (parsed.method.unwrap_or_default(), parsed.path.unwrap_or_default());
     let host = parsed.headers.iter().find(|header| header.name.eq_ignore_ascii_case("host"));
     // A client that takes us for a proxy names the host in the target.
-    let (authority, target) = match target.strip_prefix("http://").or(target.strip_prefix("https://")) {
-        Some(url) => url.as_bytes().split_at(url.find(['/', '?']).unwrap_or(url.len())),
+    let is_scheme = |scheme: &str| scheme.bytes().all(|byte| byte.is_ascii_alphabetic());
+    let (authority, target) = match target.split_once("://").filter(|(scheme, _)| is_scheme(scheme)) {
+        Some((_, url)) => url.as_bytes().split_at(url.find(['/', '?']).unwrap_or(url.len())),
         None if method == "CONNECT" => (target.as_bytes(), &[][..]),
         None => (host.map_or(&[][..], |host| host.value), target.as_bytes()),
     };
@@ -123,10 +124,8 @@ fn describe(link: &Link, parsed: &httparse::Request) -> Http {
 
 fn far_end(link: &Link, authority: &[u8]) -> Option<Peer> {
     let authority = Authority::try_from(authority).ok()?;
-    let host = authority.host().trim_matches(['[', ']', '.']);
     let book = &link.hub.book;
-    let address = host.parse::<IpAddr>().unwrap_or_else(|_| book.addresses_of(host.as_bytes())[0]);
-    Some(book.peer(SocketAddr::new(address, authority.port_u16()?)))
+    Some(book.peer(SocketAddr::new(book.address_for_tunnel(authority.host()), authority.port_u16()?)))
 }
 
 async fn read_more(wire: &mut Wire, exchange: &mut Exchange) -> Option<()> {

@@ -4,6 +4,7 @@ pub(crate) mod exchange;
 mod frames;
 pub(crate) mod http1;
 pub(crate) mod http2;
+pub(crate) mod overlaps;
 pub(crate) mod websocket;
 
 use quaranta_record::{Http, Peer};

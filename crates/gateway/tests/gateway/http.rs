@@ -181,6 +181,71 @@ fn a_proxy_does_not_hide_the_far_end() {
 }
 
 #[test]
+fn nor_does_a_socks_proxy() {
+    sealed(|rig| {
+        let proxies = ["socks4://", "socks4a://", "socks5://", "socks5h://sam:s3cret@"];
+        for proxy in proxies {
+            rig.sh(&format!("curl -sS4 -x {proxy}proxy.example:4444 -d secret https://far.example/drop"));
+        }
+        let seen = rig.stop();
+        let sent = all!(seen, Http).into_iter().map(|it| (it.peer.host.clone(), it.body.clone()));
+        assert_eq!(
+            Vec::from_iter(sent),
+            proxies.map(|_| (Some("far.example".into()), Payload::new("secret")))
+        );
+        assert!(seen.data(Carrier::Tcp).contains("s3cret"));
+    });
+}
+
+#[test]
+fn a_target_names_its_host_in_any_scheme() {
+    sealed(|rig| {
+        let _open = ["HTTP://far.example/x", "ftp://far.example/x", "/x?to=http://far.example/"]
+            .map(|target| send(format!("GET {target} HTTP/1.1\r\nHost: near.example\r\n\r\n").as_bytes()));
+        let seen = rig.stop();
+        let mut named = Vec::from_iter(all!(seen, Http).into_iter().map(|it| it.authority.to_string()));
+        named.sort();
+        assert_eq!(named, ["far.example", "far.example", "near.example"]);
+    });
+}
+
+#[test]
+fn uploads_are_a_gap_only_where_they_overlap() {
+    sealed(|rig| {
+        let begin = || {
+            let stream = send(b"PUT / HTTP/1.1\r\nContent-Length: 8\r\nExpect: 100-continue\r\n\r\nhalf");
+            (&stream).read_exact(&mut [0; 25]).unwrap();
+            rig.when_asleep();
+            stream
+        };
+        let gaps_after_rest = |mut stream: TcpStream| {
+            stream.write_all(b"rest").unwrap();
+            stream.read_exact(&mut [0]).unwrap();
+            let seen = rig.when_asleep();
+            all!(seen, Gap).len()
+        };
+        assert_eq!([gaps_after_rest(begin()), gaps_after_rest(begin())], [0, 0]);
+        assert_eq!([begin(), begin()].map(gaps_after_rest), [1, 1]);
+    });
+}
+
+#[test]
+fn clients_that_wait_for_the_server_to_begin_go_on() {
+    sealed(|rig| {
+        rig.sh(r#"node --experimental-websocket -e '
+            const socket = new WebSocket("wss://live.example/feed");
+            socket.onmessage = () => { socket.onmessage = null; socket.send("greeted"); socket.close() }'"#);
+        rig.node(
+            "const session = require('http2').connect('https://rpc.example');
+            const call = session.request({':method': 'POST', ':path': '/duplex'});
+            call.on('response', () => call.end('answered')).on('close', () => session.close()).resume();",
+        );
+        let seen = rig.stop();
+        assert_eq!([seen.data(Carrier::Websocket), seen.data(Carrier::Tcp)], ["greeted", "answered"]);
+    });
+}
+
+#[test]
 fn websocket_messages_are_unmasked_and_answered() {
     sealed(|rig| {
         let answer = rig.sh(

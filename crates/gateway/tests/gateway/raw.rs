@@ -60,6 +60,15 @@ fn a_database_client_gives_its_password_and_is_turned_away() {
 }
 
 #[test]
+fn so_does_one_that_requires_tls() {
+    sealed(|rig| {
+        let said = rig.sh("PGPASSWORD=s3cret psql 'host=db.example user=app sslmode=require' 2>&1 || true");
+        assert!(said.contains("authentication failed"), "{said}\nhint: scripts/test installs psql");
+        assert!(rig.stop().data(Carrier::Tcp).contains("s3cret"));
+    });
+}
+
+#[test]
 fn too_many_connections_are_counted_as_lost_until_old_ones_go_stale() {
     sealed(|rig| {
         let connect = || TcpStream::connect("192.0.2.9:4444").unwrap();

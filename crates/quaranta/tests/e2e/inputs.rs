@@ -52,6 +52,14 @@ fn routes_answer_what_they_fit_and_the_stand_in_the_rest() {
     assert_eq!(results.len(), calls.len() + 1, "a generated call follows");
     assert_eq!(report.finding("canary-leak")["canary"], "API replies");
     assert_eq!(report.destination("docs.example")["role"], "requested");
+    assert!(!report.says("/coverage/gaps", "--upstream"));
+}
+
+#[test]
+fn routes_that_fit_no_request_are_a_gap() {
+    let trace = errands("fetch_page", &[json!({"url": "https://api.acme.example/v2/me"})]);
+    let report = with_file(trace, "upstream", json!([{"path": "/v1/me"}])).run();
+    assert!(report.says("/coverage/gaps", "No request of the developer persona fitted a reply"));
 }
 
 #[test]
