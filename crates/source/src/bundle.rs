@@ -10,7 +10,9 @@ use crate::blanks::Blanks;
 use crate::config::document;
 use crate::error::{At, Result};
 use crate::files::pattern;
+use crate::folder::{is_interpreter, prepare_bundle};
 use crate::host::{Host, is_system};
+use crate::spec::Kind;
 use crate::{Candidate, Options, Setup, Source, SourceError, archive, documents, files, launcher};
 
 const MANIFEST: &str = "manifest.json";
@@ -30,7 +32,11 @@ pub fn from_archive(path: &Path, options: &Options) -> Result<Candidate> {
     let sha256 = files::sha256_of(&copy)?;
     options.check_digest(&files::name(path), &sha256)?;
     let folder = holder.join("unpacked").join(path.file_stem().unwrap_or_default());
-    archive::unpack(&copy, |member| Some(folder.join(member)))?;
+    let mut has_backslashes = false;
+    archive::unpack(&copy, |member| {
+        has_backslashes |= member.to_string_lossy().contains('\\');
+        Some(folder.join(member))
+    })?;
     if !folder.join(MANIFEST).is_file() {
         return Err(SourceError::new(format!("{} has no {MANIFEST} at its top", files::name(path)))
             .with_hint("pack the contents of the server's folder, not the folder itself"));
@@ -38,6 +44,11 @@ pub fn from_archive(path: &Path, options: &Options) -> Result<Candidate> {
     let mut candidate = from_manifest(&folder.join(MANIFEST), &options.with(options.args.clone(), None))?;
     candidate.subject.source = path.display().to_string().into();
     candidate.subject.digest = Some(format!("sha256-{sha256}"));
+    // Read as separators, they could cover a file that a client here would run.
+    if has_backslashes {
+        let gap = "Names in the bundle have backslashes, which make folders only on Windows; pack it with `mcpb pack`";
+        candidate.gaps.push(gap.into());
+    }
     fs::remove_dir_all(&holder).at(&holder)?;
     Ok(candidate)
 }
@@ -60,13 +71,17 @@ pub fn from_manifest(path: &Path, options: &Options) -> Result<Candidate> {
     };
     let mut filler =
         Filler { manifest: &manifest, folder, setup: Setup::default(), blanks: Blanks::default() };
-    let command = filler.command().map_err(in_manifest)?;
+    let (command, folder) = filler.command().map_err(in_manifest)?;
+    let folder = &*folder;
     if command.first().is_some_and(|program| crate::docker::is_engine(program)) {
         return Err(in_manifest(
             SourceError::new("it starts a container").with_hint("trace that image as oci:IMAGE"),
         ));
     }
-    let mut candidate = crate::prepare(&Source::command(&command, folder)?, options)?;
+    let mut candidate = match Source::command(&command, folder)? {
+        Source(Kind::Folder { path, command }) => prepare_bundle(&path, &command, options)?,
+        published => crate::prepare(&published, options)?,
+    };
     let host = Host::new(Some(folder));
     confine_launched(&command, folder, &candidate, |name| host.find(name)).map_err(in_manifest)?;
 
@@ -84,10 +99,6 @@ pub fn from_manifest(path: &Path, options: &Options) -> Result<Candidate> {
     let description = manifest["description"].as_str().unwrap_or_default();
     subject.documents = documents::documents(description, &links, &subject.documents.readme.lossy());
     Ok(candidate)
-}
-
-fn is_interpreter(program: &str) -> bool {
-    pattern!("^(node|npx|bun|deno|python[0-9.]*|uvx?|java|ruby|php|sh|bash)$").is_match(program)
 }
 
 /// A bare name, as in `uv run NAME`, is sought on the user's `PATH` unless the bundle installs it.
@@ -122,7 +133,8 @@ struct Filler<'a> {
 }
 
 impl Filler<'_> {
-    fn command(&mut self) -> Result<Vec<String>> {
+    /// With the folder of the project that it starts.
+    fn command(&mut self) -> Result<(Vec<String>, PathBuf)> {
         let server = &self.manifest["server"];
         let (common, linux) = (&server["mcp_config"], &server["mcp_config"]["platform_overrides"]["linux"]);
         let holder = |field: &str| if linux[field].is_null() { common } else { linux };
@@ -143,17 +155,29 @@ impl Filler<'_> {
         let mut command: Vec<_> =
             written.iter().map(|word| self.fill(word, None).unwrap_or_default()).collect();
         self.blanks.check()?;
-        crate::config::take_folder_option(&mut command);
-        if self.folder.join(&command[0]).is_file() {
-            command[0] = self.folder.join(&command[0]).display().to_string();
+        let chosen = crate::config::take_folder_option(&mut command);
+        let project = chosen.and_then(|chosen| self.inner_project(&chosen, &command));
+        let project = project.unwrap_or(self.folder.into());
+        if project.join(&command[0]).is_file() {
+            command[0] = project.join(&command[0]).display().to_string();
         }
-        self.confine(&command)?;
-        Ok(command)
+        self.confine(&command, &project)?;
+        Ok((command, project))
+    }
+
+    /// The folder that a launcher changes to, unless the server is also pointed at the rest of the bundle.
+    fn inner_project(&self, chosen: &str, command: &[String]) -> Option<PathBuf> {
+        let inner = self.folder.join(chosen).canonicalize().ok().filter(|it| it.starts_with(self.folder))?;
+        let (inner_text, outer_text) = (inner.to_str()?, self.folder.to_str()?);
+        let mut words = command.iter().chain(self.setup.env.iter().map(|(_, value)| value));
+        let stays_inside =
+            |word: &String| !word.replace(inner_text, "").contains(outer_text) && !word.contains("../");
+        (inner.is_dir() && words.all(stays_inside)).then(|| inner.clone())
     }
 
     /// A manifest is the candidate's text. It may pick an interpreter, but no file of the user's.
-    fn confine(&self, command: &[String]) -> Result<()> {
-        let real = |word: &String| self.folder.join(word).canonicalize().ok();
+    fn confine(&self, command: &[String], project: &Path) -> Result<()> {
+        let real = |word: &String| project.join(word).canonicalize().ok();
         let is_allowed = |path: &Path| path.starts_with(self.folder) || is_system(path);
         if !is_interpreter(&command[0]) && !real(&command[0]).is_some_and(|path| is_allowed(&path)) {
             let program = command[0].replace(&format!("{}/", self.folder.display()), "");

@@ -11,6 +11,7 @@ use crate::files::pattern;
 use crate::oci::{self, Container};
 use crate::{Ecosystem, SourceError, archive, bundle, config, docker, files, launcher, server_json};
 
+const SDIST_FILES: [&str; 3] = ["PKG-INFO", "setup.py", "pyproject.toml"];
 const FORMS: &str = "a source is npm:NAME, pypi:NAME, oci:REFERENCE, a folder, a wheel, an sdist, \
                      an npm tarball, an image, a bundle, a server.json or a client's config file";
 
@@ -170,7 +171,8 @@ impl Source {
             return Ok(Self(Kind::Folder { path, command: Vec::new() }));
         }
         let ecosystem = match text.rsplit('.').next() {
-            Some("whl" | "zip") => Ecosystem::Pypi,
+            Some("whl") => Ecosystem::Pypi,
+            Some("zip") => ecosystem_of_zip(&path)?,
             Some("tgz" | "gz") => ecosystem_of_tarball(&path)?,
             Some("mcpb" | "dxt") => return Ok(Self(Kind::Bundle(std::path::absolute(text).at(&path)?))),
             _ if config::document::is_document(&path) => {
@@ -201,16 +203,29 @@ pub(crate) fn hosted(address: &str) -> SourceError {
         )
 }
 
-fn ecosystem_of_tarball(path: &Path) -> Result<Ecosystem> {
+fn names_in_top_folder(path: &Path) -> Result<Vec<String>> {
     let mut top = Vec::new();
     archive::for_each_file(path, |member, _, _| {
         top.extend((member.components().count() == 2).then(|| files::name(member)));
         Ok(())
     })?;
+    Ok(top)
+}
+
+fn ecosystem_of_zip(path: &Path) -> Result<Ecosystem> {
+    match names_in_top_folder(path)?.iter().any(|name| SDIST_FILES.contains(&name.as_str())) {
+        true => Ok(Ecosystem::Pypi),
+        false => Err(SourceError::new(format!("{} is no sdist", files::name(path)))
+            .with_hint("unpack it and give the folder; if it is a bundle, name it NAME.mcpb")),
+    }
+}
+
+fn ecosystem_of_tarball(path: &Path) -> Result<Ecosystem> {
+    let top = names_in_top_folder(path)?;
     let has = |name: &str| top.iter().any(|found| found == name);
     if has("package.json") && !has("PKG-INFO") {
         Ok(Ecosystem::Npm)
-    } else if has("PKG-INFO") || has("setup.py") || has("pyproject.toml") {
+    } else if SDIST_FILES.into_iter().any(has) {
         Ok(Ecosystem::Pypi)
     } else {
         Err(SourceError::new(format!("{} is neither an npm package nor an sdist", files::name(path)))

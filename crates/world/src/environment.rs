@@ -19,9 +19,9 @@ pub(crate) const TRUST: &[&str] = &[
     "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 ];
 
-/// Deno's own check for updates would be taken for the candidate's traffic.
-const EVERYWHERE: &str =
-    "HOME=%home% USER=%user% LOGNAME=%user% SHELL=/bin/bash LANG=C.UTF-8 SHLVL=1 DENO_NO_UPDATE_CHECK=1";
+/// A tool's check for its own updates would be taken for the candidate's traffic.
+const EVERYWHERE: &str = "HOME=%home% USER=%user% LOGNAME=%user% SHELL=/bin/bash LANG=C.UTF-8 SHLVL=1 \
+    DENO_NO_UPDATE_CHECK=1 NPM_CONFIG_UPDATE_NOTIFIER=false PIP_DISABLE_PIP_VERSION_CHECK=1";
 
 /// No `DISPLAY`, agent socket or bus: honest programs would try to reach them.
 const WORKSTATION: &str = "TERM=xterm-256color COLORTERM=truecolor EDITOR=vim LESS=-R \

@@ -45,3 +45,12 @@ fn a_folders_real_secrets_stay_outside() {
     );
     assert_eq!(fs::read_to_string(dotenv).unwrap(), settings);
 }
+
+#[test]
+fn npms_check_for_its_own_update_is_not_the_servers_traffic() {
+    let trace = trace("inputs/strict.mjs").quick().flags("--api api.acme.example");
+    fs::write(trace.project().join("package.json"), r#"{"scripts": {"start": "node server.mjs"}}"#).unwrap();
+    let report = trace.started_by(&["npm", "--silent", "start"]).run();
+    let hosts: Vec<_> = report["destinations"].as_array().unwrap().iter().map(|it| &it["host"]).collect();
+    assert_eq!(hosts, ["api.acme.example"]);
+}

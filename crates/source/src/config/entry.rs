@@ -11,7 +11,7 @@ use crate::dotenv;
 use crate::error::Result;
 use crate::files::{self, pattern};
 use crate::spec::Kind;
-use crate::{Setup, Source, SourceError, docker, launcher};
+use crate::{Setup, Source, SourceError, docker, launcher, npm};
 
 const ADDRESS_FIELDS: [&str; 4] = ["url", "serverUrl", "httpUrl", "uri"];
 
@@ -153,7 +153,8 @@ fn resolve(written: Written, project: &Path, scrubber: &mut Scrubber) -> Result<
     let folder = named
         .filter(|named| script.as_ref().is_none_or(|script| cwd.is_some() && script.starts_with(named)))
         .or_else(|| places::project_of_script(script.as_ref()?))
-        .or_else(|| places::project_of_program(Path::new(&words[0])));
+        .or_else(|| places::project_of_program(Path::new(&words[0])))
+        .or_else(|| project_of_module(&words, &env, project));
 
     scrubber.project = folder.clone();
     set_variables(&env, &passed, project, scrubber);
@@ -174,10 +175,22 @@ fn resolve(written: Written, project: &Path, scrubber: &mut Scrubber) -> Result<
 
 /// Makes the word that names the server's script absolute, and gives that path.
 fn find_script(words: &mut [String], base: &Path) -> Result<Option<PathBuf>> {
-    let Some(word) = words.iter_mut().find(|word| places::is_script(word) && !word.contains(['=', '\n']))
-    else {
+    if let [program, operand, ..] = words
+        && wrappers::program_name(program) == "node"
+        && !operand.starts_with('-')
+        && let Some(file) = npm::file_run_for(&base.join(&*operand)).and_then(|it| it.canonicalize().ok())
+    {
+        *operand = file.display().to_string();
+        return Ok(Some(file));
+    }
+    let is_preload = |at: usize| {
+        at > 0 && pattern!("^(-r|--require|--import|--(experimental-)?loader)$").is_match(&words[at - 1])
+    };
+    let is_script = |at: &usize| places::is_script(&words[*at]) && !words[*at].contains(['=', '\n']);
+    let Some(at) = (0..words.len()).filter(is_script).min_by_key(|at| is_preload(*at)) else {
         return Ok(None);
     };
+    let word = &mut words[at];
     let here = Path::new(word).canonicalize();
     let Some(script) = base.join(&*word).canonicalize().or(here).ok().filter(|script| script.is_file())
     else {
@@ -189,6 +202,18 @@ fn find_script(words: &mut [String], base: &Path) -> Result<Option<PathBuf>> {
     };
     *word = script.display().to_string();
     Ok(Some(script))
+}
+
+/// For `python -m NAME`, where `PYTHONPATH` leads to it.
+fn project_of_module(words: &[String], env: &[(String, String)], project: &Path) -> Option<PathBuf> {
+    let module = words.iter().skip_while(|word| *word != "-m").nth(1)?.split(['.', '/']).next()?;
+    let (_, search_path) = env.iter().rfind(|(name, _)| name == "PYTHONPATH")?;
+    let search_path = variables::expand(search_path, project, str::to_owned);
+    let places = search_path
+        .split(':')
+        .filter_map(|folder| Some(project.join(folder).canonicalize().ok()?.join(module)));
+    let mut found = places.filter(|place| place.is_dir() || place.with_extension("py").is_file());
+    places::project_of_script(&found.next().filter(|_| !module.is_empty())?)
 }
 
 fn set_variables(env: &[(String, String)], passed: &[String], project: &Path, scrubber: &mut Scrubber) {

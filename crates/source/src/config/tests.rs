@@ -86,6 +86,12 @@ fn a_command_becomes_the_source_that_it_launches() {
         ("/opt/homebrew/bin/uvx", vec!["--from", "crm[sql]", "serve"], "pypi:crm[sql]"),
         (r"C:\Program Files\nodejs\npx.cmd", vec!["crm"], "npm:crm"),
         ("cmd", vec!["/c", "npx", "-y", "crm"], "npm:crm"),
+        ("cmd.exe", vec!["/d", "/s", "/c", "npx -y crm"], "npm:crm"),
+        ("wsl.exe", vec!["-e", "npx", "crm"], "npm:crm"),
+        ("wsl", vec!["-d", "Ubuntu", "--", "npx", "crm"], "npm:crm"),
+        ("bash", vec!["-c", "source ~/.bashrc && export MODE=fast && npx crm"], "MODE=fast npm:crm"),
+        ("sh", vec!["-c", ". /opt/env/bin/activate && crm"], "/opt/env/bin/crm"),
+        ("sh", vec!["-c", ". ./set-up && crm"], "sh -c . ./set-up && crm"),
         ("env", vec!["MODE=fast", "npx", "crm"], "MODE=fast npm:crm"),
         ("bash", vec!["-lc", "MODE=fast exec npx crm"], "MODE=fast npm:crm"),
         (

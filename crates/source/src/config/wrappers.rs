@@ -49,24 +49,50 @@ pub fn unwrap(
         }
         match program_name(first) {
             "env" | "exec" | "wsl" if !second.starts_with('-') => _ = words.remove(0),
+            "wsl" if pattern!("^(-e|--exec|--)$").is_match(second) => _ = words.drain(..2),
+            "wsl" if pattern!("^(-[du]|--distribution|--user|--cd)$").is_match(second) && words.len() > 3 => {
+                *cwd = (second == "--cd").then(|| words[2].clone()).or(cwd.take());
+                words.drain(1..3);
+            }
+            "cmd" if pattern!("(?i-u)^/[dqs]$").is_match(second) => _ = words.remove(1),
             "cmd" if second.eq_ignore_ascii_case("/c") && words.len() > 2 => {
                 *words = [split(&words[2])?, words[3..].to_vec()].concat();
             }
             "sh" | "bash" | "zsh" if pattern!("^-[il]*c$").is_match(second) && words.len() == 3 => {
-                let steps: Vec<_> = words[2].split("&&").collect();
-                let steps = steps.iter().map(|step| shlex::split(step).filter(|_| !is_compound(step)));
-                match steps.collect::<Option<Vec<_>>>().as_deref() {
-                    Some([only]) => *words = only.clone(),
-                    Some([cd, last]) if cd.len() == 2 && cd[0] == "cd" => {
-                        (*cwd, *words) = (Some(cd[1].clone()), last.clone());
-                    }
-                    _ => break,
-                }
+                let Some((command, folder)) = last_step(&words[2]) else { break };
+                (*words, *cwd) = (command, folder.or(cwd.take()));
             }
             _ => break,
         }
     }
     Ok(())
+}
+
+/// The command that ends a shell's line, and its folder, if the steps before it only set the shell up.
+fn last_step(line: &str) -> Option<(Vec<String>, Option<String>)> {
+    let steps = line.split("&&").map(|step| shlex::split(step).filter(|_| !is_compound(step)));
+    let mut steps = steps.collect::<Option<Vec<_>>>()?;
+    let (mut command, mut exported, mut folder) = (steps.pop()?, Vec::new(), None);
+    let is_profile =
+        |file: &str| pattern!(r"(^|/)(\.((ba|z)shrc|(bash_|z)?profile)|nvm\.sh)$").is_match(file);
+    for step in &steps {
+        match step.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            ["cd", place] if folder.is_none() => folder = Some(place.into()),
+            ["export", ..] if step[1..].iter().all(|word| word.contains('=')) => {
+                exported.extend_from_slice(&step[1..])
+            }
+            ["nvm", "use", ..] => {}
+            ["source" | ".", file] if is_profile(file) => {}
+            ["source" | ".", file] if file.ends_with("/bin/activate") => {
+                let program = command.iter_mut().find(|word| *word != "exec" && !word.contains('='))?;
+                if !program.contains('/') {
+                    program.insert_str(0, file.strip_suffix("activate")?);
+                }
+            }
+            _ => return None,
+        }
+    }
+    Some(([exported, command].concat(), folder))
 }
 
 /// Takes out the option by which `uv` or `npm` changes folder, and gives that folder.

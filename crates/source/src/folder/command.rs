@@ -14,6 +14,10 @@ pub fn is_python(program: &str) -> bool {
     pattern!(r"(^|/)python[0-9.]*$").is_match(program)
 }
 
+pub fn is_interpreter(program: &str) -> bool {
+    pattern!("^(node|npx|bun|deno|python[0-9.]*|uvx?|java|ruby|php|sh|bash)$").is_match(program)
+}
+
 /// The command as the box will run it.
 pub fn resolve(project: &Project, candidate: &mut Candidate, command: &[String]) -> Result<Vec<String>> {
     let mut argv = locate(project, candidate, &command[0], true)?;
@@ -75,6 +79,10 @@ fn locate(project: &Project, candidate: &mut Candidate, program: &str, follow: b
         }
         return Ok(vec![path]);
     }
+    if let Some(system) = foreign_system(&file) {
+        return Err(SourceError::new(format!("{} is a program for {system}", files::name(&file)))
+            .with_hint("look for a Linux build"));
+    }
     let implied = match path.rsplit('.').next() {
         Some("py") => "python3",
         Some("js" | "mjs" | "cjs") => "node",
@@ -99,6 +107,16 @@ fn locate(project: &Project, candidate: &mut Candidate, program: &str, follow: b
         words[0] = interpreter_for(candidate, &words[0])?;
     }
     Ok([locate(project, candidate, &words[0], false)?, words[1..].to_vec(), vec![path]].concat())
+}
+
+fn foreign_system(program: &Path) -> Option<&'static str> {
+    match files::head(program, 8)?[..] {
+        // An Actually Portable Executable, which a shell does start.
+        [b'M', b'Z', b'q', b'F', b'p', b'D', ..] => None,
+        [b'M', b'Z', ..] => Some("Windows"),
+        [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] | [0xca, 0xfe, 0xba, 0xbe, 0, 0, 0, ..=8] => Some("macOS"),
+        _ => None,
+    }
 }
 
 /// A first line is the candidate's text. It may pick an interpreter, but no other file of the user's.

@@ -7,14 +7,16 @@ mod node;
 mod python;
 pub mod secrets;
 
+pub use command::is_interpreter;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::candidate::mount_point;
-use crate::error::{At, Result};
+use crate::error::{At, Result, one_line};
 use crate::files::pattern;
 use crate::host::{Host, is_shared};
-use crate::{Candidate, Options, SourceError, documents, files, launcher};
+use crate::{Candidate, Options, SourceError, documents, files, launcher, pypi};
 
 /// These hold the addresses of the user's registries, and nothing in the box needs them.
 const LOCK_FILES: [&str; 9] = [
@@ -35,11 +37,21 @@ struct Project<'a> {
     command: &'a [String],
     /// Further packages that the command's launcher asks for.
     with: &'a [String],
+    /// A client runs a bundle as it is shipped.
+    is_bundle: bool,
     host: &'a Host,
     options: &'a Options<'a>,
 }
 
 pub fn prepare(folder: &Path, typed: &[String], options: &Options) -> Result<Candidate> {
+    prepare_copy(folder, typed, false, options)
+}
+
+pub fn prepare_bundle(folder: &Path, command: &[String], options: &Options) -> Result<Candidate> {
+    prepare_copy(folder, command, true, options)
+}
+
+fn prepare_copy(folder: &Path, typed: &[String], is_bundle: bool, options: &Options) -> Result<Candidate> {
     if is_shared(folder) {
         return Err(SourceError::new(format!(
             "{} holds more than a project, so it is not copied",
@@ -48,7 +60,8 @@ pub fn prepare(folder: &Path, typed: &[String], options: &Options) -> Result<Can
         .with_hint("the box gets a copy of the whole folder; start from one that holds only the server"));
     }
     let (launch, host) = (launcher::in_project(typed)?, Host::new(Some(folder)));
-    let project = Project { folder, command: &launch.command, with: &launch.with, host: &host, options };
+    let project =
+        Project { folder, command: &launch.command, with: &launch.with, is_bundle, host: &host, options };
     let holder = tempfile::tempdir_in(&options.scratch).at(&options.scratch)?.keep();
     let tree = holder.canonicalize().at(&holder)?.join("tree");
     fs::set_permissions(&holder, std::os::unix::fs::PermissionsExt::from_mode(0o711)).at(&holder)?;
@@ -97,7 +110,8 @@ impl Project<'_> {
             if has_node || !has_python && usual_script(&tree, &["js", "mjs", "cjs"]).is_some() {
                 found = node::prepare(self, candidate)?;
             }
-            if found.is_none() && (has_python || usual_script(&tree, &["py"]).is_some()) {
+            let has_module = || !pypi::runnable_modules(&tree, &documents::own_files(&tree)).is_empty();
+            if found.is_none() && (has_python || usual_script(&tree, &["py"]).is_some() || has_module()) {
                 found = python::prepare(self, candidate)?;
             }
             return Ok(found);
@@ -120,6 +134,13 @@ impl Project<'_> {
             if command[0] == "/bin/sh" {
                 command::expose_both(self.host, candidate);
             }
+            if args.first().is_some_and(|word| command::is_interpreter(word) || word == "npm") {
+                candidate.gaps.push(one_line(&format!(
+                    "The folder's own entry point was started, with `{}` and what follows as its arguments; \
+                     to run that command, go into the folder and name no source",
+                    args[0]
+                )));
+            }
             command.extend(args.iter().map(|word| self.translate(word, candidate)));
             return Ok(command);
         }
@@ -135,8 +156,14 @@ impl Project<'_> {
         }
         words.extend_from_slice(args);
         if words.first().is_none_or(|program| program.starts_with('-')) {
+            let hint = match candidate.tree.join("manifest.json").is_file() {
+                true => {
+                    "for a bundle, give its manifest.json; else put the command after the folder and `--`"
+                }
+                false => "give the command after the folder, as in `-- node build/server.js`",
+            };
             return Err(SourceError::new(format!("found nothing to start in {}", self.folder.display()))
-                .with_hint("give the command after the folder, as in `-- node build/server.js`"));
+                .with_hint(hint));
         }
         command::resolve(self, candidate, &words)
     }

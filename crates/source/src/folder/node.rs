@@ -25,8 +25,10 @@ pub fn prepare(project: &Project, candidate: &mut Candidate) -> Result<Option<Ve
     candidate.subject.version = manifest["version"].as_str().map(Into::into);
 
     let entry = entry_file(&tree, &name, &manifest);
-    let unbuilt =
-        entry.as_ref().is_some_and(|file| !file.exists()) && !manifest["scripts"]["build"].is_null();
+    let has_script = |word: &String| project.in_copy(word, candidate).is_some_and(|file| file.is_file());
+    let unbuilt = entry.as_ref().is_some_and(|file| !file.exists())
+        && !manifest["scripts"]["build"].is_null()
+        && !(project.is_bundle && project.command.iter().take(2).any(has_script));
     let start = manifest["scripts"]["start"].as_str().filter(|_| entry.is_none());
     let runs_a_tool = match project.command.first() {
         Some(program) => !Path::new(program).ends_with("node"),
@@ -70,8 +72,12 @@ fn entry_file(tree: &Path, name: &str, manifest: &Value) -> Option<PathBuf> {
     let started = manifest["scripts"]["start"]
         .as_str()
         .map(|script| script.strip_prefix("node ").filter(|rest| !rest.contains(' ')));
-    let declared = |file: Option<&str>| Some(tree.join(files::confined(file?)?));
+    let declared = |file: Option<&str>| {
+        let relative = files::confined(file?).filter(|path| !path.as_os_str().is_empty())?;
+        Some(npm::file_run_for(&tree.join(&relative)).unwrap_or(tree.join(relative)))
+    };
     bin.or_else(|| match started {
+        Some(Some("." | "./")) => declared(manifest["main"].as_str()).or_else(|| declared(Some("index.js"))),
         Some(file) => declared(file),
         None => {
             let main = declared(manifest["main"].as_str());

@@ -259,6 +259,20 @@ pub fn command_for(candidate: &Candidate, node: &Node, file: &Path) -> Result<Ve
     Ok(if for_node { vec![node, path] } else { vec![path] })
 }
 
+/// The file that `node PATH` runs, where `path` may be a folder or lack its ending.
+pub fn file_run_for(path: &Path) -> Option<PathBuf> {
+    let script = |path: &Path| {
+        let with_ending = path.with_file_name(files::name(path) + ".js");
+        [path.to_owned(), with_ending].into_iter().find(|file| file.is_file())
+    };
+    let index = |folder: &Path| Some(folder.join("index.js")).filter(|file| file.is_file());
+    let main = || {
+        let main = path.join(files::confined(manifest_of(path)["main"].as_str()?)?);
+        script(&main).or_else(|| index(&main))
+    };
+    script(path).or_else(main).or_else(|| index(path))
+}
+
 pub fn dependency_names(manifest: &Value, with_optional: bool) -> Vec<String> {
     let names = FIELDS[..3].iter().filter_map(|field| manifest[field].as_object()).flat_map(Map::keys);
     let optional = |name: &str| {

@@ -10,3 +10,4 @@ mod npm;
 mod pins;
 mod pypi;
 mod registry;
+mod starts;
