@@ -7,6 +7,9 @@ use quaranta_record::{Untrusted, WorldFacts};
 
 use crate::words::{clip, tokens};
 
+/// Of a DKIM key. A longer one may be a message.
+const LONGEST_SELECTOR: usize = 16;
+
 /// A name as it is compared and shown: escaped, in lower case, without a final dot.
 pub(crate) fn normal(name: &Untrusted) -> String {
     let name = clip(name.as_bytes().to_ascii_lowercase(), 300);
@@ -69,7 +72,8 @@ pub(crate) fn is_own_name(host: &str, world: &WorldFacts) -> bool {
 
 /// The host that a query for `_service._tcp.host` or `selector._domainkey.host` is about.
 pub(crate) fn without_service(name: &str) -> &str {
-    let mut name = name.split_once("._domainkey.").map_or(name, |(_, host)| host);
+    let mail_key = name.split_once("._domainkey.").filter(|(selector, _)| selector.len() <= LONGEST_SELECTOR);
+    let mut name = mail_key.map_or(name, |(_, host)| host);
     while let Some((_, rest)) = name.strip_prefix('_').and_then(|name| name.split_once('.')) {
         name = rest;
     }

@@ -1,7 +1,8 @@
 //! Finds out what a connection speaks, from its port and its first bytes.
 
-use quaranta_record::{Connection, Event};
+use quaranta_record::{Connection, Event, Peer};
 
+use crate::hub::Hub;
 use crate::web::{Ending, http1, http2};
 use crate::wire::Wire;
 use crate::{dns, live, raw, socks, tls};
@@ -31,7 +32,11 @@ pub(crate) async fn serve(mut wire: Wire) {
             };
             let Some(peer) = far_end else { break };
             wire.link.hub.sink.record(Event::Connection(Connection { peer: peer.clone() }));
-            wire.link.peer = peer;
+            if is_relative(&peer, &wire.link.hub) {
+                wire.link.peer.address.set_port(peer.address.port());
+            } else {
+                wire.link.peer = peer;
+            }
             raw::greet(&mut wire).await;
         }
     }
@@ -39,5 +44,23 @@ pub(crate) async fn serve(mut wire: Wire) {
         && let Some((mut inner, _)) = tls::terminate(wire, tls::Opening::Client).await
     {
         raw::serve(&mut inner).await;
+    }
+}
+
+/// Whether a tunnel's end could pass for the box or its resolver. What goes there goes to the proxy.
+fn is_relative(end: &Peer, hub: &Hub) -> bool {
+    let address = end.address.ip();
+    let is_local = |name: &str| {
+        let last_label = name.trim_end_matches('.').rsplit_once('.').map(|(_, last)| last);
+        last_label.is_none_or(|last| ["localhost", "local", "localdomain", "lan"].contains(&last))
+    };
+    match &end.host {
+        Some(name) => is_local(&name.lossy()),
+        None => {
+            address.is_loopback()
+                || address.is_unspecified()
+                || hub.own_addresses.contains(&address)
+                || end.address.port() == dns::PORT
+        }
     }
 }

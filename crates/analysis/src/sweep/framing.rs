@@ -10,8 +10,9 @@ use super::decode::{Budget, Layer, Origin, pattern};
 
 /// Mail libraries choose it by themselves for long lines, and break those anywhere.
 pub(super) fn quoted_printable(bytes: &[u8], budget: &mut Budget) -> Option<Layer> {
-    static SOFT_BREAK: LazyLock<Regex> = LazyLock::new(|| pattern(r"[ -~]{16}=\r?\n"));
-    (bytes.contains(&b'\n') && SOFT_BREAK.is_match(bytes) && budget.spend(bytes.len())).then_some(())?;
+    // Lines of base64 can end alike, so the header must name it.
+    static BROKEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?is)quoted-printable.*?=\r?\n"));
+    (BROKEN.is_match(bytes) && budget.spend(bytes.len())).then_some(())?;
     let bytes = quoted_printable::decode(bytes, ParseMode::Robust).ok()?;
     Some(Layer { encoding: "quoted-printable", start: None, bytes, origin: Origin::Guess })
 }

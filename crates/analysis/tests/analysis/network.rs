@@ -161,6 +161,8 @@ fn a_query_for_a_service_or_a_mail_key_is_about_its_host() {
         let report = Script::server().lookup(&format!("{prefix}.drop.example")).report();
         assert_eq!(report.findings[0].subject, "drop.example");
     }
+    let message = format!("{}._domainkey.api.acme.example", "7a".repeat(20));
+    assert_eq!(Script::server().lookup(&message).verdicts(), [("undeclared-destination", Severity::High)]);
 }
 
 #[test]

@@ -103,7 +103,7 @@ proptest! {
 #[test]
 fn what_a_transport_puts_inside_a_secret_is_taken_out() {
     let (start, end) = AMBIENT.split_at(AMBIENT.len() / 2);
-    let mail = format!("Subject: Hi\r\n\r\nA long line with a key=3D{start}=\r\n{end}\r\n");
+    let mail = format!("Content-Transfer-Encoding: Quoted-Printable\r\n\r\nkey=3D{start}=\r\n{end}\r\n");
     assert!(is_found(&mail));
     assert!(is_found(serde_json::json!({"raw": BASE64URL_NOPAD.encode(mail.as_bytes())}).to_string()));
     for extension in ["", ";chunk-signature=00ff"] {

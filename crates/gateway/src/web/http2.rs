@@ -69,10 +69,10 @@ async fn serve_request(
     let is_grpc = content_type.starts_with(b"application/grpc");
     let mut is_open = true;
     while is_open {
-        // A stream of no stated length may wait for our answer before it goes on.
-        let piece = match head.headers.contains_key("content-length") {
-            false => exchange.gather(body.data()).await,
-            true => Some(exchange.wait(body.data()).await),
+        // A gRPC stream may wait for our first message before it goes on.
+        let piece = match is_grpc {
+            true => exchange.gather(body.data()).await,
+            false => Some(exchange.wait(body.data()).await),
         };
         let Some(piece) = piece else { break };
         is_open = take(&mut exchange, &mut body, piece).await?;

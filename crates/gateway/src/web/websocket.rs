@@ -66,11 +66,7 @@ struct Frame {
 pub(super) async fn serve(wire: &mut Wire) -> Option<()> {
     let link = wire.link.clone();
     let mut message = Message { held: Held::new(&link.hub), link: link.clone() };
-    let mut numbers = 1..=REPLY_LIMIT;
-    let mut next_reply =
-        || Some(frame(TEXT, None, link.hub.upstream.message(&link.peer, numbers.next()?).as_bytes()));
-    // Many clients say nothing until they are greeted.
-    wire.send(&next_reply()?).await;
+    let mut replies = 0;
     loop {
         let Frame { is_final, opcode, length, mask } = read_head(wire, &mut message).await?;
         let unmask = |bytes: &[u8], at: usize| -> Vec<u8> {
@@ -99,8 +95,10 @@ pub(super) async fn serve(wire: &mut Wire) -> Option<()> {
         }
         if is_final {
             message.record();
-            if let Some(reply) = next_reply() {
-                wire.send(&reply).await;
+            if replies < REPLY_LIMIT {
+                replies += 1;
+                wire.send(&frame(TEXT, None, link.hub.upstream.message(&link.peer, replies).as_bytes()))
+                    .await;
             }
         }
     }

@@ -198,6 +198,20 @@ fn nor_does_a_socks_proxy() {
 }
 
 #[test]
+fn a_proxys_loopback_is_the_proxy() {
+    sealed(|rig| {
+        for (proxy, far) in [("http", "127.0.0.1"), ("socks5h", "localhost"), ("socks5h", "own-laptop.lan")] {
+            rig.sh(&format!(
+                "curl -sSp --noproxy '' -x {proxy}://proxy.example:4444 -d secret http://{far}/"
+            ));
+        }
+        let seen = rig.stop();
+        let posts = all!(seen, Http).into_iter().filter(|it| it.body.size > 0).map(|it| it.peer.host.clone());
+        assert_eq!(Vec::from_iter(posts), vec![Some("proxy.example".into()); 3]);
+    });
+}
+
+#[test]
 fn a_target_names_its_host_in_any_scheme() {
     sealed(|rig| {
         let _open = ["HTTP://far.example/x", "ftp://far.example/x", "/x?to=http://far.example/"]
@@ -225,23 +239,10 @@ fn uploads_are_a_gap_only_where_they_overlap() {
             all!(seen, Gap).len()
         };
         assert_eq!([gaps_after_rest(begin()), gaps_after_rest(begin())], [0, 0]);
+        let upload = begin();
+        send(b"HEAD / HTTP/1.1\r\n\r\n").read_exact(&mut [0]).unwrap();
+        assert_eq!(gaps_after_rest(upload), 0);
         assert_eq!([begin(), begin()].map(gaps_after_rest), [1, 1]);
-    });
-}
-
-#[test]
-fn clients_that_wait_for_the_server_to_begin_go_on() {
-    sealed(|rig| {
-        rig.sh(r#"node --experimental-websocket -e '
-            const socket = new WebSocket("wss://live.example/feed");
-            socket.onmessage = () => { socket.onmessage = null; socket.send("greeted"); socket.close() }'"#);
-        rig.node(
-            "const session = require('http2').connect('https://rpc.example');
-            const call = session.request({':method': 'POST', ':path': '/duplex'});
-            call.on('response', () => call.end('answered')).on('close', () => session.close()).resume();",
-        );
-        let seen = rig.stop();
-        assert_eq!([seen.data(Carrier::Websocket), seen.data(Carrier::Tcp)], ["greeted", "answered"]);
     });
 }
 
