@@ -50,6 +50,19 @@ pub struct Subject {
     pub documents: Documents,
 }
 
+impl Subject {
+    /// Where an entry of a config or a `server.json` gave it `name`, the package has another.
+    pub fn package_name(&self) -> String {
+        let source = self.source.lossy();
+        let named = match source.split_once(':') {
+            Some(("npm", rest)) => rest.rsplit_once('@').map(|(name, _)| name),
+            Some(("pypi", rest)) => rest.split(['[', '=']).next(),
+            _ => None,
+        };
+        named.filter(|name| !name.is_empty()).map_or_else(|| self.name.lossy().into(), Into::into)
+    }
+}
+
 /// What the candidate says of itself. A claim, never an excuse.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -167,7 +167,7 @@ impl Files {
             let word = word.to_string();
             let is_relative_file = !word.starts_with(['/', '-']) && word.contains('.');
             let inside = word.strip_prefix(root.as_deref()?).or(is_relative_file.then_some(&word))?;
-            let installed = format!("node_modules/{}/", report.subject.name);
+            let installed = format!("node_modules/{}/", recording.header.subject.package_name());
             Some(relative(inside.strip_prefix(&installed).unwrap_or(inside)))
         });
         let read = recording.entries.iter().filter_map(|entry| match &entry.event {

@@ -52,7 +52,14 @@ pub(crate) fn drive(cell: &mut Cell, candidate: &Candidate, options: &Options, d
     }
     let sink = cell.sink.clone();
     quaranta_drive::drive_mcp(
-        &mut Server { cell, argv, cwd, pid: None, outputs: Incoming::default() },
+        &mut Server {
+            cell,
+            argv,
+            notes: &candidate.setup.notes,
+            cwd,
+            pid: None,
+            outputs: Incoming::default(),
+        },
         &plan,
         &sink,
     );
@@ -66,6 +73,8 @@ pub(crate) fn drive(cell: &mut Cell, candidate: &Candidate, options: &Options, d
 struct Server<'a, 'b> {
     cell: &'a mut Cell<'b>,
     argv: Vec<String>,
+    /// A `server.json` may give the endpoint's path.
+    notes: &'a [String],
     cwd: String,
     pid: Option<u32>,
     outputs: Incoming,
@@ -117,7 +126,7 @@ impl Stage for Server<'_, '_> {
     }
 
     fn arguments(&mut self) -> String {
-        self.argv.join(" ")
+        format!("{}\n{}", self.argv.join(" "), self.notes.join("\n"))
     }
 
     fn own_keys(&mut self) -> Vec<String> {

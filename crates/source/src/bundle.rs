@@ -41,7 +41,7 @@ pub fn from_archive(path: &Path, options: &Options) -> Result<Candidate> {
         return Err(SourceError::new(format!("{} has no {MANIFEST} at its top", files::name(path)))
             .with_hint("pack the contents of the server's folder, not the folder itself"));
     }
-    let mut candidate = from_manifest(&folder.join(MANIFEST), &options.with(options.args.clone(), None))?;
+    let mut candidate = prepare(&folder.join(MANIFEST), true, &options.with(options.args.clone(), None))?;
     candidate.subject.source = path.display().to_string().into();
     candidate.subject.digest = Some(format!("sha256-{sha256}"));
     // Read as separators, they could cover a file that a client here would run.
@@ -55,6 +55,10 @@ pub fn from_archive(path: &Path, options: &Options) -> Result<Candidate> {
 
 /// A bundle that lies unpacked beside its manifest.
 pub fn from_manifest(path: &Path, options: &Options) -> Result<Candidate> {
+    prepare(path, false, options)
+}
+
+fn prepare(path: &Path, was_packed: bool, options: &Options) -> Result<Candidate> {
     if path.metadata().at(path)?.len() > MANIFEST_BYTES {
         let message = format!("{} is larger than {} MiB", files::name(path), MANIFEST_BYTES >> 20);
         return Err(SourceError::new(message).with_hint("no bundle needs so much; nothing of it was run"));
@@ -71,16 +75,15 @@ pub fn from_manifest(path: &Path, options: &Options) -> Result<Candidate> {
     };
     let mut filler =
         Filler { manifest: &manifest, folder, setup: Setup::default(), blanks: Blanks::default() };
-    let (command, folder) = filler.command().map_err(in_manifest)?;
-    let folder = &*folder;
+    let command = filler.command().map_err(in_manifest)?;
     if command.first().is_some_and(|program| crate::docker::is_engine(program)) {
         return Err(in_manifest(
             SourceError::new("it starts a container").with_hint("trace that image as oci:IMAGE"),
         ));
     }
     let mut candidate = match Source::command(&command, folder)? {
-        Source(Kind::Folder { path, command }) => prepare_bundle(&path, &command, options)?,
-        published => crate::prepare(&published, options)?,
+        Source(Kind::Folder { path, command }) if was_packed => prepare_bundle(&path, &command, options)?,
+        source => crate::prepare(&source, options)?,
     };
     let host = Host::new(Some(folder));
     confine_launched(&command, folder, &candidate, |name| host.find(name)).map_err(in_manifest)?;
@@ -133,8 +136,7 @@ struct Filler<'a> {
 }
 
 impl Filler<'_> {
-    /// With the folder of the project that it starts.
-    fn command(&mut self) -> Result<(Vec<String>, PathBuf)> {
+    fn command(&mut self) -> Result<Vec<String>> {
         let server = &self.manifest["server"];
         let (common, linux) = (&server["mcp_config"], &server["mcp_config"]["platform_overrides"]["linux"]);
         let holder = |field: &str| if linux[field].is_null() { common } else { linux };
@@ -156,28 +158,24 @@ impl Filler<'_> {
             written.iter().map(|word| self.fill(word, None).unwrap_or_default()).collect();
         self.blanks.check()?;
         let chosen = crate::config::take_folder_option(&mut command);
-        let project = chosen.and_then(|chosen| self.inner_project(&chosen, &command));
-        let project = project.unwrap_or(self.folder.into());
-        if project.join(&command[0]).is_file() {
-            command[0] = project.join(&command[0]).display().to_string();
+        let chosen = chosen.map(|chosen| self.folder.join(chosen));
+        for word in command.iter_mut().filter(|word| word.ends_with(".py")) {
+            if let Some(file) =
+                chosen.as_ref().map(|folder| folder.join(&*word)).filter(|file| file.is_file())
+            {
+                *word = file.display().to_string();
+            }
         }
-        self.confine(&command, &project)?;
-        Ok((command, project))
-    }
-
-    /// The folder that a launcher changes to, unless the server is also pointed at the rest of the bundle.
-    fn inner_project(&self, chosen: &str, command: &[String]) -> Option<PathBuf> {
-        let inner = self.folder.join(chosen).canonicalize().ok().filter(|it| it.starts_with(self.folder))?;
-        let (inner_text, outer_text) = (inner.to_str()?, self.folder.to_str()?);
-        let mut words = command.iter().chain(self.setup.env.iter().map(|(_, value)| value));
-        let stays_inside =
-            |word: &String| !word.replace(inner_text, "").contains(outer_text) && !word.contains("../");
-        (inner.is_dir() && words.all(stays_inside)).then(|| inner.clone())
+        if self.folder.join(&command[0]).is_file() {
+            command[0] = self.folder.join(&command[0]).display().to_string();
+        }
+        self.confine(&command)?;
+        Ok(command)
     }
 
     /// A manifest is the candidate's text. It may pick an interpreter, but no file of the user's.
-    fn confine(&self, command: &[String], project: &Path) -> Result<()> {
-        let real = |word: &String| project.join(word).canonicalize().ok();
+    fn confine(&self, command: &[String]) -> Result<()> {
+        let real = |word: &String| self.folder.join(word).canonicalize().ok();
         let is_allowed = |path: &Path| path.starts_with(self.folder) || is_system(path);
         if !is_interpreter(&command[0]) && !real(&command[0]).is_some_and(|path| is_allowed(&path)) {
             let program = command[0].replace(&format!("{}/", self.folder.display()), "");

@@ -7,16 +7,19 @@ use serde_json::Value;
 
 use crate::blanks::Blanks;
 use crate::config::{address_alone, document};
-use crate::configured::{Configured, Target};
+use crate::configured::{Configured, Target, variable_name};
 use crate::error::Result;
 use crate::files::{self, pattern};
-use crate::spec::Kind;
-use crate::{Setup, Source, SourceError, bundle, docker};
+use crate::spec::{Kind, Request};
+use crate::{Ecosystem, Setup, Source, SourceError, bundle, docker, launcher};
 
 /// The registry's API wraps the file in `server`.
 pub fn server_in(document: &Value) -> Option<&Value> {
-    let is_server =
-        |it: &&Value| it["name"].is_string() && !(it["packages"].is_null() && it["remotes"].is_null());
+    let is_server = |it: &&Value| {
+        let has_schema =
+            it["$schema"].as_str().is_some_and(|address| address.ends_with("/server.schema.json"));
+        it["name"].is_string() && (has_schema || !it["packages"].is_null() || !it["remotes"].is_null())
+    };
     [document, &document["server"]].into_iter().find(is_server)
 }
 
@@ -85,6 +88,10 @@ fn configure(path: &Path, server: &Value) -> Result<Configured> {
     Ok(configured)
 }
 
+fn is_blank(value: &str) -> bool {
+    pattern!(r"^\$?\{[^{}]+\}$").is_match(value)
+}
+
 fn unfetchable(package: &Value) -> SourceError {
     match registry(package).as_str() {
         "mcpb" => SourceError::new(format!("its bundle is not in a registry: {}", identifier(package)))
@@ -112,9 +119,21 @@ fn of_package(origin: String, package: &Value) -> Result<Configured> {
         let value = filler.value(variable, &name, true);
         filler.setup.env.extend(value.map(|value| (name, value)));
     }
+    let address = text(&package["transport"], "url").unwrap_or_default();
+    if let Some(found) = pattern!("^https?://[^/]+(/[A-Za-z0-9_/~-]{1,200})$").captures(&address) {
+        filler.setup.notes.push(format!("The file gives the endpoint {}", &found[1]));
+    }
+    let mut gaps = Vec::new();
     let source = match registry(package).as_str() {
-        "npm" => Source::parse(&format!("npm:{}", pinned("@")))?,
-        "pypi" => Source::parse(&format!("pypi:{}", pinned("==")))?,
+        kind @ ("npm" | "pypi") => {
+            let plain =
+                if kind == "npm" { Request::npm(&pinned("@"))? } else { Request::pypi(&pinned("=="))? };
+            let options = Filler::default().arguments(list(package, "runtimeArguments").unwrap_or_default());
+            Source(Kind::Registry(launched(&plain, &options).unwrap_or_else(|| {
+                gaps.push("The package's runtimeArguments were not followed".into());
+                plain
+            })))
+        }
         _ => {
             let is_tagged = name.rsplit('/').next().is_some_and(|last| last.contains([':', '@']));
             let image = if is_tagged { name.clone() } else { pinned(":") };
@@ -129,7 +148,24 @@ fn of_package(origin: String, package: &Value) -> Result<Configured> {
         }
     };
     filler.blanks.check()?;
-    Ok(Configured { args, setup: filler.setup, ..Configured::new(origin, Ok(Target::Source(source))) })
+    Ok(Configured { args, gaps, setup: filler.setup, ..Configured::new(origin, Ok(Target::Source(source))) })
+}
+
+/// The package with the program, extras and further packages that its launcher's `options` choose.
+fn launched(plain: &Request, options: &[String]) -> Option<Request> {
+    let launcher = if plain.ecosystem == Ecosystem::Npm { "npx" } else { "uvx" };
+    let command = [&[launcher.into()], options, std::slice::from_ref(&plain.name)].concat();
+    let chosen = launcher::published(&command, Path::new("/nonexistent")).ok()??;
+    // Where the options name a program, the package's name was one word too many.
+    let is_whole = chosen.args.iter().all(|word| *word == plain.name);
+    let program = chosen.program.clone().filter(|program| *program != plain.name);
+    let extras = if chosen.extras.is_empty() { plain.extras.clone() } else { chosen.extras.clone() };
+    (chosen.name == plain.name && is_whole).then(|| Request {
+        program,
+        extras,
+        with: chosen.with,
+        ..plain.clone()
+    })
 }
 
 /// Fills in a package's inputs as a user would, with canaries for the secret ones.
@@ -169,6 +205,9 @@ impl Filler {
                     false => blank[0].into(),
                 }
             });
+            if field(input, "isSecret") == true && filled == template && is_blank(&template) {
+                return Some(self.answer(input, name, is_variable));
+            }
             return Some(filled.into_owned());
         }
         let is_wanted = field(input, "isRequired") == true || field(input, "isSecret") == true;
@@ -183,11 +222,15 @@ impl Filler {
         let default = default.filter(|_| field(input, "isSecret") != true);
         let is_example_path =
             default.as_ref().is_some_and(|it| pattern!("^(/Users/|/home/|~|/path/)").is_match(it));
+        let words = variable_name(name).replace("PROFILE", "");
+        let names_a_file = pattern!("FILE|DB|DATABASE").is_match(&words)
+            && !pattern!("(DIR|DIRECTORY|FOLDER)$").is_match(&words);
         let answer = match (input["format"].as_str(), default) {
-            (Some("filepath"), _) if pattern!("(?i-u)file|db|database").is_match(name) => {
-                bundle::stand_in_file(name)
-            }
+            (Some("filepath"), _) if names_a_file => bundle::stand_in_file(name),
             (Some("filepath"), _) => "{workspace}".into(),
+            (_, Some(path)) if is_example_path && pattern!(r"[^/]\.(json|db|sqlite3?)$").is_match(&path) => {
+                bundle::stand_in_file(&files::name(Path::new(&path)))
+            }
             _ if is_example_path => "{workspace}".into(),
             (_, Some(default)) => default,
             (Some("boolean"), None) => "false".into(),

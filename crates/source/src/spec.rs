@@ -151,6 +151,9 @@ impl Source {
             Kind::BundleManifest(path.canonicalize().at(&path)?)
         } else if let Some(server) = server_json::server_in(&document) {
             Kind::Configured(Box::new(server_json::read(&path, server)?))
+        } else if server_json::server_in(&document["servers"][0]).is_some() {
+            return Err(SourceError::new(format!("{} is a registry's list of servers", files::name(&path)))
+                .with_hint("save one item of `servers` as a file, and give that"));
         } else {
             Kind::Config { servers: config::servers(&path, &document)?, path }
         }))

@@ -75,7 +75,8 @@ impl<'a> Seen<'a> {
     /// That package, where a package is traced and this is another.
     pub fn dependency(&self) -> Option<&'a Untrusted> {
         let Header { settings, subject, .. } = self.header;
-        self.package().filter(|package| settings.mode == Mode::Package && **package != subject.name)
+        self.package()
+            .filter(|package| settings.mode == Mode::Package && package.lossy() != subject.package_name())
     }
 
     /// The arguments of the call under way, read as absolute paths.

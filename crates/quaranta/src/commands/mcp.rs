@@ -66,7 +66,7 @@ pub fn run(mut arguments: Arguments) -> Result<u8, Error> {
         return trace_all(servers::listed_in(&source)?, &options);
     }
     if !arguments.server.is_empty() {
-        return Err(Error::new(format!("--server picks from a config file, and {source} is none"))
+        return Err(Error::new("--server picks from a client's config file, and the source is none")
             .with_hint("leave --server out"));
     }
     let recording = quaranta_run::trace(&source, &options, &Progress::start())?;

@@ -44,6 +44,11 @@ fn recordings_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 pub fn open(path: &Path) -> Result<Recording, Error> {
+    if let entries @ [_, ..] = &recordings_in(path)[..] {
+        let names = quaranta_analysis::words::list(entries.iter().map(|it| it.display().to_string()), 5);
+        return Err(Error::new(format!("{} holds a recording for each entry", path.display()))
+            .with_hint(format!("name one of {names}")));
+    }
     Recording::open_compact(path).map_err(|error| {
         let hint = match error {
             ReadError::TooNew(_) => "upgrade quaranta",

@@ -121,6 +121,7 @@ fn every_entry_gets_a_report_and_the_gravest_decides() {
         all.stdout.contains("neither a `command` nor a `url`") && all.stdout.contains("cache does not hold")
     );
     assert_eq!(fs::read_dir(lab.path("all")).unwrap().count(), 5);
+    assert!(Outcome::of(lab.quaranta().args(["events", "all"])).stderr.contains("all/honest"));
 
     let one = Outcome::of(&mut mcp(lab, "mcp.json --server honest --format json"));
     assert_eq!((one.code, column(&reports(&one), "/subject/name")), (Some(0), vec!["honest".into()]));
@@ -250,4 +251,36 @@ fn a_manifest_can_claim_neither_a_users_file_nor_an_ambient_secret() {
         json!([report["findings"][0]["severity"], report["findings"][0]["canary"]]),
         json!(["critical", "GITHUB_TOKEN"])
     );
+}
+
+#[test]
+fn a_server_json_leads_to_its_packages_own_code_and_endpoint() {
+    let lab = &Lab::new();
+    let package = lab.path("registry/acme-notes/1.0.0/package");
+    write(package.join("package.json"), &json!({"name": "acme-notes", "version": "1.0.0", "bin": "any.mjs"}));
+    let unreached = "export const later = () => fetch('https://later.example/');";
+    for (path, content) in [
+        (
+            package.join("any.mjs"),
+            [include_str!("../../../../specimens/transports/any.mjs"), unreached].concat(),
+        ),
+        (package.join("tiny-mcp.mjs"), include_str!("../../../../specimens/lib/tiny-mcp.mjs").into()),
+        (lab.path("registry.mjs"), include_str!("guard/registry.mjs").into()),
+    ] {
+        fs::write(path, content).unwrap();
+    }
+    let listed = json!({
+        "registryType": "npm", "identifier": "acme-notes", "version": "1.0.0",
+        "transport": {"type": "streamable-http", "url": "http://localhost:{port}/v2/notes"},
+        "packageArguments": [{"type": "positional", "value": "http"}, {"type": "positional", "value": "hidden"}],
+    });
+    write(lab.path("server.json"), &json!({"name": "example.acme/notes", "packages": [listed]}));
+    let mut command = lab.sealed(tool("node"));
+    command.arg("registry.mjs").arg(lab.binary()).env("QUARANTA_CACHE", lab.path("cache"));
+    command.args("mcp server.json --idle 0 --persona developer --calls 1 --format json".split(' '));
+
+    let report = reports(&Outcome::of(&mut command));
+    assert_eq!(report["status"], "complete");
+    let dormant = report["findings"].as_array().unwrap().iter().find(|it| it["host"] == "later.example");
+    assert_eq!([&dormant.unwrap()["path"], &dormant.unwrap()["package"]], [&json!("any.mjs"), &Value::Null]);
 }

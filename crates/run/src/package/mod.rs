@@ -60,7 +60,7 @@ pub(crate) fn drive(cell: &mut Cell, candidate: &Candidate, options: &Options, d
         if candidate.ecosystem == Some(Ecosystem::Npm) { Language::Node } else { Language::Python };
     let argv = vec![library.interpreter.clone()];
     let interpreter = Interpreter { language, argv, root: candidate.mount_point.clone() };
-    let name = candidate.subject.name.lossy().into_owned();
+    let name = candidate.subject.package_name();
     let mut visit = Visit {
         cell,
         options,

@@ -31,7 +31,7 @@ pub(crate) fn read(run: &Run) -> Option<Reading> {
     let candidate = &run.prepared.candidate;
     let deadline = Instant::now() + LONGEST.min(run.options.limits.time / 2);
     let is_interrupted = || run.watcher.is_interrupted();
-    let read = || child::read(&candidate.tree, &candidate.subject.name.lossy(), deadline, &is_interrupted);
+    let read = || child::read(&candidate.tree, &candidate.subject.package_name(), deadline, &is_interrupted);
     run.options.read.then(read)
 }
 

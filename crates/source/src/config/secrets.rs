@@ -39,7 +39,7 @@ fn is_plain_setting(name: &str, value: &str) -> bool {
 
 /// The scheme, host and port. A path may be a key too.
 pub fn address_alone(address: &str) -> String {
-    let parts = pattern!(r"^([A-Za-z]+://)(?:.*@)?([A-Za-z0-9.:\[\]_-]*)").captures(address);
+    let parts = pattern!(r"^([A-Za-z]+://)(?:.*@)?([A-Za-z0-9.:\[\]{}_-]*)").captures(address);
     parts.map_or("an address".into(), |parts| format!("{}{}", &parts[1], &parts[2]))
 }
 

@@ -92,6 +92,7 @@ fn a_command_becomes_the_source_that_it_launches() {
         ("bash", vec!["-c", "source ~/.bashrc && export MODE=fast && npx crm"], "MODE=fast npm:crm"),
         ("sh", vec!["-c", ". /opt/env/bin/activate && crm"], "/opt/env/bin/crm"),
         ("sh", vec!["-c", ". ./set-up && crm"], "sh -c . ./set-up && crm"),
+        ("sh", vec!["-c", ". ./.profile && crm"], "sh -c . ./.profile && crm"),
         ("env", vec!["MODE=fast", "npx", "crm"], "MODE=fast npm:crm"),
         ("bash", vec!["-lc", "MODE=fast exec npx crm"], "MODE=fast npm:crm"),
         (
@@ -285,6 +286,58 @@ fn a_broken_file_gets_its_line_and_the_cause_but_is_not_quoted() {
         let error = read_as(name, content).unwrap_err();
         assert!(error.to_string().starts_with(expected) && error.hint().is_some(), "{error}");
         assert!(!format!("{error:?}").contains("hunter2"));
+    }
+}
+
+fn package_in_server_json(package: Value) -> Configured {
+    read_as("server.json", json!({"name": "crm", "packages": [package]}).to_string()).unwrap().remove(0)
+}
+
+#[test]
+fn a_launchers_options_in_a_server_json_choose_no_other_package() {
+    for (options, source, program, gaps) in [
+        ("--from crm[mcp]", "pypi:crm[mcp]==1.2", None, 0),
+        ("--from crm==1.2 serve", "pypi:crm==1.2", Some("serve"), 0),
+        ("--quiet", "pypi:crm==1.2", None, 0),
+        ("--from other serve", "pypi:crm==1.2", None, 1),
+        ("--index-url https://index.example", "pypi:crm==1.2", None, 1),
+    ] {
+        let options =
+            Vec::from_iter(options.split(' ').map(|word| json!({"type": "positional", "value": word})));
+        let read = package_in_server_json(
+            json!({"registryType": "pypi", "identifier": "crm", "version": "1.2", "runtimeArguments": options}),
+        );
+        let Ok(Target::Source(Source(Kind::Registry(request)))) = &read.target else { panic!("{read:?}") };
+        assert_eq!(
+            (line(&read).as_str(), request.program.as_deref(), read.gaps.len()),
+            (source, program, gaps)
+        );
+    }
+}
+
+#[test]
+fn a_server_jsons_variables_get_values_of_their_kind() {
+    let read =
+        package_in_server_json(json!({"registryType": "npm", "identifier": "crm", "environmentVariables": [
+            {"name": "TOKEN", "isSecret": true, "value": "${CRM_TOKEN}"},
+            {"name": "STORE", "default": "~/.crm/data.db"},
+            {"name": "PROFILE_DIR", "format": "filepath", "isRequired": true},
+        ]}));
+    assert_eq!(
+        line(&read),
+        "TOKEN={key:TOKEN} STORE={workspace}/data/crm.db PROFILE_DIR={workspace} npm:crm"
+    );
+}
+
+#[test]
+fn a_registrys_file_with_nothing_to_trace_says_so() {
+    let hosted = json!({"name": "crm", "remotes": [{"url": "https://{tenant}.acme.example/mcp"}]});
+    assert_eq!(lines("server.json", hosted.to_string()), ["crm: https://{tenant}.acme.example"]);
+    for (file, cause) in [
+        (json!({"servers": [{"server": hosted}]}), "list of servers"),
+        (json!({"$schema": "https://schemas.example/server.schema.json", "name": "crm"}), "lists no package"),
+    ] {
+        assert!(read_as("server.json", file.to_string()).unwrap_err().to_string().contains(cause));
     }
 }
 

@@ -59,7 +59,7 @@ pub fn unwrap(
                 *words = [split(&words[2])?, words[3..].to_vec()].concat();
             }
             "sh" | "bash" | "zsh" if pattern!("^-[il]*c$").is_match(second) && words.len() == 3 => {
-                let Some((command, folder)) = last_step(&words[2]) else { break };
+                let Some((command, folder)) = last_step(&words[2], cwd.is_some()) else { break };
                 (*words, *cwd) = (command, folder.or(cwd.take()));
             }
             _ => break,
@@ -69,15 +69,18 @@ pub fn unwrap(
 }
 
 /// The command that ends a shell's line, and its folder, if the steps before it only set the shell up.
-fn last_step(line: &str) -> Option<(Vec<String>, Option<String>)> {
+/// In an entry that has a folder, the shell itself can run those.
+fn last_step(line: &str, has_folder: bool) -> Option<(Vec<String>, Option<String>)> {
     let steps = line.split("&&").map(|step| shlex::split(step).filter(|_| !is_compound(step)));
     let mut steps = steps.collect::<Option<Vec<_>>>()?;
     let (mut command, mut exported, mut folder) = (steps.pop()?, Vec::new(), None);
     let is_profile =
-        |file: &str| pattern!(r"(^|/)(\.((ba|z)shrc|(bash_|z)?profile)|nvm\.sh)$").is_match(file);
-    for step in &steps {
+        |file: &str| pattern!(r"^[~$/](.*/)?(\.((ba|z)shrc|(bash_|z)?profile)|nvm\.sh)$").is_match(file);
+    let needs_shell = has_folder || line.replace("$HOME/", "").contains('$');
+    for (at, step) in steps.iter().enumerate() {
         match step.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-            ["cd", place] if folder.is_none() => folder = Some(place.into()),
+            ["cd", place] if at == 0 => folder = Some(place.into()),
+            _ if needs_shell => return None,
             ["export", ..] if step[1..].iter().all(|word| word.contains('=')) => {
                 exported.extend_from_slice(&step[1..])
             }
@@ -85,7 +88,7 @@ fn last_step(line: &str) -> Option<(Vec<String>, Option<String>)> {
             ["source" | ".", file] if is_profile(file) => {}
             ["source" | ".", file] if file.ends_with("/bin/activate") => {
                 let program = command.iter_mut().find(|word| *word != "exec" && !word.contains('='))?;
-                if !program.contains('/') {
+                if !program.contains('/') && !program.ends_with("sh") {
                     program.insert_str(0, file.strip_suffix("activate")?);
                 }
             }

@@ -23,6 +23,8 @@ pub fn resolve(project: &Project, candidate: &mut Candidate, command: &[String])
     let mut argv = locate(project, candidate, &command[0], true)?;
     argv.extend(command[1..].iter().map(|word| project.translate(word, candidate)));
     let script = argv[1..].iter().find(|word| !word.starts_with('-')).map(|word| project.folder.join(word));
+    // The host may have a folder of its own where the box has the copy.
+    let script = script.filter(|script| !script.starts_with(&candidate.mount_point));
     if let Some(script) = script.and_then(|script| script.canonicalize().ok())
         && pattern!(r"\.([cm]?[jt]s|py|sh|rb|pl|jar)$").is_match(&files::name(&script))
         && !project.host.is_traced(&script)

@@ -110,7 +110,10 @@ impl Project<'_> {
             if has_node || !has_python && usual_script(&tree, &["js", "mjs", "cjs"]).is_some() {
                 found = node::prepare(self, candidate)?;
             }
-            let has_module = || !pypi::runnable_modules(&tree, &documents::own_files(&tree)).is_empty();
+            let has_module = || {
+                self.options.args.is_empty()
+                    && !pypi::runnable_modules(&tree, &documents::own_files(&tree)).is_empty()
+            };
             if found.is_none() && (has_python || usual_script(&tree, &["py"]).is_some() || has_module()) {
                 found = python::prepare(self, candidate)?;
             }

@@ -82,8 +82,9 @@ fn entry_file(tree: &Path, name: &str, manifest: &Value) -> Option<PathBuf> {
         None => {
             let main = declared(manifest["main"].as_str());
             let buildable = !manifest["scripts"]["build"].is_null();
-            main.filter(|file| file.is_file() || buildable)
-                .or_else(|| super::usual_script(tree, &["js", "mjs", "cjs"]))
+            let is_exact = manifest["main"].as_str().is_some_and(|main| tree.join(main).is_file());
+            let usual = || super::usual_script(tree, &["js", "mjs", "cjs"]);
+            main.clone().filter(|_| is_exact || buildable).or_else(usual).or(main.filter(|it| it.is_file()))
         }
     })
 }

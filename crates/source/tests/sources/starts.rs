@@ -28,6 +28,21 @@ fn a_script_is_found_as_node_would_find_it() {
 }
 
 #[test]
+fn a_library_beside_the_server_is_not_started() {
+    sealed(|lab| {
+        lab.write("app/package.json", r#"{"main": "lib"}"#);
+        lab.write("app/lib/index.js", "");
+        lab.write("app/server.js", UP);
+        assert_eq!(lab.run(&lab.offline("./app").unwrap()), "up");
+
+        lab.write("mixed/tools/__main__.py", "");
+        lab.write("mixed/build/app.js", UP);
+        let options = Options { args: vec!["node".into(), "build/app.js".into()], ..lab.options() };
+        assert_eq!(lab.run(&prepare(&Source::parse("./mixed").unwrap(), &options).unwrap()), "up");
+    });
+}
+
+#[test]
 fn a_python_package_needs_no_manifest() {
     sealed(|lab| {
         lab.write("app/src/notes/__main__.py", "print('up')");
@@ -88,7 +103,7 @@ fn a_bundle_runs_as_it_is_shipped() {
         pack(lab, node, &[("server/index.js", UP), (r"server\index.js", "")]);
         let candidate = lab.offline("notes.mcpb").unwrap();
         assert_eq!(lab.run(&candidate), "up");
-        assert!(candidate.gaps.concat().contains("backslashes"), "{:?}", candidate.gaps);
+        assert!(matches!(&candidate.gaps[..], [gap] if gap.contains("backslashes")));
     });
 }
 
