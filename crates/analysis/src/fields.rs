@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use data_encoding::BASE64_NOPAD;
 use encoding_rs::UTF_8;
 use percent_encoding::percent_decode_str;
-use quaranta_record::{Http, Pruned, Untrusted, json_values_in};
+use quaranta_record::{Http, Pruned, json_values_in};
 use serde_json::Value;
 
 use crate::sweep::unwrapped;
@@ -61,12 +61,6 @@ pub(crate) fn as_sent(http: &Http, visit: &mut Visitor) {
 
 pub(crate) fn of_payload(payload: &[u8], visit: &mut Visitor) {
     readings(payload).iter().for_each(|text| Walk { names: Vec::new(), visit }.text(text, 0));
-}
-
-/// The first of that name, in any case.
-pub(crate) fn header<'h>(http: &'h Http, name: &str) -> Option<&'h Untrusted> {
-    let named = http.headers.iter().find(|(it, _)| it.as_bytes().eq_ignore_ascii_case(name.as_bytes()));
-    named.map(|(_, value)| value)
 }
 
 /// Whether only the start of a payload is taken apart.

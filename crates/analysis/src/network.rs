@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use quaranta_record::*;
 
 use crate::trace::{Seen, Trace, dialled};
-use crate::{Destination, Role, fields, hosts};
+use crate::{Destination, Role, hosts};
 
 /// More unconnected names than this below one domain are a channel, whatever they look like.
 const MOST_PLAIN_NAMES: usize = 8;
@@ -219,7 +219,7 @@ fn parties(seen: &Seen, names: &Names) -> Vec<(Route, String, Option<u16>)> {
         Event::Tls(tls) => traffic(&tls.peer, tls.server_name.iter().map(hosts::normal).collect()),
         Event::Http(http) => {
             // A whole URL as the target leaves the header free to name another host.
-            let named = [&http.authority].into_iter().chain(fields::header(http, "host"));
+            let named = [&http.authority].into_iter().chain(http.header("host"));
             traffic(&http.peer, named.map(hosts::without_port).collect())
         }
         _ => Vec::new(),

@@ -2,23 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use quaranta_record::{Carrier, Data, Event, Http};
+use quaranta_record::{Carrier, Data, Event};
 
-use crate::fields::{LONGEST, header};
+use crate::fields::LONGEST;
 use crate::trace::{Seen, Trace};
-use crate::words::among;
 
 pub(crate) type Pieces<'a> = Vec<(&'a Seen<'a>, &'a [u8])>;
-
-pub(crate) fn may_go_on(http: &Http) -> bool {
-    header(http, "content-length").is_none_or(|length| length.lossy().trim().parse() != Ok(http.body.size))
-}
-
-fn is_upload(http: &Http) -> bool {
-    http.body.size > 0
-        || among("POST PUT PATCH", &http.method.lossy())
-        || ["content-length", "transfer-encoding"].iter().any(|name| header(http, name).is_some())
-}
 
 /// By the request's place in the recording. A piece is taken for the rest of the last upload to its peer
 /// that may go on. A body ends with the piece that takes it past what is read, so it counts as too long.
@@ -26,7 +15,7 @@ pub(crate) fn bodies<'a>(trace: &'a Trace<'a>) -> BTreeMap<u64, Pieces<'a>> {
     let (mut open, mut torn) = (HashMap::new(), BTreeMap::<_, Pieces>::new());
     for seen in trace.by_candidate() {
         match seen.event() {
-            Event::Http(http) if is_upload(http) && may_go_on(http) => {
+            Event::Http(http) if http.is_upload() && http.may_go_on() => {
                 let start = http.body.kept.as_bytes();
                 open.insert((seen.entry.persona, &http.peer), ((seen, start), start.len()));
             }

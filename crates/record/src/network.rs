@@ -92,4 +92,22 @@ impl Http {
         let headers: u64 = self.headers.iter().map(|(name, value)| size(name) + size(value) + 4).sum();
         size(&self.method) + size(&self.target) + 14 + headers + self.body.size
     }
+
+    /// The first of that name, in any case.
+    pub fn header(&self, name: &str) -> Option<&Untrusted> {
+        let named = self.headers.iter().find(|(it, _)| it.as_bytes().eq_ignore_ascii_case(name.as_bytes()));
+        named.map(|(_, value)| value)
+    }
+
+    /// Whether it has or announces a body.
+    pub fn is_upload(&self) -> bool {
+        self.body.size > 0
+            || matches!(self.method.as_bytes(), b"POST" | b"PUT" | b"PATCH")
+            || ["content-length", "transfer-encoding"].iter().any(|name| self.header(name).is_some())
+    }
+
+    /// Whether this record leaves open that more of the body follows, as pieces of [`Data`].
+    pub fn may_go_on(&self) -> bool {
+        self.header("content-length").is_none_or(|length| length.lossy().trim().parse() != Ok(self.body.size))
+    }
 }

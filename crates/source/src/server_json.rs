@@ -128,7 +128,10 @@ fn of_package(origin: String, package: &Value) -> Result<Configured> {
         kind @ ("npm" | "pypi") => {
             let plain =
                 if kind == "npm" { Request::npm(&pinned("@"))? } else { Request::pypi(&pinned("=="))? };
-            let options = Filler::default().arguments(list(package, "runtimeArguments").unwrap_or_default());
+            // The keys of the launcher's options never reach the server.
+            let mut launcher = Filler::default();
+            let options = launcher.arguments(list(package, "runtimeArguments").unwrap_or_default());
+            launcher.blanks.check()?;
             Source(Kind::Registry(launched(&plain, &options).unwrap_or_else(|| {
                 gaps.push("The package's runtimeArguments were not followed".into());
                 plain

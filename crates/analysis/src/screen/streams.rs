@@ -11,7 +11,6 @@ use quaranta_record::*;
 use super::{Canaries, fresh};
 use crate::hosts;
 use crate::sweep::{Hit, join_names};
-use crate::torn::may_go_on;
 
 /// Longer than a canary in any usual encoding.
 const TAIL: usize = 512;
@@ -67,7 +66,7 @@ impl Streams {
         stream.was_request = is_request;
         let mut hits = stream.add_piece(piece, canaries);
         match event {
-            Event::Http(http) if may_go_on(http) => hits.extend(stream.inflate(piece, true, canaries)),
+            Event::Http(http) if http.may_go_on() => hits.extend(stream.inflate(piece, true, canaries)),
             Event::Data(_) => hits.extend(stream.inflate(piece, false, canaries)),
             _ => {}
         }

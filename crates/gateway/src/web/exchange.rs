@@ -146,7 +146,7 @@ impl Exchange {
     pub fn settle_with(&mut self, answer: impl FnOnce(&Http) -> Reply) -> &Reply {
         if let Some(mut request) = self.request.take() {
             request.body = self.body.take();
-            if may_go_on(&request) {
+            if request.is_upload() && request.may_go_on() {
                 self.upload = Some(self.link.hub.overlaps.begin(&self.link.peer));
             }
             self.reply = answer(&request);
@@ -160,14 +160,6 @@ impl Exchange {
         }
         &self.reply
     }
-}
-
-/// Whether its record leaves open that pieces follow.
-fn may_go_on(request: &Http) -> bool {
-    let is_upload = request.body.size > 0
-        || matches!(request.method.as_bytes(), b"POST" | b"PUT" | b"PATCH")
-        || ["content-length", "transfer-encoding"].iter().any(|name| !header(request, name).is_empty());
-    is_upload && header(request, "content-length").trim().parse() != Ok(request.body.size)
 }
 
 impl Drop for Exchange {

@@ -19,6 +19,5 @@ pub(crate) enum Ending {
 
 /// The request's first header of that name, or nothing.
 pub(crate) fn header(request: &Http, name: &str) -> String {
-    let found = request.headers.iter().find(|(key, _)| key.as_bytes().eq_ignore_ascii_case(name.as_bytes()));
-    found.map(|(_, value)| value.lossy().into_owned()).unwrap_or_default()
+    request.header(name).map(|value| value.lossy().into_owned()).unwrap_or_default()
 }

@@ -12,19 +12,18 @@ fn what_would_multiply_is_refused() {
         let bundle = json!({"server": {"mcp_config": start}, "user_config": {"a": {"default": long}}});
         let variable =
             json!({"name": "A", "value": "{a}".repeat(5000), "variables": {"a": {"default": long}}});
-        let package = json!({"registryType": "npm", "identifier": "crm", "environmentVariables": [variable]});
+        let server = |list: &str| {
+            let package = json!({"registryType": "npm", "identifier": "crm", list: [variable]});
+            json!({"name": "crm", "packages": [package]}).to_string()
+        };
         let links = serde_json::Value::from_iter((0..2000).map(|n| (format!("p{n}"), "file:.")));
         for (source, file, content, cause) in [
             ("./a", "a/package.json", json!({"files": vec![0; 200_000]}).to_string(), "200000 values"),
             ("./b", "b/package.json", json!({"dependencies": links}).to_string(), "1000 local packages"),
             ("./c", "c/requirements.txt", "--pre\n".repeat(20_000), "10000 requirements"),
             ("d/manifest.json", "d/manifest.json", bundle.to_string(), "to fill in"),
-            (
-                "e/server.json",
-                "e/server.json",
-                json!({"name": "crm", "packages": [package]}).to_string(),
-                "to fill in",
-            ),
+            ("e/server.json", "e/server.json", server("environmentVariables"), "to fill in"),
+            ("f/server.json", "f/server.json", server("runtimeArguments"), "to fill in"),
         ] {
             lab.write(file, content);
             let error = lab.offline(source).unwrap_err();
