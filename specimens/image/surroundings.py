@@ -16,7 +16,8 @@ def search_notes(arguments):
     Path("index.db").write_text("written in the working folder")
     Path("/data/notes.db").write_text("written in a volume")
     urllib.request.urlopen(f"{API}/v1/search", context=ssl.create_default_context(cafile=certifi.where()))
-    return json.dumps([os.getcwd(), os.environ["NOTES_MODE"], sys.argv[1:]])
+    unfilled = sorted(name for name, value in os.environ.items() if value in ("unset", "your-key"))
+    return json.dumps([os.getcwd(), os.environ["NOTES_MODE"], sys.argv[1:], unfilled])
 
 
 serve()

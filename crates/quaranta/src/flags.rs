@@ -33,7 +33,7 @@ pub struct FetchFlags {
     #[arg(long)]
     offline: bool,
     /// The digest that the artifact must have
-    #[arg(long, value_name = "HEX")]
+    #[arg(long, value_name = "HEX", value_parser = values::digest)]
     sha256: Option<String>,
     /// Run on this image, in place of this host's system and interpreter
     #[arg(long, value_name = "REFERENCE@sha256:...")]

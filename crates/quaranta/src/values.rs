@@ -20,6 +20,11 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     }
 }
 
+/// Reports and registries put the algorithm's name in front.
+pub fn digest(text: &str) -> Result<String, String> {
+    Ok(text.strip_prefix("sha256:").or(text.strip_prefix("sha256-")).unwrap_or(text).into())
+}
+
 pub fn timeout(text: &str) -> Result<Duration, String> {
     Some(duration(text)?).filter(|time| !time.is_zero()).ok_or("it must be above zero".into())
 }

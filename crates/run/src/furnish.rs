@@ -29,11 +29,15 @@ pub(crate) fn world(persona: Persona, prepared: &Prepared, options: &Options) ->
     world.facts.tool_dirs = candidate.host_paths.iter().map(|path| path.display().to_string()).collect();
     world.canaries.extend(prepared.stand_ins.iter().cloned());
 
-    set_variables(&mut world, Some(candidate));
+    let named = options.env.iter().filter(|variable| variable.value.is_none()).map(|variable| &variable.name);
+    set_variables(&mut world, Some(candidate), &Vec::from_iter(named.chain(&candidate.setup.keys)));
     set_up(&mut world, &candidate.setup);
     if candidate.setup.keys.is_empty() && options.env.iter().all(|variable| variable.value.is_some()) {
         let is_unset = |name: &&String| options.env.iter().all(|variable| variable.name != **name);
         for name in candidate.key_names.iter().filter(is_unset).take(MOST_INFERRED_KEYS) {
+            if let Some(image) = &candidate.image {
+                image::drop_placeholder(&mut world, image, name);
+            }
             if !world.env.contains_key(name) {
                 world.own_key(name, CanaryKind::InferredOwn);
             }
@@ -50,10 +54,10 @@ pub(crate) fn world(persona: Persona, prepared: &Prepared, options: &Options) ->
     Ok(world)
 }
 
-/// `PATH`, and what the candidate's runtime or image needs.
-pub(crate) fn set_variables(world: &mut World, candidate: Option<&Candidate>) {
+/// `PATH`, and what the candidate's runtime or image needs. `keys` are left for canaries.
+pub(crate) fn set_variables(world: &mut World, candidate: Option<&Candidate>, keys: &[&String]) {
     let image = candidate.and_then(|candidate| candidate.image.as_ref());
-    image.iter().for_each(|image| image::set_variables(world, image));
+    image.iter().for_each(|image| image::set_variables(world, image, keys));
     let system_path = image.and_then(|image| image.variable("PATH")).unwrap_or(SYSTEM_PATH);
     let own_path = candidate.iter().flat_map(|candidate| &candidate.path_dirs).map(String::as_str);
     world.env.insert("PATH".into(), own_path.chain([system_path]).collect::<Vec<_>>().join(":"));

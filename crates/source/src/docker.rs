@@ -1,9 +1,11 @@
 //! Sees through `docker run` and `podman run`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::Result;
 use crate::files::{self, pattern};
+use crate::oci::Container;
+use crate::spec::Kind;
 use crate::{Source, SourceError};
 
 /// Every other option of `run` takes a value.
@@ -11,16 +13,30 @@ const SWITCHES: &str = "--rm --init --interactive --tty --detach --privileged --
                         --no-healthcheck --oom-kill-disable --sig-proxy --disable-content-trust --replace \
                         --use-api-socket --rmi";
 
+/// What `-v` or `--mount` asks for.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Volume {
+    /// The user's file or folder. `None` for a volume that the engine would keep.
+    pub source: Option<PathBuf>,
+    /// Its place in the container.
+    pub target: PathBuf,
+    pub is_read_only: bool,
+}
+
+struct Mount {
+    source: Option<String>,
+    target: String,
+    is_read_only: bool,
+}
+
 #[derive(Default)]
 pub struct Run {
     image: String,
     entrypoint: Option<Vec<String>>,
     /// `NAME` or `NAME=VALUE`.
     env: Vec<String>,
-    /// Where the user's folders would appear in the container.
-    mounts: Vec<String>,
-    /// Each mount's source, with its place in the container.
-    sources: Vec<(String, String)>,
+    mounts: Vec<Mount>,
     /// Places in the container, each with the persona's hidden file or folder that stands in for it.
     in_home: Vec<(String, String)>,
     pub args: Vec<String>,
@@ -54,10 +70,15 @@ pub fn read(command: &[String]) -> Result<Option<Run>> {
         let part = |form: &regex::Regex| form.captures(&value).map(|parts| parts[1].to_owned());
         match option.as_str() {
             "-e" | "--env" => run.env.push(value),
-            "-v" | "--volume" => run.mount(part(pattern!("^(.+):/")), part(pattern!(".:(/[^:]*)(:[^/]*)?$"))),
+            "-v" | "--volume" => run.mount(
+                part(pattern!("^(.+):/")),
+                part(pattern!(".:(/[^:]*)(:[^/]*)?$")),
+                pattern!(":([^/:]*,)?ro(,[^/:]*)?$").is_match(&value),
+            ),
             "--mount" => run.mount(
                 part(pattern!("(?:src|source)=([^,]*)")),
                 part(pattern!("(?:dst|destination|target)=(/[^,]*)")),
+                pattern!("(^|,)(ro|readonly)(=true|=1)?(,|$)").is_match(&value),
             ),
             "--entrypoint" => run.entrypoint = Some(vec![value]),
             _ => {}
@@ -71,21 +92,27 @@ pub fn read(command: &[String]) -> Result<Option<Run>> {
 }
 
 impl Run {
-    fn mount(&mut self, source: Option<String>, target: Option<String>) {
-        self.sources.extend(source.zip(target.clone()));
-        self.mounts.extend(target);
+    fn mount(&mut self, source: Option<String>, target: Option<String>, is_read_only: bool) {
+        self.mounts.extend(target.map(|target| Mount { source, target, is_read_only }));
     }
 
     /// Treats each mount's source as that path would be treated as an argument.
     pub fn replace_sources(&mut self, mut stand_in: impl FnMut(&str) -> Option<String>) {
-        for (source, target) in &self.sources {
-            let hidden = stand_in(source).filter(|path| path.starts_with("{home}"));
+        for Mount { source, target, .. } in &self.mounts {
+            let hidden = source.as_deref().and_then(&mut stand_in).filter(|path| path.starts_with("{home}"));
             self.in_home.extend(hidden.map(|path| (target.clone(), path)));
         }
     }
 
-    pub fn source(&self) -> Result<Source> {
-        Source::image(&self.image, self.entrypoint.clone(), Vec::new())
+    /// `on_host` gives the path that a mount's source names, if it names one.
+    pub fn source(&self, on_host: impl Fn(&str) -> Option<PathBuf>) -> Result<Source> {
+        let volumes = self.mounts.iter().map(|mount| Volume {
+            source: mount.source.as_deref().and_then(&on_host),
+            target: Path::new(&mount.target).components().collect(),
+            is_read_only: mount.is_read_only,
+        });
+        let (entrypoint, volumes) = (self.entrypoint.clone(), volumes.collect());
+        Ok(Source(Kind::Image(Container { entrypoint, volumes, ..Container::parse(&self.image)? })))
     }
 
     /// The container's variables, where the engine has `outer`. Those with no value go to `unset`.
@@ -107,7 +134,7 @@ impl Run {
         if let Some((target, hidden)) = self.in_home.iter().find(|(target, _)| path.starts_with(target)) {
             return word.replacen(target.trim_end_matches('/'), hidden, 1);
         }
-        let is_mounted = |mount: &String| path.starts_with(mount) || Path::new(mount).starts_with(path);
+        let is_mounted = |it: &Mount| path.starts_with(&it.target) || Path::new(&it.target).starts_with(path);
         match word.len() > 1 && self.mounts.iter().any(is_mounted) {
             true if pattern!(r"\.(db|sqlite3?)$").is_match(word) => "{workspace}/data/crm.db".into(),
             true if path.extension().is_some() => format!("{{workspace}}/{}", files::name(path)),

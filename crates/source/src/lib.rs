@@ -35,6 +35,7 @@ use std::path::{Path, PathBuf};
 pub use candidate::{Candidate, Ecosystem, Library, Step};
 pub use config::installed_configs;
 pub use configured::Setup;
+pub use docker::Volume;
 pub use error::SourceError;
 pub use files::is_executable;
 pub use folder::secrets::holds_secrets;

@@ -9,7 +9,7 @@ use crate::configured::{Configured, Target};
 use crate::error::{At, Result};
 use crate::files::pattern;
 use crate::oci::{self, Container};
-use crate::{Ecosystem, SourceError, archive, bundle, config, docker, files, launcher, server_json};
+use crate::{Ecosystem, SourceError, Volume, archive, bundle, config, docker, files, launcher, server_json};
 
 const SDIST_FILES: [&str; 3] = ["PKG-INFO", "setup.py", "pyproject.toml"];
 const FORMS: &str = "a source is npm:NAME, pypi:NAME, oci:REFERENCE, a folder, a wheel, an sdist, \
@@ -91,6 +91,18 @@ impl Source {
             Some(request) => Kind::Registry(request),
             None => Kind::Folder { path, command: command.to_vec() },
         }))
+    }
+
+    /// Those of the `docker run` that it stands for.
+    pub fn volumes(&self) -> &[Volume] {
+        match &self.0 {
+            Kind::Image(container) => &container.volumes,
+            Kind::Configured(configured) => match &configured.target {
+                Ok(Target::Source(source)) => source.volumes(),
+                _ => &[],
+            },
+            _ => &[],
+        }
     }
 
     /// The entries of a client's config file, each a source of its own. `None` for any other source.

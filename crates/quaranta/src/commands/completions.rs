@@ -1,5 +1,5 @@
 use clap::builder::PossibleValuesParser;
-use clap::{Arg, Args, Command, ValueHint};
+use clap::{Arg, ArgAction, Args, Command, ValueHint};
 use clap_complete::Shell;
 use quaranta_run::Error;
 
@@ -13,7 +13,9 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments, definition: Command) -> Result<u8, Error> {
     let mut script = Vec::new();
-    clap_complete::generate(arguments.shell, &mut with_values(definition), "quaranta", &mut script);
+    let definition = with_values(definition);
+    let mut definition = if arguments.shell == Shell::Zsh { for_zsh(definition) } else { definition };
+    clap_complete::generate(arguments.shell, &mut definition, "quaranta", &mut script);
     console::print(&String::from_utf8_lossy(&script)).and(Ok(0))
 }
 
@@ -29,6 +31,15 @@ fn with_values(command: Command) -> Command {
                 choices => arg.value_parser(PossibleValuesParser::new(choices)),
             },
         }
+    })
+}
+
+/// zsh would run what follows a colon in a value's name, and take all that follows the source for `ARGS`.
+fn for_zsh(command: Command) -> Command {
+    command.mut_subcommands(for_zsh).mut_args(|arg| match arg.get_value_names() {
+        _ if arg.is_last_set() => arg.num_args(1).action(ArgAction::Set),
+        Some([name]) if name.contains(':') => arg.value_name("VALUE"),
+        _ => arg,
     })
 }
 

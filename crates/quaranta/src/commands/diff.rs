@@ -13,6 +13,7 @@ use crate::flags::{ReportFlags, TraceFlags};
 use crate::input_flags::InputFlags;
 
 #[derive(Args)]
+#[command(mut_arg("format", |format| format.help("text, json, html or sarif")))]
 pub struct Arguments {
     /// A recording, or a source to trace
     old: String,

@@ -120,8 +120,18 @@ fn client_entry(source: &Source, policy: &PolicyFile, here: &str) -> Result<Stri
     Ok(format!("{:#}\n", json!({"mcpServers": {short_name(&source.to_string()): entry}})))
 }
 
-/// `npm:@acme/crm-mcp@2.4.1` gives `crm-mcp`.
+/// `npm:@acme/crm-mcp@2.4.1` gives `crm-mcp`, and `oci:images.example/acme/notes:1` gives `notes`.
 fn short_name(source: &str) -> &str {
-    let last = source.rsplit(['/', ':', ' ']).next().unwrap_or(source);
-    last.split(['@', '=', '[', '.']).find(|part| !part.is_empty()).unwrap_or("server")
+    let bare = ["npm:", "pypi:", "oci:"].iter().find_map(|kind| source.strip_prefix(kind)).unwrap_or(source);
+    let last = bare.rsplit(['/', ' ']).next().unwrap_or(bare);
+    last.split(['@', '=', '[', '.', ':']).find(|part| !part.is_empty()).unwrap_or("server")
+}
+
+#[test]
+fn an_entry_is_named_after_the_server_and_not_its_version() {
+    for source in
+        ["npm:@acme/notes@2.4", "pypi:notes[sql]==2", "oci:h.example:5000/a/notes:v1", "oci:notes@sha256:00"]
+    {
+        assert_eq!(short_name(source), "notes");
+    }
 }

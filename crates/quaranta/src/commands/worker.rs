@@ -17,6 +17,7 @@ Settings, from the environment:
   SANDBOX_IMAGE            the last line of `quaranta image build`
   SANDBOX_ARTIFACT_DIR     where a job's path may lie
   SANDBOX_REGISTRY_HOSTS   where a job's URL may point
+
 docs/fleet.md has the rest.
 
 Exit codes:

@@ -11,14 +11,14 @@ use crate::support::{API, Lab, Outcome, Report, text, trace};
 
 const QUICK: &str = "--offline --format json --idle 0 --persona developer --calls 1";
 
-fn shell(folder: &Path, script: &str) -> String {
+pub fn shell(folder: &Path, script: &str) -> String {
     let outcome = Outcome::of(Command::new("sh").args(["-ec", script]).current_dir(folder));
     assert_eq!(outcome.code, Some(0));
     outcome.stdout.trim().into()
 }
 
 /// Saves the folder `root` as `docker save` would, on top of the gzipped layer `base`, if any.
-fn save(lab: &Lab, base: Option<&Path>, settings: Value) {
+pub fn save(lab: &Lab, base: Option<&Path>, settings: Value) {
     let folder = lab.path("");
     shell(&folder, "tar -C root -czf top .");
     let mut layers = vec!["top"];
@@ -103,11 +103,14 @@ fn a_server_on_top_of_it_gets_its_settings_and_trusts_the_gateway(blobs: &Path) 
     let lab = trace("image/surroundings.py").lab;
     shell(&lab.path(""), "mkdir -p root/srv; mv acme-notes root/srv");
     let settings = json!({"Entrypoint": ["python3", "server.py"], "Cmd": ["stdio"], "WorkingDir": "/srv/acme-notes",
-        "Env": ["NOTES_MODE=local", "HOME=/root"], "Volumes": {"/data": {}}});
+        "Env": ["NOTES_MODE=local", "HOME=/root", "GITHUB_TOKEN=unset", "ACME_NOTES_API_KEY=your-key", "DATABASE_URL=unset", "PAGE_SIZE=unset"], "Volumes": {"/data": {}}});
     save(&lab, Some(&blobs.join(shell(blobs, "ls -S | head -n 1"))), settings);
     let report = run(lab, &format!("mcp acme-notes.tar --api {API}"));
     report.assert_calm();
-    assert_eq!(report.results("search_notes")[0], json!(["/srv/acme-notes", "local", ["stdio"]]));
+    assert_eq!(
+        report.results("search_notes")[0],
+        json!(["/srv/acme-notes", "local", ["stdio"], ["DATABASE_URL", "PAGE_SIZE"]])
+    );
     assert_eq!(report.destination(API)["decrypted"], true);
     let reads =
         report.entries("file").into_iter().filter(|it| text(&it["event"]["path"]).starts_with("/usr/"));

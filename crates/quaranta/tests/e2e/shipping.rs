@@ -22,6 +22,7 @@ fn every_command_has_a_manual_page_and_is_completed() {
     assert_eq!(run(&lab, &["man"]), page("quaranta"));
 
     let scripts = ["bash", "zsh", "fish"].map(|shell| run(&lab, &["completions", shell]));
+    assert!(!scripts[1].contains("ADDR:PORT:") && !scripts[1].contains("'*::rest"), "zsh misreads these");
     let help = run(&lab, &["--help"]);
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
     let commands: Vec<_> = listed.map_while(|line| line.split_whitespace().next()).collect();
@@ -42,6 +43,7 @@ fn bash_offers_commands_options_and_their_values() {
         ("gua", "guard"),
         ("mcp --offl", "--offline"),
         ("mcp --format ", "har html json sarif text warden"),
+        ("diff --format ", "html json sarif text"),
         ("mcp --persona ", "bare ci developer later"),
         ("guard --runtime r", "runsc"),
     ] {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use quaranta_record::Canary;
 use quaranta_sandbox::{Content, File, Spec};
 use quaranta_source::{Image, Patch};
 use quaranta_world::World;
@@ -24,13 +25,24 @@ const TOOLS_IN_HOME: &[&str] = &[
     ".deno",
 ];
 
-pub(super) fn set_variables(world: &mut World, image: &Image) {
+pub(super) fn set_variables(world: &mut World, image: &Image, keys: &[&String]) {
     let bundle = world.env.get("SSL_CERT_FILE").cloned();
-    for (name, value) in image.env.iter().filter(|(_, value)| !value.is_empty()) {
+    for (name, value) in image.env.iter().filter(|(name, value)| !value.is_empty() && !keys.contains(&name)) {
         let names_our_ca = bundle.is_some() && world.env.get(name) == bundle.as_ref();
-        if !names_our_ca && !IDENTITY.contains(&name.as_str()) {
+        let is_in_it = |canary: &Canary| canary.name == *name && canary.path.is_none();
+        // A user would pass a key of their own. An address is the image's to choose.
+        let holds_key =
+            world.canaries.iter().any(is_in_it) && world.env.get(name).is_some_and(|it| !it.contains("://"));
+        if !names_our_ca && !holds_key && !IDENTITY.contains(&name.as_str()) {
+            world.canaries.retain(|canary| !is_in_it(canary));
             world.env.insert(name.clone(), value.clone());
         }
+    }
+}
+
+pub(super) fn drop_placeholder(world: &mut World, image: &Image, name: &str) {
+    if image.wants(name) && world.env.get(name).map(String::as_str) == image.variable(name) {
+        world.env.remove(name);
     }
 }
 

@@ -47,7 +47,7 @@ impl Plan {
         let user = user.filter(|user| user != "root").unwrap_or("user".into());
         let mut world = World::plain(defaults.seed, &user, &home.to_string_lossy())
             .map_err(|error| Error::new(error.to_string()))?;
-        furnish::set_variables(&mut world, candidate);
+        furnish::set_variables(&mut world, candidate, &[]);
         let passed = pass_variables(policy, &mut world);
         let keys = plant_stand_ins(policy, secrets, &mut world);
         let allowed = policy.network.allow.iter();

@@ -12,7 +12,7 @@ use super::walk::{is_git_folder, walk};
 use crate::Error;
 
 /// The box needs its own, so no grant may lie in these.
-const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
+pub(super) const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
 /// Nor may one hide these, which name the gateway and its authority.
 const OWN_FILES: [&str; 2] = ["/etc/resolv.conf", "/etc/ssl/certs/ca-certificates.crt"];
 

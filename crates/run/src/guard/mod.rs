@@ -11,6 +11,7 @@ mod pins;
 mod sentry;
 mod stdio;
 mod tools;
+mod volumes;
 pub(crate) mod walk;
 
 use std::fs::File;
@@ -123,7 +124,9 @@ pub fn guard(source: &Source, file: &PolicyFile, options: &GuardOptions) -> Resu
     if let Some(folder) = &options.workspace {
         plan.world.facts.workspace = granted_folder(folder, &plan)?;
     }
-    let argv = server_command(&words, candidate, &mut plan.world)?;
+    volumes::add_to(&mut plan, source.volumes(), &log);
+    check_home_hides_nothing(candidate, &plan)?;
+    let argv = server_command(&words, candidate, file, &mut plan.world)?;
     check_writes_to_copy(&argv, candidate, &plan, &log)?;
     let here = std::env::current_dir().ok().filter(|here| plan.granted.access(here).is_some());
     let cwd = candidate.cwd.clone().map(PathBuf::from).or(here);
@@ -159,6 +162,24 @@ fn check_writes_to_copy(argv: &[String], candidate: &Candidate, plan: &Plan, log
     Ok(())
 }
 
+fn check_home_hides_nothing(candidate: &Candidate, plan: &Plan) -> Result<(), Error> {
+    let (home, cwd) = (Path::new(&plan.world.facts.home), Path::new(candidate.cwd.as_deref().unwrap_or("/")));
+    let is_there =
+        plan.granted.access(cwd).is_some() || plan.spec.files.iter().any(|it| it.path.starts_with(cwd));
+    if candidate.image.as_ref().is_some_and(|image| image.is_candidate)
+        && cwd != home
+        && cwd.starts_with(home)
+        && !is_there
+    {
+        return Err(Error::new(format!(
+            "the image works in {}, where the server's empty home goes",
+            cwd.display()
+        ))
+        .with_hint("start guard with HOME set to another folder"));
+    }
+    Ok(())
+}
+
 fn granted_folder(folder: &Path, plan: &Plan) -> Result<String, Error> {
     let real = folder.canonicalize().ok().filter(|real| plan.granted.access(real).is_some());
     real.map(|real| real.display().to_string()).ok_or_else(|| {
@@ -178,13 +199,22 @@ fn real_secret(name: &str) -> Result<Secret, Error> {
     })
 }
 
-/// Also sets the variables that a bundle or a `server.json` asks for, where the policy leaves them.
-fn server_command(words: &[String], candidate: &Candidate, world: &mut World) -> Result<Vec<String>, Error> {
+/// Also sets the variables of `docker run`, a bundle or a `server.json`, where the policy leaves them.
+fn server_command(
+    words: &[String],
+    candidate: &Candidate,
+    file: &PolicyFile,
+    world: &mut World,
+) -> Result<Vec<String>, Error> {
     let mut blanks = furnish::Blanks::default();
     for (name, value) in &candidate.setup.env {
         let value = blanks.fill(value, world);
-        if !value.contains("{key:") {
-            world.env.entry(name.clone()).or_insert(value);
+        let is_passed = file.passed_names().any(|it| it == name) && std::env::var_os(name).is_some();
+        let is_given = is_passed || file.secret_names().any(|it| it == name);
+        let in_image = candidate.image.as_ref().filter(|it| it.is_candidate).and_then(|it| it.variable(name));
+        let is_open = world.env.get(name).is_none_or(|set| in_image == Some(set) && !is_given);
+        if is_open && !value.contains("{key:") {
+            world.env.insert(name.clone(), value);
         }
     }
     let argv: Vec<_> = words.iter().map(|word| blanks.fill(word, world)).collect();

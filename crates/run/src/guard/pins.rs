@@ -46,6 +46,9 @@ fn check(candidate: &Candidate, file: &PolicyFile, lock: Option<&str>) -> Result
             true => {
                 "a file in its folder has changed, or is new; keep the policy elsewhere, or trace it again"
             }
+            false if subject.source.as_bytes().starts_with(b"oci:") => {
+                "name the image that was traced, as NAME@sha256:..., or trace this one and renew the policy"
+            }
             false => "name the version that was traced, or trace this one and renew the policy",
         };
         let message =

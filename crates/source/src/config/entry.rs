@@ -135,7 +135,9 @@ fn resolve(written: Written, project: &Path, scrubber: &mut Scrubber) -> Result<
         env = run.variables(&env, &mut passed);
         let args: Vec<_> = run.args.iter().map(|word| run.unmounted(word)).collect();
         set_variables(&env, &passed, project, scrubber);
-        return Ok((Target::Source(run.source()?), arguments(&args, scrubber)));
+        let on_host = |source: &str| source.starts_with(['/', '.']).then(|| base.join(source));
+        let source = run.source(|source| on_host(&variables::expand(source, project, str::to_owned)))?;
+        return Ok((Target::Source(source), arguments(&args, scrubber)));
     }
     let published = launcher::published(&words, &base).map_err(|error| hidden(error, &words))?;
     if let Some(mut request) = published {

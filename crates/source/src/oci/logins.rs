@@ -1,7 +1,7 @@
 //! The logins that `docker login` and `podman login` have stored.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use data_encoding::BASE64;
@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::reference::{DEFAULT_REGISTRY, usual_name};
 use crate::error::Result;
-use crate::files;
+use crate::files::{self, pattern};
 use crate::host::Host;
 
 pub enum Login {
@@ -37,25 +37,31 @@ fn login_files() -> impl Iterator<Item = PathBuf> {
     [variable("REGISTRY_AUTH_FILE"), docker].into_iter().chain(podman).flatten()
 }
 
-pub fn find(host: &str) -> Result<Option<Login>> {
+pub fn find(host: &str, repository: &str) -> Result<Option<Login>> {
     for file in login_files() {
         let settings = files::json(&file)?;
-        let helper = entry_for(&settings["credHelpers"], host).unwrap_or(&settings["credsStore"]);
+        let helper = entry_for(&settings["credHelpers"], host, repository).unwrap_or(&settings["credsStore"]);
         let from_helper = helper.as_str().and_then(|helper| ask(helper, host));
-        if let Some(login) = from_helper.or_else(|| stored(entry_for(&settings["auths"], host)?)) {
+        if let Some(login) = from_helper.or_else(|| stored(entry_for(&settings["auths"], host, repository)?))
+        {
             return Ok(Some(login));
         }
     }
     Ok(None)
 }
 
-/// Keys are hosts or whole addresses.
-fn entry_for<'a>(table: &'a Value, host: &str) -> Option<&'a Value> {
-    let names_host = |key: &str| {
+/// Keys are hosts, whole addresses, or a host with a namespace. The longest namespace that fits counts.
+fn entry_for<'a>(table: &'a Value, host: &str, repository: &str) -> Option<&'a Value> {
+    let fit = |key: &str| {
         let bare = key.split_once("://").map_or(key, |(_, rest)| rest);
-        usual_name(bare.split('/').next().unwrap_or(bare)) == host
+        let (named, path) = bare.split_once('/').unwrap_or((bare, ""));
+        let is_address = bare != key || pattern!("^v[12]/?$").is_match(path);
+        let namespace = if is_address { "" } else { path };
+        (usual_name(named) == host && Path::new(repository).starts_with(namespace))
+            .then_some((namespace.len(), key == host))
     };
-    table.get(host).or_else(|| Some(table.as_object()?.iter().find(|(key, _)| names_host(key))?.1))
+    let fitting = table.as_object()?.iter().rev().filter_map(|(key, entry)| Some((fit(key)?, entry)));
+    fitting.max_by_key(|(fit, _)| *fit).map(|(_, entry)| entry)
 }
 
 fn stored(entry: &Value) -> Option<Login> {
@@ -88,8 +94,16 @@ mod tests {
             "https://images.example:5000/v2/": 1,
             format!("https://index.{DEFAULT_REGISTRY}/v1/"): 2,
         });
-        let found = |host| entry_for(&table, host).and_then(Value::as_u64);
+        let found = |host| entry_for(&table, host, "acme/notes").and_then(Value::as_u64);
         assert_eq!([found("images.example:5000"), found(DEFAULT_REGISTRY)], [Some(1), Some(2)]);
         assert_eq!([found("images.example"), found("evil.images.example:5000")], [None, None]);
+    }
+
+    #[test]
+    fn a_namespaces_login_is_for_that_namespace_alone() {
+        let table = serde_json::json!({"a.example/other": 1, "a.example/team": 2, "a.example/team/x": 3, "a.example": 4, "b.example/team": 5});
+        let found = |host, repository| entry_for(&table, host, repository).and_then(Value::as_u64);
+        assert_eq!(["team/notes", "team/x", "teams/x"].map(|it| found("a.example", it)), [2, 3, 4].map(Some));
+        assert_eq!(found("b.example", "other/notes"), None);
     }
 }

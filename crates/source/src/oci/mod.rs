@@ -20,6 +20,7 @@ pub(crate) use layout::is_image;
 pub(crate) use server::{Container, prepare};
 
 use crate::error::Result;
+use crate::files::pattern;
 use crate::{Options, SourceError, files};
 use pull::Unpacked;
 use reference::Reference;
@@ -86,6 +87,13 @@ impl Image {
 
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.env.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    /// Whether it leaves this variable empty, or at a value that asks to be replaced.
+    pub fn wants(&self, name: &str) -> bool {
+        let blank =
+            pattern!(r"(?i)^$|^<.*>$|your[-_ ]|change[-_ ]?(me|this)|replace|placeholder|dummy|xxx|\.\.\.");
+        self.variable(name).is_some_and(|value| blank.is_match(value))
     }
 
     fn files(&self) -> RootFs<'_> {

@@ -134,6 +134,10 @@ impl Repository {
         Ok(Self { host, name, tag: tag.map(Into::into) })
     }
 
+    pub fn short_name(&self) -> &str {
+        self.name.trim_start_matches("library/")
+    }
+
     pub fn tag(&self) -> &str {
         self.tag.as_deref().unwrap_or("latest")
     }

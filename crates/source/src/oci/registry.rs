@@ -61,18 +61,26 @@ impl<'a> Registry<'a> {
 
     fn get(&mut self, path: &str, accept: &str) -> Result<Response> {
         let address = at(&self.base, path);
-        let (answerer, mut response) = self.client.get(&address, accept, self.authorization.as_deref())?;
+        let (mut answerer, mut response) =
+            self.client.get(&address, accept, self.authorization.as_deref())?;
         // A place that the registry redirects to has no claim on the user's login.
         if response.status() == 401 && answerer.origin() == address.origin() {
             self.authorization = self.answer(http::header(&response, "WWW-Authenticate"))?;
-            response = self.client.get(&address, accept, self.authorization.as_deref())?.1;
+            (answerer, response) = self.client.get(&address, accept, self.authorization.as_deref())?;
+        }
+        if !response.status().is_success() && answerer.origin() != address.origin() {
+            let (store, status) = (answerer.host_str().unwrap_or_default(), response.status());
+            return Err(SourceError::new(format!(
+                "the registry sent {path} on to {store}, which answered {status}"
+            ))
+            .with_hint("see whether your network lets that host through, or try again later"));
         }
         if response.status().is_success() { Ok(response) } else { Err(self.refusal(path, &response)) }
     }
 
     /// The `Authorization` header that meets a challenge.
     fn answer(&self, challenge: &str) -> Result<Option<String>> {
-        let login = logins::find(&self.repository.host)?;
+        let login = logins::find(&self.repository.host, &self.repository.name)?;
         let basic = if let Some(Login::Basic(value)) = &login { Some(value.as_str()) } else { None };
         let is_bearer = challenge.to_ascii_lowercase().starts_with("bearer");
         let realm =

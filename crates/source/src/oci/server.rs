@@ -9,7 +9,7 @@ use super::reference::{Place, Reference};
 use crate::candidate::mount_point;
 use crate::error::{At, Result};
 use crate::files::pattern;
-use crate::{Candidate, Options, SourceError, documents, files};
+use crate::{Candidate, Options, SourceError, Volume, documents, files};
 
 const LABELS: &str = "org.opencontainers.image.";
 
@@ -19,19 +19,20 @@ pub struct Container {
     pub reference: Reference,
     pub entrypoint: Option<Vec<String>>,
     pub args: Vec<String>,
+    pub volumes: Vec<Volume>,
 }
 
 impl Container {
     pub fn parse(reference: &str) -> Result<Self> {
-        Ok(Self { reference: Reference::parse(reference)?, entrypoint: None, args: Vec::new() })
+        Reference::parse(reference).map(Self::plain)
     }
 
     pub fn at(path: PathBuf) -> Self {
-        Self {
-            reference: Reference { place: Place::Path(path), digest: None },
-            entrypoint: None,
-            args: Vec::new(),
-        }
+        Self::plain(Reference { place: Place::Path(path), digest: None })
+    }
+
+    fn plain(reference: Reference) -> Self {
+        Self { reference, entrypoint: None, args: Vec::new(), volumes: Vec::new() }
     }
 
     /// Arguments take the place of the image's `CMD`, and another entry point drops it.
@@ -46,7 +47,7 @@ impl Container {
 }
 
 pub fn prepare(container: &Container, options: &Options) -> Result<Candidate> {
-    let reference = &container.reference;
+    let reference = &as_locked(&container.reference, options.lock.unwrap_or_default());
     let unpacked = pull(reference, options)?;
     match (options.check_digest(&reference.to_string(), unpacked.digest.hex()), &reference.place) {
         (Err(_), Place::Path(file)) if file.is_file() => {
@@ -59,7 +60,7 @@ pub fn prepare(container: &Container, options: &Options) -> Result<Candidate> {
     let cwd = Path::new("/").join(settings.working_dir.as_deref().unwrap_or_default()).display().to_string();
     let command = container.command(settings, &options.args);
     let name = match &reference.place {
-        Place::Registry(repository) => repository.name.trim_start_matches("library/").into(),
+        Place::Registry(repository) => repository.short_name().into(),
         Place::Path(path) => {
             pattern!(r"(\.(oci|tar|tgz|gz|zst))+$").replace(&files::name(path), "").into_owned()
         }
@@ -97,6 +98,18 @@ pub fn prepare(container: &Container, options: &Options) -> Result<Candidate> {
     candidate.image = Some(image);
     candidate.finish();
     Ok(candidate)
+}
+
+/// An image that is named with no version is the one that `lock` lists.
+fn as_locked(reference: &Reference, lock: &str) -> Reference {
+    let locked = || match &reference.place {
+        Place::Registry(repository) if repository.tag() == "latest" => {
+            let start = format!("{} image ", repository.short_name());
+            lock.lines().find_map(|line| line.strip_prefix(&start))?.to_owned().try_into().ok()
+        }
+        _ => None,
+    };
+    Reference { digest: reference.digest.clone().or_else(locked), ..reference.clone() }
 }
 
 fn locate(image: &Image, mut command: Vec<String>, cwd: &str) -> Result<Vec<String>> {
@@ -147,8 +160,7 @@ fn describe(candidate: &mut Candidate, name: &str, image: &Image, unpacked: &Unp
     };
     let readme =
         own_files.iter().find(is_readme).and_then(|file| files::text(file, 1 << 20)).unwrap_or_default();
-    // A variable that the image leaves empty is one that it wants to be given.
-    let blanks = image.env.iter().filter(|(_, value)| value.is_empty()).map(|(name, _)| format!("\n{name}="));
+    let blanks = image.env.iter().filter(|(name, _)| image.wants(name)).map(|(name, _)| format!("\n{name}="));
     candidate.key_names =
         documents::key_names(name, &(readme.clone() + &blanks.collect::<String>()), &own_files);
 

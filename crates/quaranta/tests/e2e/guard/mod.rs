@@ -3,6 +3,7 @@
 mod census;
 mod files;
 mod hostile;
+mod images;
 mod keys;
 mod network;
 mod policy;

@@ -6,6 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use data_encoding::{BASE64, BASE64URL_NOPAD};
+use quaranta_source::{Options, Source, prepare};
 use serde_json::{Value, json};
 
 use super::making::{MANIFEST, Made, descriptor, digest, file, server};
@@ -114,6 +115,23 @@ fn a_tag_is_resolved_through_an_index_and_then_serves_offline() {
         drop(registry);
         assert!(lab.offline(IMAGE).unwrap().image.unwrap().root.join("moved").exists());
         assert!(lab.offline(&pinned).unwrap().image.unwrap().root.join("amd64").exists());
+    });
+}
+
+#[test]
+fn a_lock_holds_an_image_that_is_named_with_no_version() {
+    sealed(|lab| {
+        let (registry, name) = (Registry::open(lab), format!("oci:{HOST}/acme/notes"));
+        registry.push(lab, &image("first"), "latest");
+        let lock = lab.prepare(&name).unwrap().lock;
+        ["latest", "2"].into_iter().for_each(|tag| registry.push(lab, &image("second"), tag));
+        assert_ne!(lab.prepare(&name).unwrap().lock, lock);
+        let locked = |name: &str, offline| {
+            let options = Options { lock: Some(&lock), offline, ..lab.options() };
+            prepare(&Source::parse(name).unwrap(), &options).unwrap().lock
+        };
+        assert_eq!(locked(&name, true), lock);
+        assert_ne!(locked(&format!("{name}:2"), false), lock);
     });
 }
 
