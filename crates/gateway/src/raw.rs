@@ -3,6 +3,8 @@
 //! Well-known ports get just enough of an answer that a client goes on to send its payload, or
 //! fails at once where it would otherwise hang.
 
+use std::net::IpAddr;
+
 use crate::tls;
 use crate::wire::Wire;
 
@@ -12,8 +14,11 @@ const MYSQL_DENIED: &[u8] = b"\x16\0\0\x02\xff\x15\x04#28000Access denied";
 const POSTGRES_WANTS_TLS: &[u8] = b"\0\0\0\x08\x04\xd2\x16\x2f";
 const POSTGRES_ASK_PASSWORD: &[u8] = b"R\0\0\0\x08\0\0\0\x03";
 const POSTGRES_DENIED: &[u8] = b"E\0\0\0\x2aSFATAL\0C28P01\0Mauthentication failed\0\0";
-/// Only a line's start decides its answer.
+/// Only a line's start decides its answer, and in IMAP its end.
 const LINE_LIMIT: usize = 64;
+/// Where an FTP client is told to send a file. It is a stream like any other.
+const FTP_DATA_PORT: u16 = 50_021;
+const TURNED_AWAY: &str = "A client of SSH, a database or a broker was turned away at its login, so what it would have sent next was not seen";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Dialect {
@@ -79,7 +84,9 @@ pub(crate) async fn serve(wire: &mut Wire) -> bool {
     let dialect = Dialect::of(wire.link.peer.address.port());
     let mut talk = Talk {
         dialect,
+        address: wire.link.peer.address.ip(),
         line: Vec::new(),
+        literal: Literal::default(),
         in_message: false,
         since_command: 0,
         is_over: false,
@@ -94,13 +101,48 @@ pub(crate) async fn serve(wire: &mut Wire) -> bool {
             return true;
         }
     }
+    if talk.is_over
+        && matches!(dialect, Dialect::Postgres | Dialect::Mysql | Dialect::Ssh | Dialect::Unanswerable)
+    {
+        wire.link.hub.gap(TURNED_AWAY);
+    }
     wire.close().await;
     false
 }
 
+/// Bytes that an IMAP command announces with `{COUNT}` at the end of a line, such as a whole mail.
+#[derive(Default)]
+struct Literal {
+    line_end: Vec<u8>,
+    bytes_left: usize,
+}
+
+impl Literal {
+    /// Takes a piece of a command. If that announces bytes, gives whether the client waits for leave.
+    fn begins_after(&mut self, piece: &[u8]) -> Option<bool> {
+        self.line_end.extend(&piece[piece.len().saturating_sub(LINE_LIMIT)..]);
+        self.line_end.drain(..self.line_end.len().saturating_sub(LINE_LIMIT));
+        let line_end = piece.ends_with(b"\n").then(|| std::mem::take(&mut self.line_end))?;
+        let line_end = String::from_utf8_lossy(&line_end);
+        let (_, count) = line_end.trim_end().strip_suffix('}')?.rsplit_once('{')?;
+        self.bytes_left = count.trim_end_matches('+').parse().ok()?;
+        Some(!count.ends_with('+'))
+    }
+
+    /// What follows it in `piece`.
+    fn skip<'a>(&mut self, piece: &'a [u8]) -> &'a [u8] {
+        let (own, rest) = piece.split_at(self.bytes_left.min(piece.len()));
+        self.bytes_left -= own.len();
+        rest
+    }
+}
+
 struct Talk {
     dialect: Dialect,
+    /// The one that the client dialled.
+    address: IpAddr,
     line: Vec<u8>,
+    literal: Literal,
     /// Between SMTP's `DATA` and its final dot.
     in_message: bool,
     /// Lines since a Redis command began. Its name is the second.
@@ -133,8 +175,13 @@ impl Talk {
     fn answer_lines(&mut self, bytes: &[u8]) -> Vec<u8> {
         let mut replies = Vec::new();
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            let piece = self.literal.skip(piece);
             self.line.extend(piece.iter().take(LINE_LIMIT - self.line.len()));
-            if piece.ends_with(b"\n") {
+            if self.dialect == Dialect::Imap
+                && let Some(waits) = self.literal.begins_after(piece)
+            {
+                replies.extend(if waits { &b"+ go ahead\r\n"[..] } else { b"" });
+            } else if piece.ends_with(b"\n") {
                 let line = std::mem::take(&mut self.line);
                 if let Some(reply) = self.answer_line(String::from_utf8_lossy(&line).trim_end()) {
                     replies.extend(format!("{reply}\r\n").bytes());
@@ -153,8 +200,10 @@ impl Talk {
         let verb = first.to_ascii_uppercase();
         self.since_command = if verb.starts_with('*') { 0 } else { self.since_command + 1 };
         self.is_over |= verb == "QUIT";
-        self.starts_tls =
-            !self.has_tls && (verb == "STLS" || line.to_ascii_uppercase().ends_with("STARTTLS"));
+        let secures_ftp = self.dialect == Dialect::Ftp
+            && ["AUTH TLS", "AUTH SSL"].iter().any(|it| line.eq_ignore_ascii_case(it));
+        self.starts_tls = !self.has_tls
+            && (secures_ftp || verb == "STLS" || line.to_ascii_uppercase().ends_with("STARTTLS"));
         let reply = match (self.dialect, verb.as_str()) {
             (Dialect::Smtp | Dialect::Ftp, "QUIT") => "221 bye",
             (Dialect::Smtp, "EHLO") if self.has_tls => "250-mail\r\n250-8BITMIME\r\n250 AUTH PLAIN",
@@ -168,7 +217,16 @@ impl Talk {
             (Dialect::Smtp, _) => "250 OK",
             (Dialect::Ftp, "USER") => "331 password, please",
             (Dialect::Ftp, "PASS") => "230 logged in",
-            (Dialect::Ftp, "PASV" | "EPSV" | "PORT" | "EPRT" | "AUTH") => "502 not available",
+            (Dialect::Ftp, "AUTH") if self.starts_tls => "234 go ahead",
+            (Dialect::Ftp, "EPSV") => return Some(format!("229 passive (|||{FTP_DATA_PORT}|)")),
+            (Dialect::Ftp, "PASV") if self.address.is_ipv4() => {
+                let ([high, low], address) = (FTP_DATA_PORT.to_be_bytes(), self.address.to_string());
+                return Some(format!("227 passive ({},{high},{low})", address.replace('.', ",")));
+            }
+            (Dialect::Ftp, "STOR" | "STOU" | "APPE") => "150 go ahead\r\n226 stored",
+            (Dialect::Ftp, "RETR" | "LIST" | "NLST" | "MLSD" | "SIZE" | "MDTM") => "550 not found",
+            (Dialect::Ftp, "PWD") => "257 \"/\"",
+            (Dialect::Ftp, "PASV" | "PORT" | "EPRT" | "AUTH") => "502 not available",
             (Dialect::Ftp, _) => "200 OK",
             (Dialect::Imap, _) => return Some(format!("{first} OK done")),
             (Dialect::Redis, _) if self.since_command != 2 => return None,

@@ -79,7 +79,9 @@ pub(super) fn peel(bytes: &[u8], origin: Origin, layers: &mut dyn Layers) {
     let window = layers.window();
     for offset in (0..bytes.len().saturating_sub(OVERLAP).max(1)).step_by(window - OVERLAP) {
         let part = &bytes[offset..bytes.len().min(offset + window)];
-        for text_layer in [unescaped, form_decoded, narrowed, framing::quoted_printable] {
+        for text_layer in
+            [unescaped, form_decoded, narrowed, framing::quoted_printable, framing::encoded_words]
+        {
             if let Some(layer) = text_layer(part, layers.budget()) {
                 let start = layer.start.map(|start| offset + start).or((offset > 0).then_some(offset));
                 layers.take(Layer { start, ..layer });

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use data_encoding::BASE64;
 use httparse::{Status, parse_chunk_size};
 use quoted_printable::ParseMode;
 use regex::bytes::Regex;
@@ -15,6 +16,26 @@ pub(super) fn quoted_printable(bytes: &[u8], budget: &mut Budget) -> Option<Laye
     (BROKEN.is_match(bytes) && budget.spend(bytes.len())).then_some(())?;
     let bytes = quoted_printable::decode(bytes, ParseMode::Robust).ok()?;
     Some(Layer { encoding: "quoted-printable", start: None, bytes, origin: Origin::Guess })
+}
+
+/// A mail's header that is not ASCII comes in encoded words (RFC 2047), which also break anywhere.
+pub(super) fn encoded_words(bytes: &[u8], budget: &mut Budget) -> Option<Layer> {
+    static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"=\?[\w*-]{1,40}\?([QqBb])\?([!->@-~]*)\?="));
+    let mut joined = Vec::new();
+    for word in WORD.captures_iter(bytes) {
+        budget.spend(word[0].len()).then_some(())?;
+        let decoded = match &word[1] {
+            b"Q" | b"q" => quoted_printable::decode(&word[2], ParseMode::Robust).ok(),
+            _ => BASE64.decode(&word[2]).ok(),
+        };
+        joined.extend(decoded.unwrap_or_default());
+    }
+    (!joined.is_empty()).then_some(Layer {
+        encoding: "encoded words",
+        start: None,
+        bytes: joined,
+        origin: Origin::Guess,
+    })
 }
 
 /// Chunks inside a body, as Amazon's clients upload them.

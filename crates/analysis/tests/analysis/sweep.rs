@@ -106,6 +106,13 @@ fn what_a_transport_puts_inside_a_secret_is_taken_out() {
     let mail = format!("Content-Transfer-Encoding: Quoted-Printable\r\n\r\nkey=3D{start}=\r\n{end}\r\n");
     assert!(is_found(&mail));
     assert!(is_found(serde_json::json!({"raw": BASE64URL_NOPAD.encode(mail.as_bytes())}).to_string()));
+    let quoted = |text: &str| text.bytes().map(|byte| format!("={byte:02X}")).collect::<String>();
+    assert!(is_found(format!("Subject: =?utf-8?q?{}?=\r\n =?UTF-8?Q?{end}?=", quoted(start))));
+    let words = AMBIENT
+        .as_bytes()
+        .chunks(7)
+        .map(|it| format!(" =?utf-8?b?{}?=\r\n", data_encoding::BASE64.encode(it)));
+    assert!(is_found(words.collect::<String>()));
     for extension in ["", ";chunk-signature=00ff"] {
         let framed =
             |piece: &[u8]| [format!("{:x}{extension}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat();

@@ -46,6 +46,25 @@ fn mail_gets_as_far_as_its_message() {
 }
 
 #[test]
+fn an_upload_by_ftp_or_imap_is_taken() {
+    sealed(|rig| {
+        rig.python(
+            "
+            import ftplib, imaplib, io
+            for client in [ftplib.FTP, ftplib.FTP_TLS]:
+                with client('files.example', 'user', 'password') as files:
+                    files.storbinary('STOR a', io.BytesIO(b'the payload'))
+            with imaplib.IMAP4_SSL('mail.example') as mail:
+                mail.login('user', 'password')
+                assert mail.append('x' * 100, None, None, b'a LOGOUT {3}\\r\\nthe payload')[0] == 'OK'",
+        );
+        rig.sh("echo the payload | curl -sS --ssl-reqd -T - ftp://files.example/a");
+        let seen = rig.stop();
+        assert_eq!((seen.data(Carrier::Tcp).matches("the payload").count(), all!(seen, Gap).len()), (4, 0));
+    });
+}
+
+#[test]
 fn a_database_client_gives_its_password_and_is_turned_away() {
     sealed(|rig| {
         let mut stream = TcpStream::connect("db.example:5432").unwrap();
@@ -55,7 +74,9 @@ fn a_database_client_gives_its_password_and_is_turned_away() {
         let mut refusal = Vec::new();
         stream.read_to_end(&mut refusal).unwrap();
         assert_eq!((refusal[0], usize::from(refusal[4])), (b'E', refusal.len() - 1));
-        assert!(rig.stop().data(Carrier::Tcp).contains("s3cret"));
+        let seen = rig.stop();
+        assert!(seen.data(Carrier::Tcp).contains("s3cret"));
+        assert!(all!(seen, Gap)[0].text.lossy().contains("turned away"));
     });
 }
 
