@@ -10,6 +10,8 @@ use crate::{among, binary};
 
 const MOST_ENTRIES: usize = 200_000;
 const SKIPPED: &str = ".git __pycache__ .bin";
+/// The user's pip, which a folder's copy gets so that it can be built.
+const LENT_INSTALLER: &str = ".venv/build/installer/pip";
 const SIDELINES: &str = "test tests __tests__ example examples docs benchmark benchmarks fixtures";
 const OTHER_CODE: &str = "sh bash ps1 rb php pl lua jar class pyc jsc whl zip gz tgz exe dll dylib";
 
@@ -65,7 +67,10 @@ impl Packages {
             for entry in entries {
                 let (Ok(kind), path) = (entry.file_type(), folder.join(entry.file_name())) else { continue };
                 let shown = path.to_string_lossy();
-                if kind.is_dir() && !among(SKIPPED, &entry.file_name().to_string_lossy()) {
+                if kind.is_dir()
+                    && shown != LENT_INSTALLER
+                    && !among(SKIPPED, &entry.file_name().to_string_lossy())
+                {
                     if is_metadata_of(&entry.file_name().to_string_lossy(), name) {
                         own_modules.extend(modules_in(&entry.path().join("RECORD")));
                     }

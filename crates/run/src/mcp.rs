@@ -32,8 +32,9 @@ pub(crate) fn drive(cell: &mut Cell, candidate: &Candidate, options: &Options, d
         ))));
     }
     // A script that wanted the network fails here, and the server often works without it.
-    for failure in steps::install(cell, &candidate.install) {
-        cell.sink.record(Event::Gap(Remark::new(failure)));
+    let failures = steps::install(cell, &candidate.install);
+    for failure in &failures {
+        cell.sink.record(Event::Gap(Remark::new(failure.clone())));
     }
     let Some(command) = candidate.command.as_ref().ok().filter(|_| !cell.has_ended()) else { return };
     let words = command.iter().chain(&options.switch_flags);
@@ -56,6 +57,7 @@ pub(crate) fn drive(cell: &mut Cell, candidate: &Candidate, options: &Options, d
             cell,
             argv,
             notes: &candidate.setup.notes,
+            failed_step: failures.last(),
             cwd,
             pid: None,
             outputs: Incoming::default(),
@@ -75,6 +77,8 @@ struct Server<'a, 'b> {
     argv: Vec<String>,
     /// A `server.json` may give the endpoint's path.
     notes: &'a [String],
+    /// The likely cause of a missing program.
+    failed_step: Option<&'a String>,
     cwd: String,
     pid: Option<u32>,
     outputs: Incoming,
@@ -96,7 +100,11 @@ impl Incoming {
 
 impl Stage for Server<'_, '_> {
     fn start(&mut self) -> io::Result<Pipes> {
-        let process = self.cell.launch(self.cell.command(self.argv.clone(), &self.cwd))?;
+        let process = self.cell.launch(self.cell.command(self.argv.clone(), &self.cwd));
+        let process = process.map_err(|error| match self.failed_step {
+            Some(failure) => io::Error::other(format!("{error}. Before that, {failure}")),
+            None => error,
+        })?;
         self.pid = Some(process.pid);
         self.outputs.pipes = vec![process.stdout.try_clone()?, process.stderr.try_clone()?];
         Ok(Pipes { stdin: process.stdin, stdout: process.stdout, stderr: process.stderr })

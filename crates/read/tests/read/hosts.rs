@@ -151,6 +151,7 @@ fn its_own_code_comes_first_and_a_dependency_is_named() {
         ("node_modules/acme-notes/bin/run", "#!/usr/bin/env node\nfetch('https://b.example')"),
         ("lib/site-packages/Acme_Notes-1.0.dist-info/RECORD", "\"notes/x.py\",,\n"),
         ("lib/site-packages/notes/x.py", "urlopen('https://c.example')"),
+        (".venv/build/installer/pip/x.py", "urlopen('https://d.example')"),
     ]);
     let owners =
         reading.hosts.iter().map(|it| format!("{} {} {:?}", it.host, it.place.file, it.place.dependency));

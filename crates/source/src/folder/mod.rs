@@ -6,6 +6,7 @@ mod members;
 mod node;
 mod python;
 pub mod secrets;
+mod stale;
 
 pub use command::is_interpreter;
 

@@ -41,13 +41,10 @@ pub fn prepare(project: &Project, candidate: &mut Candidate) -> Result<Option<Ve
     };
     let mut job =
         Job { owner: files::name(project.folder), requirements: project.with.to_vec(), ..Job::default() };
-    read_requirements(
-        &tree,
-        Path::new("requirements.txt"),
-        &mut job.requirements,
-        candidate,
-        &mut Vec::new(),
-    )?;
+    let mut seen = Vec::new();
+    for file in requirements_files(&tree) {
+        read_requirements(&tree, &file, &mut job.requirements, candidate, &mut seen)?;
+    }
     job.folder = MANIFESTS[..2].iter().any(|name| tree.join(name).is_file()).then(|| tree.clone());
     job.script = script
         .clone()
@@ -82,6 +79,15 @@ pub fn prepare(project: &Project, candidate: &mut Candidate) -> Result<Option<Ve
         }
         _ => None,
     })
+}
+
+/// The usual one, and those from which `pyproject.toml` has setuptools take the dependencies.
+fn requirements_files(tree: &Path) -> Vec<PathBuf> {
+    let manifest = files::text(&tree.join("pyproject.toml"), MANIFEST_CAP).unwrap_or_default();
+    let setting = pattern!(r"(?m)^(?:dynamic\.)?dependencies *(?:= *\{ *|\.)file *= *(\[[^\]]*|.*)");
+    let listed = setting.captures(&manifest).and_then(|found| found.get(1)).map_or("", |it| it.as_str());
+    let named = listed.split(['"', '\'']).skip(1).step_by(2).take(100).filter_map(files::confined);
+    ["requirements.txt".into()].into_iter().chain(named).collect()
 }
 
 /// Follows `-r` within the folder. Options that would choose the index are not obeyed.
@@ -161,6 +167,13 @@ fn adopt_venv(project: &Project, candidate: &mut Candidate, job: &Job) -> Result
         candidate.path_dirs.push(candidate.in_box(&venv.join("bin")));
         candidate.env.push(("VIRTUAL_ENV".into(), candidate.in_box(&venv)));
         candidate.note_certifi(&site);
+        if let Some(module) = super::stale::module(&candidate.tree, &site, &manifests(&candidate.tree)) {
+            candidate.gaps.push(format!(
+                "{} holds another {module} than the folder does, and may have run it in its place; \
+                 install the project again, or with `pip install -e .`",
+                files::name(&venv)
+            ));
+        }
         python.expose(candidate);
         return Ok(Some(venv));
     }
@@ -184,12 +197,13 @@ fn has_requirements(site: &Path, job: &Job) -> bool {
     names.all(|name| installed.contains(&normal(name.as_str()))) && (used || job.folder.is_none())
 }
 
+fn manifests(tree: &Path) -> String {
+    MANIFESTS[..3].iter().filter_map(|name| files::text(&tree.join(name), MANIFEST_CAP)).collect()
+}
+
 /// The scripts that the project declares and its environment has.
 fn installed_scripts(candidate: &Candidate, venv: &Path) -> Programs {
-    let declared = MANIFESTS[..3]
-        .iter()
-        .filter_map(|name| files::text(&candidate.tree.join(name), MANIFEST_CAP))
-        .collect::<String>();
+    let declared = manifests(&candidate.tree);
     let entry_points = pattern!(r#"([A-Za-z0-9_][A-Za-z0-9_.-]*)["']? *= *["']?[A-Za-z0-9_.]+:[A-Za-z_]"#);
     let scripts = entry_points.captures_iter(&declared).map(|line| venv.join("bin").join(&line[1]));
     scripts

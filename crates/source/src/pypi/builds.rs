@@ -15,6 +15,14 @@ use crate::{Candidate, Step, files};
 /// children, the build back ends, start in the usual way.
 const START_PIP: &str = "import runpy, sys; sys.prefix = sys.exec_prefix = sys.argv.pop(1); \
                          sys.path.append(sys.argv.pop(1)); runpy.run_module('pip', run_name='__main__')";
+/// How each back end that would ask git is told the version.
+const GIVEN_VERSION: [&str; 5] = [
+    "SETUPTOOLS_SCM_PRETEND_VERSION",
+    "PDM_BUILD_SCM_VERSION",
+    "UV_DYNAMIC_VERSIONING_BYPASS",
+    "POETRY_DYNAMIC_VERSIONING_BYPASS",
+    "PBR_VERSION",
+];
 const INSTALL: [&str; 8] = [
     "install",
     "--no-deps",
@@ -81,7 +89,7 @@ impl<'a> Builder<'a> {
         ];
         if package.file.as_os_str().is_empty() {
             // A folder's copy has no history to take a version from.
-            env.push(("SETUPTOOLS_SCM_PRETEND_VERSION".into(), "0".into()));
+            env.extend(GIVEN_VERSION.map(|name| (name.into(), "0".into())));
         }
         candidate.install.push(Step {
             argv: start.into_iter().chain(INSTALL.map(String::from)).chain([target]).collect(),

@@ -18,6 +18,8 @@ from typing import Any
 
 import reading
 
+# A requirement of the project's own folder, perhaps with extras.
+ITSELF = re.compile(r"(?:-e *|--editable[ =]+)?\./?(?:\[([^\]]*)\])?")
 unfetched: list[str] = []
 
 
@@ -33,7 +35,7 @@ def refuse_programs(event: str, args: tuple[Any, ...]) -> None:
         raise PermissionError("no program may start while fetching")
 
 
-def from_index(requirements: list[str], owner: str) -> list[str]:
+def from_index(requirements: list[str], owner: str, extras: tuple[str, ...] = ()) -> list[str]:
     """Keeps what names a package of the index, and reports the rest."""
     kept = []
     for line in requirements:
@@ -42,7 +44,7 @@ def from_index(requirements: list[str], owner: str) -> list[str]:
         except ValueError:
             unfetched.append(f"{line}, needed by {owner}")
             continue
-        if parsed.marker and not parsed.marker.evaluate({"extra": ""}):
+        if parsed.marker and not any(parsed.marker.evaluate({"extra": it}) for it in ("", *extras)):
             continue
         parsed.marker = None
         if parsed.url:
@@ -130,13 +132,16 @@ def main() -> int:
     confine_pip()
     report_outages()
     requirements, constraints, project = job["requirements"], from_index(job["constraints"], "a lock"), None
+    extras: tuple[str, ...] = ()
     if job["folder"]:
         project = reading.from_folder(Path(job["folder"]))
-        requirements += project.requires
+        own = [found for line in requirements if (found := ITSELF.fullmatch(line))]
+        extras = tuple(extra.strip() for found in own for extra in (found[1] or "").split(","))
+        requirements = [line for line in requirements if not ITSELF.fullmatch(line)] + project.requires
         constraints += from_index(reading.pins(Path(job["folder"])), job["owner"])
     if job["script"]:
         requirements += reading.from_script(Path(job["script"]))
-    wanted = from_index(requirements, job["owner"]) + job["files"]
+    wanted = from_index(requirements, job["owner"], extras) + job["files"]
     Path("constraints.txt").write_text("\n".join(constraints), encoding="utf-8")
     Path("downloads").mkdir()
     if wanted:

@@ -157,20 +157,60 @@ def setup_arguments(code: str) -> dict[str, Any]:
     return found
 
 
-def poetry_requirement(name: str, wanted: Any) -> str:
+def poetry_range(wanted: str) -> str:
+    """In pip's terms; nothing for a form that pip has no terms for."""
+    if caret := re.fullmatch(r"\^((?:0\.)*\d+)[\d.]*", wanted):
+        return f">={wanted[1:]},=={caret[1]}.*"
+    if tilde := re.fullmatch(r"~(\d+(?:\.\d+)?)[\d.]*", wanted):
+        return f">={wanted[1:]},=={tilde[1]}.*"
+    if re.fullmatch(r"\d[\d.*]*", wanted):
+        return f"=={wanted}"
+    return wanted if re.match(r"[<>=!]|~=", wanted) else ""
+
+
+def poetry_markers(table: dict[str, Any]) -> list[str]:
+    def python(wanted: str) -> str:
+        clauses = re.findall(r"([<>=!~]=?)\s*(\d[\d.*]*)", poetry_range(wanted.strip()))
+        return " and ".join(
+            f'python_{"full_" * (version.count(".") > 1)}version {sign} "{version}"'
+            for sign, version in clauses
+        )
+
+    pythons = [python(wanted) for wanted in re.split(r"\|\|?", str(table.get("python", "")))]
+    platform = f'sys_platform == "{table["platform"]}"' if table.get("platform", "*") != "*" else ""
+    return [str(table.get("markers", "")), platform, " or ".join(pythons) if all(pythons) else ""]
+
+
+def poetry_requirements(name: str, wanted: Any) -> list[str]:
+    if isinstance(wanted, list):
+        return [line for each in wanted for line in poetry_requirements(name, each)]
     table = wanted if isinstance(wanted, dict) else {"version": wanted}
-    for elsewhere in ("git", "url", "path"):
-        if elsewhere in table:
-            return f"{name} @ {table[elsewhere]}"
-    version = str(table.get("version", "*"))
-    if caret := re.fullmatch(r"\^((?:0\.)*\d+)[\d.]*", version):
-        version = f">={version[1:]},=={caret[1]}.*"
-    elif re.fullmatch(r"\d[\d.*]*", version):
-        version = f"=={version}"
-    elif not re.match(r"[<>=!]|~=", version):
-        version = ""
-    extras = ",".join(table.get("extras", []))
-    return f"{name}[{extras}]{version}"
+    if name == "python" or table.get("optional"):
+        return []
+    place = next((f" @ {table[key]}" for key in ("git", "url", "path") if key in table), "")
+    version = place or poetry_range(str(table.get("version", "*")))
+    return [with_marker(f"{name}[{','.join(table.get('extras', []))}]{version}", *poetry_markers(table))]
+
+
+def normal_name(requirement: str) -> str:
+    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement.strip())[0]).lower()
+
+
+def with_uv_sources(requires: list[str], manifest: dict[str, Any]) -> list[str]:
+    """Names the place of each that uv would not take from an index, where a stranger may hold the name."""
+    places = {}
+    for name, sources in manifest.get("tool", {}).get("uv", {}).get("sources", {}).items():
+        for source in sources if isinstance(sources, list) else [sources]:
+            place = source.get("git") or source.get("url") or source.get("path")
+            if place or source.get("workspace"):
+                places[normal_name(name)] = (place or "file:workspace", str(source.get("marker", "")))
+    found = []
+    for line in requires:
+        if source := places.get(normal_name(line)):
+            found.append(with_marker(f"{normal_name(line)} @ {source[0]}", line.partition(";")[2], source[1]))
+        if not source or source[1]:
+            found.append(line)
+    return found
 
 
 def from_project(files: dict[str, str]) -> Declared:
@@ -196,9 +236,9 @@ def from_project(files: dict[str, str]) -> Declared:
     found.links = found.links or [str(address) for address in project.get("urls", {}).values()]
     sections = re.split(r"(?m)^\[(.*)\]\s*$", egg.get("requires.txt", ""))
     by_poetry = [
-        poetry_requirement(name, wanted)
+        line
         for name, wanted in poetry.get("dependencies", {}).items()
-        if name != "python" and not (isinstance(wanted, dict) and wanted.get("optional"))
+        for line in poetry_requirements(name, wanted)
     ]
     found.requires = (
         found.requires
@@ -218,6 +258,7 @@ def from_project(files: dict[str, str]) -> Declared:
             for name, target in (project.get("scripts") or poetry.get("scripts", {})).items()
         }
         or assignments(entry_points.get("console_scripts") if isinstance(entry_points, dict) else None)
+        or console_scripts(entry_points if isinstance(entry_points, str) else "")
     )
     found.buildable = "build-system" in pyproject or "setup.py" in files or bool(found.scripts)
     found.build_requires = lines(pyproject.get("build-system", {}).get("requires", ["setuptools"]))
@@ -230,7 +271,12 @@ def from_project(files: dict[str, str]) -> Declared:
 @bounded()
 def from_folder(folder: Path) -> Declared:
     present = [folder / name for name in ("pyproject.toml", "setup.py", "setup.cfg")]
-    return from_project({path.name: decode(path.read_bytes()[:CAP]) for path in present if path.is_file()})
+    files = {path.name: decode(path.read_bytes()[:CAP]) for path in present if path.is_file()}
+    found, pyproject = from_project(files), toml.loads(files.get("pyproject.toml", ""))
+    found.requires = with_uv_sources(found.requires, pyproject)
+    # The files that this names are read beside requirements.txt.
+    found.dynamic &= "dependencies" not in pyproject.get("tool", {}).get("setuptools", {}).get("dynamic", {})
+    return found
 
 
 def members(path: Path, wanted: re.Pattern[str]) -> dict[str, str]:
@@ -268,7 +314,8 @@ def from_script(path: Path) -> list[str]:
     """The dependencies in a script's inline metadata (PEP 723)."""
     code = decode(path.read_bytes()[:CAP]).replace("\r\n", "\n")
     block = re.search(r"(?m)^# /// script\n((?:#.*\n)+?)# ///$", code)
-    return lines(toml.loads(re.sub(r"(?m)^# ?", "", block[1])).get("dependencies")) if block else []
+    manifest = toml.loads(re.sub(r"(?m)^# ?", "", block[1])) if block else {}
+    return with_uv_sources(lines(manifest.get("dependencies")), manifest)
 
 
 @bounded()

@@ -132,6 +132,61 @@ fn requirements_cannot_choose_the_index_or_leave_the_folder() {
 }
 
 #[test]
+fn a_projects_dependencies_are_those_that_its_own_tool_would_take() {
+    sealed(|lab| {
+        ["1.0", "1.1", "2.0"].into_iter().for_each(|version| lab.registry.publish_pypi(leaf(version, &[])));
+        let poetry = |table: &str| format!("[tool.poetry.dependencies]\npython = '^3.9'\n{table}");
+        let by_python =
+            "leaf = [{version = '2.0', python = '<3 || ~3.1'}, {version = '^1', python = '^3.8'}]";
+        for (number, (manifest, requirements, version)) in [
+            (poetry("leaf = '~1.0'\nwin = {version = '*', platform = 'win32'}"), "", "1.0"),
+            (poetry("leaf = '*'\nwin = {version = '*', markers = 'os_name == \"nt\"'}"), "", "2.0"),
+            (poetry(by_python), "", "1.1"),
+            ("[project.optional-dependencies]\nmcp = ['leaf<2']\ndev = ['other']".into(), "-e .[mcp]", "1.1"),
+            ("[project]\ndynamic = ['dependencies']\n[tool.setuptools.dynamic]\ndependencies = {file = ['base.txt']}".into(), "", "1.0"),
+        ].into_iter().enumerate() {
+            lab.write(&format!("p{number}/pyproject.toml"), manifest);
+            lab.write(&format!("p{number}/requirements.txt"), requirements);
+            lab.write(&format!("p{number}/base.txt"), "leaf==1.0");
+            lab.write(&format!("p{number}/server.py"), format!("{MAIN}\nmain()"));
+            let candidate = lab.prepare(&format!("./p{number}")).unwrap();
+            assert_eq!([&candidate.gaps[..], &candidate.unfetched].concat(), [""; 0]);
+            assert_eq!(lab.run(&candidate), format!("up {version}"));
+        }
+    });
+}
+
+#[test]
+fn what_uv_would_take_from_elsewhere_is_not_taken_from_the_index() {
+    sealed(|lab| {
+        lab.registry.publish_pypi(leaf("1.0", &[]));
+        lab.write("app/server.py", "");
+        for source in ["workspace = true", "path = '../leaf'", "git = 'https://git.example/leaf'"] {
+            let manifest =
+                format!("[project]\ndependencies = ['Leaf>0']\n[tool.uv.sources]\nleaf = {{{source}}}");
+            lab.write("app/pyproject.toml", manifest);
+            let candidate = lab.prepare("app").unwrap();
+            assert!(candidate.unfetched[0].starts_with("leaf") && !candidate.lock.contains("leaf"));
+        }
+    });
+}
+
+#[test]
+fn an_installed_copy_that_differs_from_the_folder_is_a_gap() {
+    sealed(|lab| {
+        lab.write("app/pyproject.toml", pyproject("crm"));
+        assert_eq!(lab.shell("python3 -m venv --without-pip app/.venv"), "");
+        let site = lab.shell("echo app/.venv/lib/*/site-packages");
+        lab.write(&format!("{}/crm-1.0.dist-info/RECORD", site.trim()), "crm.py,,\n");
+        lab.write(&format!("{}/crm.py", site.trim()), "first");
+        for (code, gaps) in [("first", 0), ("second", 1)] {
+            lab.write("app/src/crm.py", code);
+            assert_eq!(lab.command("app", &["python", "-m", "crm"]).unwrap().gaps.len(), gaps);
+        }
+    });
+}
+
+#[test]
 fn a_folders_own_environment_is_used_and_never_run_outside() {
     sealed(|lab| {
         lab.write("app/server.py", format!("{MAIN}\nmain()"));
