@@ -25,6 +25,8 @@ pub(super) struct Asked {
     /// It sends JSON, or takes nothing else, so a file's name in its path is only a parameter.
     pub speaks_json: bool,
     pub content_type: String,
+    /// The service that Amazon's signature names.
+    pub signed_for: Option<String>,
     pub json: Value,
     /// From the query, or a form.
     pub pairs: Vec<(String, String)>,
@@ -40,7 +42,10 @@ impl Asked {
             Some(request.body.kept.as_bytes()).filter(|body| body.len() <= BODY_LIMIT).unwrap_or_default();
         let form = if content_type.contains("urlencoded") { body } else { &[] };
         let pairs = url.iter().flat_map(Url::query_pairs).chain(form_urlencoded::parse(form));
+        let authorization = header(request, "authorization");
+        let scope = authorization.split_once("/aws4_request").map(|(scope, _)| scope);
         Self {
+            signed_for: scope.and_then(|scope| scope.rsplit('/').next()).map(Into::into),
             method: request.method.lossy().into(),
             host: Url::parse(&origin).ok().and_then(|url| Some(url.host_str()?.into())).unwrap_or_default(),
             origin,

@@ -7,7 +7,7 @@ use super::paging::Page;
 use super::records::Records;
 use super::{JSON, Reply, TEXT};
 
-const FEW: Page = Page { ids: 1..9, total: 8, has_more: false };
+pub(super) const FEW: Page = Page { ids: 1..9, total: 8, has_more: false };
 
 pub(super) fn answer(asked: &Asked, records: &Records) -> Option<Reply> {
     let (segment, extension) = (asked.last_segment(), asked.extension());

@@ -2,6 +2,7 @@
 //!
 //! Replies go by convention alone, and link to no host but the one that was asked.
 
+mod amazon;
 mod asked;
 mod corrections;
 mod documents;
@@ -133,7 +134,8 @@ impl Upstream {
         } else if asked.content_type.starts_with("application/grpc") {
             Reply { body: GRPC_MESSAGE.into(), ..Reply::bare(200) }.with("content-type", "application/grpc")
         } else {
-            documents::answer(&asked, &records)
+            amazon::answer(&asked, &records)
+                .or_else(|| documents::answer(&asked, &records))
                 .or_else(|| self.scripts.answer(&asked, &records, shape))
                 .unwrap_or_else(|| self.answer_with_records(&asked, &records))
         };

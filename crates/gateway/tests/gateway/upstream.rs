@@ -108,3 +108,23 @@ fn conventional_requests_get_their_conventional_reply() {
         );
     });
 }
+
+#[test]
+fn a_request_with_amazons_signature_gets_xml_where_its_protocol_wants_that() {
+    sealed(|rig| {
+        let signed = |service: &str, rest: &str| {
+            curl(&rig, &format!("--aws-sigv4 aws:amz:north:{service} -u a:b https://cloud.example/{rest}"))
+        };
+        let policies = signed("iam", " -d Action=ListPolicies");
+        assert!(
+            policies.contains("<ListPoliciesResult><Policies><member><PolicyName>")
+                && policies.contains(&rig.mark)
+        );
+        assert!(signed("iam", " -d Action=GetUser").contains("<User><UserName>"));
+        assert!(signed("s3", "notes?list-type=2").contains("<Contents><Key>"));
+        assert_eq!(signed("s3", "notes/a -X PUT -d a"), "");
+        for json in [signed("lambda", "functions"), signed("iam", " -d 'Action=<a>'")] {
+            assert!(json.starts_with('{'));
+        }
+    });
+}
