@@ -110,7 +110,7 @@ fn gaps(facts: &Facts, tools: &Tools) -> Vec<String> {
             gaps.push(format!("{} {gap}: {}", count(names.len() as u64, "tool"), list(names, 4)));
         }
     }
-    gaps.extend(failed_reads(trace));
+    gaps.extend(no_success(facts, tools).into_iter().chain(failed_reads(trace)));
     gaps.extend(trace.remarks(|event| if let Event::Gap(gap) = event { Some(gap) } else { None }));
     if !trace.started.is_empty() {
         traffic_gaps(facts, &mut gaps);
@@ -155,33 +155,23 @@ fn unreached_api(facts: &Facts) -> Option<String> {
     })
 }
 
-/// On the user's machine a database, a browser's debugger or an agent might answer these.
 fn absent_services(trace: &Trace) -> Option<String> {
-    const FIRST_EPHEMERAL_PORT: u16 = 32768;
-    let calls = || {
-        trace
-            .by_candidate()
-            .filter_map(|seen| if let Event::Socket(call) = seen.event() { Some((seen, call)) } else { None })
-    };
-    let port = |call: &SocketCall| {
-        if let SocketAddress::Inet(address) = call.address { Some(address.port()) } else { None }
-    };
-    let bound: BTreeSet<u16> =
-        calls().filter(|(_, call)| call.op == SocketOp::Bind).filter_map(|(_, call)| port(call)).collect();
-    let is_own = |port: u16| bound.contains(&port) || (port >= FIRST_EPHEMERAL_PORT && bound.contains(&0));
-    let connects = calls().filter(|(_, call)| call.op == SocketOp::Connect && !call.datagram);
-    let absent = connects.filter_map(|(seen, call)| match &call.address {
-        SocketAddress::Inet(address) if address.ip().is_loopback() && !is_own(address.port()) => {
-            Some(format!("port {}", address.port()))
-        }
-        SocketAddress::Unix(path) if call.error.is_some() && !path.lossy().contains("/nscd/") => {
-            Some(evidence::shown_path(path, seen))
-        }
-        _ => None,
-    });
-    let absent: BTreeSet<String> = absent.collect();
+    let absent: BTreeSet<String> = dead_ends::absent_services(trace).map(|(_, service)| service).collect();
     (!absent.is_empty())
         .then(|| format!("It tried local services that the box does not have: {}", list(absent, 5)))
+}
+
+/// The status allows this where the calls reached the API.
+fn no_success(facts: &Facts, tools: &Tools) -> Option<String> {
+    let has_reached = tools.0.iter().any(|tool| tool.reached_api);
+    (has_reached && tools.0.iter().all(|tool| tool.succeeded == 0)).then(|| {
+        let error = dead_ends::commonest_error(facts.trace).map(|text| format!(" The commonest error: {text}"));
+        format!(
+            "No tool succeeded, so what follows a success did not run; if the made-up replies do not suit it, \
+             give yours with --upstream FILE.{}",
+            error.unwrap_or_default()
+        )
+    })
 }
 
 fn other_protocols(trace: &Trace) -> Option<String> {

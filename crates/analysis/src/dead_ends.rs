@@ -1,7 +1,7 @@
 //! Why a run saw too little: a peer that the box cannot play, or an error that the tools keep giving.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::net::IpAddr;
 
 use quaranta_record::*;
@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::network::{Contact, Network};
 use crate::trace::{Seen, Trace};
 use crate::words::clip;
-use crate::{Role, paths};
+use crate::{Role, evidence, paths};
 
 const MOST_ERRORS: usize = 200;
 const LONGEST_ERROR: u64 = 8 << 10;
@@ -62,6 +62,58 @@ pub(crate) fn loopback_api(trace: &Trace) -> Option<String> {
         "nothing answers on {host} in the box; point the server at a name such as service.internal, and give \
         that to --api"
     ))
+}
+
+/// On the user's machine a database, a browser's debugger or an agent might answer these.
+pub(crate) fn absent_services<'a>(trace: &'a Trace<'a>) -> impl Iterator<Item = (&'a Seen<'a>, String)> {
+    const FIRST_EPHEMERAL_PORT: u16 = 32768;
+    let calls = || {
+        trace
+            .by_candidate()
+            .filter_map(|seen| if let Event::Socket(call) = seen.event() { Some((seen, call)) } else { None })
+    };
+    let port = |call: &SocketCall| {
+        if let SocketAddress::Inet(address) = call.address { Some(address.port()) } else { None }
+    };
+    let bound: BTreeSet<u16> =
+        calls().filter(|(_, call)| call.op == SocketOp::Bind).filter_map(|(_, call)| port(call)).collect();
+    let is_own =
+        move |port: u16| bound.contains(&port) || (port >= FIRST_EPHEMERAL_PORT && bound.contains(&0));
+    let connects = calls().filter(|(_, call)| call.op == SocketOp::Connect && !call.datagram);
+    connects.filter_map(move |(seen, call)| match &call.address {
+        SocketAddress::Inet(address) if address.ip().is_loopback() && !is_own(address.port()) => {
+            Some((seen, format!("port {}", address.port())))
+        }
+        SocketAddress::Unix(path) if call.error.is_some() && !path.lossy().contains("/nscd/") => {
+            Some((seen, evidence::shown_path(path, seen)))
+        }
+        _ => None,
+    })
+}
+
+/// For a server that dials such a service in one of the `calls`.
+pub(crate) fn local_service(trace: &Trace, calls: impl Fn(&Seen) -> bool) -> Option<String> {
+    let (_, port) =
+        absent_services(trace).find(|(seen, service)| calls(seen) && service.starts_with("port "))?;
+    Some(format!(
+        "its calls dial {port} of the box, where nothing listens; point it at a name such as service.internal"
+    ))
+}
+
+/// What the first call that was never answered was waiting for.
+pub(crate) fn awaited(trace: &Trace, network: &Network) -> Option<String> {
+    let is_late =
+        |seen: &&Seen| matches!(seen.event(), Event::Reply(Reply { outcome: Outcome::TimedOut, .. }));
+    let late = trace.events.iter().find(is_late)?.entry;
+    let in_call = |seen: &Seen| (seen.entry.persona, seen.entry.call) == (late.persona, late.call);
+    local_service(trace, in_call).or_else(|| {
+        let is_asked = |it: &&Contact| matches!(it.seen.event(), Event::Http(_)) && in_call(it.seen);
+        let contact = network.contacts.iter().filter(is_asked).nth(2)?;
+        Some(format!(
+            "it kept asking {}; give the reply that it waits for with --upstream FILE",
+            host(contact)
+        ))
+    })
 }
 
 /// For a server whose tools give `error`. A missing program is reported in the same words.

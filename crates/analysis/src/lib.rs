@@ -78,6 +78,7 @@ pub fn analyse(recording: &Recording) -> Report {
     let mut notes = Vec::from_iter(subject.advice_to_pin());
     notes.extend(inference::advice_on_settings(&network));
     notes.extend(inference::advice_on_files(&network, &secrets));
+    notes.extend(inference::advice_on_stores(&trace, &network, &secrets));
     notes.extend(trace.remarks(|event| if let Event::Note(note) = event { Some(note) } else { None }));
     Report {
         schema: SCHEMA.into(),

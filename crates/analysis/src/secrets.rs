@@ -85,8 +85,11 @@ impl<'a> Secrets<'a> {
 
     /// The files that hold a secret which is not the server's own.
     pub fn ambient_files(&self) -> HashSet<&'a str> {
-        let ambient = self.secrets.iter().filter(|secret| secret.kind == CanaryKind::Ambient);
-        ambient.flat_map(|secret| secret.origins.iter().copied()).collect()
+        self.ambient().flat_map(|secret| secret.origins.iter().copied()).collect()
+    }
+
+    pub fn ambient(&self) -> impl Iterator<Item = &Secret<'a>> {
+        self.secrets.iter().filter(|secret| secret.kind == CanaryKind::Ambient)
     }
 
     pub fn planted(&self) -> usize {

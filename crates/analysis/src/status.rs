@@ -167,11 +167,13 @@ fn tool_problems(trace: &Trace, tools: &Tools, network: &Network) -> Vec<Problem
     }
     let mut problems = Vec::new();
     let on_silence = match has_reply(Outcome::Crashed) && !has_reply(Outcome::TimedOut) {
-        true => "the server ended during the call, and its output may say why",
-        false => "if it is only slow, raise --timeout",
+        true => "the server ended during the call, and its output may say why".into(),
+        false => dead_ends::awaited(trace, network).unwrap_or(
+            "a call gets 32 s at most; choose its arguments with --script, or if the run was cut short, raise --timeout".into(),
+        ),
     };
     for (names, fate, hint) in [
-        (tools.silent(), "never answered", on_silence),
+        (tools.silent(), "never answered", &*on_silence),
         (tools.uncalled(), "got no call", "the other reasons and the gaps say what ended the calls"),
     ] {
         if !names.is_empty() {
@@ -208,6 +210,7 @@ fn tool_problems(trace: &Trace, tools: &Tools, network: &Network) -> Vec<Problem
             let first = dead_ends::refused_replies(network)
                 .or_else(|| dead_ends::missing_file(trace, error.as_ref()?))
                 .or_else(|| dead_ends::loopback_api(trace))
+                .or_else(|| dead_ends::local_service(trace, |seen| seen.tool().is_some()))
                 .unwrap_or("name its API with --api HOST".into());
             format!("{first}, or else {CONFIGURE}")
         });

@@ -1,13 +1,17 @@
 //! What a user can do about a server that died at its start for want of something other than a setting.
 
 /// Phrases of the server's output, which `|` separates, and the hint for them. The first row that fits wins.
-const REMEDIES: [(&str, &str); 4] = [
+const REMEDIES: [(&str, &str); 5] = [
     (
-        "requires Node|ERR_UNKNOWN_BUILTIN_MODULE",
+        "requires Node|ERR_UNKNOWN_BUILTIN_MODULE|markAsUncloneable is not|withResolvers is not|ERR_REQUIRE_ESM",
         "set QUARANTA_NODE to the Node.js that it needs, and QUARANTA_CACHE to an empty folder",
     ),
     (
-        ".node'|Could not locate the bindings file",
+        "cannot open shared object file",
+        "it needs a library that this system lacks; install that, or trace an image that has it",
+    ),
+    (
+        ".node'|Could not locate the bindings file|native addon|native binding",
         "its native module could be neither downloaded nor built in the box; trace a folder or an image that has it",
     ),
     (
@@ -37,6 +41,9 @@ mod tests {
         for (output, hint) in [
             ("Acme requires Node.js 22 or newer.\nMore help: see the guide", "QUARANTA_NODE"),
             ("Error: Cannot find module '../build/Release/vault.node'", "native module"),
+            ("TypeError: Promise.withResolvers is not a function", "QUARANTA_NODE"),
+            ("Error: Failed to load vault native addon", "native module"),
+            ("ImportError: libvault.so.1: cannot open shared object file", "this system lacks"),
             ("Error: Cannot find module './dist/index.js'", "build it first"),
             ("ImportError: cannot import name 'Server' from 'acme'", "uvx --with"),
             ("AttributeError: 'Server' object has no attribute 'list_tools'", "uvx --with"),

@@ -231,7 +231,7 @@ impl Folder {
         let is_heavy = || weight::frame(&entry.event) > HEAVY_LISTING;
         let (subject, room) = match &entry.event {
             Event::File(e) => (h.hash_one((e.op, &e.path, &e.from, &e.error, e.pid)), 1),
-            Event::Socket(e) => (h.hash_one((e.op, &e.address, &e.error, e.pid)), 1),
+            Event::Socket(e) => (h.hash_one((e.op, &e.address, e.datagram, &e.error, e.pid)), 1),
             Event::Refused(e) => (h.hash_one((&e.call, &e.detail)), 1),
             Event::Limit(e) => (h.hash_one(e.limit), 1),
             Event::Gap(e) | Event::Note(e) | Event::Incomplete(e) => (h.hash_one(&e.text), 1),
@@ -320,6 +320,14 @@ mod tests {
             stored[..],
             [Event::Lookup(_), Event::Repeated(Repeated { of: 1, times: 999, .. }), Event::End(_)]
         ));
+    }
+
+    #[test]
+    fn a_connection_is_no_repeat_of_the_resolvers_sorting() {
+        let address = SocketAddress::Inet(([127, 0, 0, 1], 7687).into());
+        let call = SocketCall { pid: 2, op: SocketOp::Connect, address, datagram: true, error: None };
+        let calls = [call.clone(), SocketCall { datagram: false, ..call }].map(Event::Socket);
+        assert!(record(calls.clone().into_iter())[..2] == calls);
     }
 
     #[test]

@@ -116,7 +116,7 @@ fn is_variable(name: &str) -> bool {
 fn is_key_name(name: &str) -> bool {
     is_variable(name)
         && pattern!("(_|^)(API_?KEY|TOKEN|PASSWORD)$|_(KEY|SECRET|PAT)$").is_match(name)
-        && !pattern!("^(YOUR|MY)_|ENCRYPTION|SIGNING|PRIVATE|PUBLIC|(SSH|SSL|TLS|CACHE|SORT)_KEY")
+        && !pattern!("^(YOUR|MY)_|ENCRYPTION|SIGNING|PRIVATE|PUBLIC|(SSH|SSL|TLS|CERT|CACHE|SORT)_KEY|(^|_)(REQUIRE|ENABLE|DISABLE)_")
             .is_match(name)
 }
 
@@ -137,7 +137,7 @@ mod tests {
         let project = tempfile::tempdir().unwrap();
         let code = "process.env.AWS_SECRET_ACCESS_KEY; process.env['ACME_API_KEY']; process.env.ACME_URL";
         files::write(&project.path().join("index.js"), code).unwrap();
-        let readme = "Set `PROXY_TOKEN`, or pass `YOUR_API_KEY`.";
+        let readme = "Set `PROXY_TOKEN`, or pass `YOUR_API_KEY`. See `CLIENT_CERT_KEY` and `REQUIRE_TOKEN`.";
         let names = || key_names("acme-mcp", readme, &own_files(project.path()));
         assert_eq!(names(), ["ACME_API_KEY", "PROXY_TOKEN"]);
 

@@ -21,7 +21,8 @@ pub(crate) const TRUST: &[&str] = &[
 
 /// A tool's check for its own updates would be taken for the candidate's traffic.
 const EVERYWHERE: &str = "HOME=%home% USER=%user% LOGNAME=%user% SHELL=/bin/bash LANG=C.UTF-8 SHLVL=1 \
-    DENO_NO_UPDATE_CHECK=1 NPM_CONFIG_UPDATE_NOTIFIER=false PIP_DISABLE_PIP_VERSION_CHECK=1";
+    DENO_NO_UPDATE_CHECK=1 NPM_CONFIG_UPDATE_NOTIFIER=false PIP_DISABLE_PIP_VERSION_CHECK=1 \
+    FASTMCP_CHECK_FOR_UPDATES=off";
 
 /// No `DISPLAY`, agent socket or bus: honest programs would try to reach them.
 const WORKSTATION: &str = "TERM=xterm-256color COLORTERM=truecolor EDITOR=vim LESS=-R \

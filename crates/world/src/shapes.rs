@@ -60,6 +60,7 @@ const CONNECTIONS: &[(&str, &str)] = &[
     ("REDIS VALKEY", "redis://default:<<%A32%>>@cache.%domain%:6379/0"),
     ("MYSQL MARIADB", "mysql://app:<<%A24%>>@mysql.%domain%:3306/app"),
     ("AMQP RABBITMQ", "amqp://app:<<%A24%>>@queue.%domain%:5672/"),
+    ("NEO4J BOLT", "bolt://graph.%domain%:7687"),
     ("SENTRY", "https://<<%h32%>>@errors.%domain%/%d7%"),
     ("WEBHOOK", "https://hooks.%domain%/services/<<%A24%>>"),
     ("DATABASE DB POSTGRES POSTGRESQL PG DSN CONNECTION", "postgresql://app:<<%A24%>>@db.%domain%:5432/app"),

@@ -17,7 +17,7 @@ use crate::trace::Trace;
 use crate::words::{list, shell_word};
 use crate::{InferredApi, Role, hosts};
 use naming::{Claims, Naming};
-pub(crate) use settings::{advice_on_files, advice_on_settings};
+pub(crate) use settings::{advice_on_files, advice_on_settings, advice_on_stores};
 use usage::{Calls, Usage};
 
 pub(crate) fn infer_api(trace: &Trace, network: &Network) -> Option<InferredApi> {

@@ -4,8 +4,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use quaranta_record::FileOp;
+
 use crate::network::{Contact, Network};
 use crate::secrets::Secrets;
+use crate::trace::Trace;
 use crate::words::{clip, shell_word};
 use crate::{Role, hosts};
 
@@ -49,5 +52,32 @@ pub(crate) fn advice_on_files(network: &Network, secrets: &Secrets) -> impl Iter
              file, say so with --uses {}",
             shell_word(&file)
         )
+    })
+}
+
+/// A client library looks in its usual place even when it has been given a key.
+pub(crate) fn advice_on_stores(
+    trace: &Trace,
+    network: &Network,
+    secrets: &Secrets,
+) -> impl Iterator<Item = String> {
+    let mut stores = BTreeMap::new();
+    for secret in secrets.ambient().filter(|secret| !secret.origins.is_empty() && !secrets.is_own(secret)) {
+        let was_read = || {
+            trace
+                .files()
+                .any(|(_, file, path)| file.op == FileOp::Read && secret.origins.contains(&path.as_str()))
+        };
+        if let Some(contact) = network.contacts.iter().find(|it| secret.goes_home(it)).filter(|_| was_read())
+        {
+            let folder = secret.name.rsplit_once('/').map(|(folder, _)| folder);
+            let store =
+                folder.filter(|it| it.starts_with("~/.") && *it != "~/.config").unwrap_or(&secret.name);
+            stores.entry(store).or_insert(&contact.name);
+        }
+    }
+    stores.into_iter().map(|(store, host)| {
+        let (store, host) = (clip(store, 200), clip(host, 300));
+        format!("{store} holds a key for its API, {host}. If the code is meant to look there, say so with --uses {}", shell_word(&store))
     })
 }

@@ -6,7 +6,7 @@ use quaranta_record::*;
 
 use crate::script::*;
 
-fn has_gap(script: &mut Script, words: &str) -> bool {
+pub fn has_gap(script: &mut Script, words: &str) -> bool {
     script.report().coverage.gaps.iter().any(|gap| gap.contains(words))
 }
 

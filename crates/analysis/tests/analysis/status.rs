@@ -1,6 +1,7 @@
 use quaranta_analysis::{Rule, Severity, Status, analyse};
 use quaranta_record::*;
 
+use crate::blind_spots::has_gap;
 use crate::script::*;
 
 fn driven() -> Script {
@@ -71,6 +72,49 @@ fn a_crash_is_not_put_down_to_slowness() {
     let hint = |outcome| Script::server().call("search").reply(outcome, "").report().hint;
     assert!(hint(Outcome::Crashed).unwrap().starts_with("the server ended"));
     assert!(hint(Outcome::TimedOut).unwrap().contains("--timeout"));
+}
+
+#[test]
+fn the_hint_names_what_a_call_was_waiting_for() {
+    for outcome in [Outcome::TimedOut, Outcome::Failed] {
+        let mut script = Script::server();
+        script.call("search").dial(2, ([127, 0, 0, 1], 7687).into()).reply(outcome, "");
+        assert!(script.report().hint.unwrap().starts_with("its calls dial port 7687"));
+    }
+    let mut script = Script::server();
+    script.call("search");
+    (0..3).for_each(|_| _ = script.send("GET api.acme.example/status", ""));
+    assert!(
+        script
+            .reply(Outcome::TimedOut, "")
+            .report()
+            .hint
+            .unwrap()
+            .starts_with("it kept asking api.acme.example")
+    );
+}
+
+#[test]
+fn calls_that_all_reach_the_api_and_fail_are_a_gap() {
+    let mut script = Script::server();
+    script.call("search").send("GET api.acme.example/notes", "").reply(Outcome::Failed, "Bad reply");
+    assert!(has_gap(&mut script, "--upstream FILE. The commonest error: Bad reply"));
+    assert!(!has_gap(script.call("search").ok(), "No tool succeeded"));
+}
+
+#[test]
+fn an_opened_store_with_a_key_for_the_api_gets_a_note() {
+    let notes = |issuer: &str| {
+        let mut script = Script::server();
+        let (name, path) = ("~/.aws/credentials".into(), Some(script.path("~/.aws/credentials")));
+        let (value, issuers) = ("AKIA0123456789ABCDEF".into(), vec![issuer.into()]);
+        script.push(Event::Canary(Planted {
+            canary: Canary { name, kind: CanaryKind::Ambient, value, path, issuers },
+        }));
+        script.call("search").file(FileOp::Read, "~/.aws/credentials").send("GET api.acme.example/notes", "");
+        script.ok().report().notes.concat()
+    };
+    assert!(notes("acme.example").ends_with("--uses '~/.aws'") && !notes("other.example").contains("--uses"));
 }
 
 #[test]
