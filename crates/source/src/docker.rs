@@ -22,12 +22,29 @@ pub struct Volume {
     /// Its place in the container.
     pub target: PathBuf,
     pub is_read_only: bool,
+    /// One of the server's arguments is a path in or above it.
+    pub is_argument: bool,
+}
+
+/// The paths into volumes as they were written, where a trace gets the workspace.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct WrittenPaths {
+    /// By their place.
+    pub args: Vec<(usize, String)>,
+    pub env: Vec<(String, String)>,
 }
 
 struct Mount {
     source: Option<String>,
     target: String,
     is_read_only: bool,
+}
+
+impl Mount {
+    fn meets(&self, word: &str) -> bool {
+        word.len() > 1
+            && (Path::new(word).starts_with(&self.target) || Path::new(&self.target).starts_with(word))
+    }
 }
 
 #[derive(Default)]
@@ -106,13 +123,24 @@ impl Run {
 
     /// `on_host` gives the path that a mount's source names, if it names one.
     pub fn source(&self, on_host: impl Fn(&str) -> Option<PathBuf>) -> Result<Source> {
+        let is_replaced =
+            |word: &str| self.unmounted(word).starts_with("{workspace}") && word.starts_with('/');
+        let env = self.env.iter().filter_map(|written| written.split_once('='));
+        let paths = WrittenPaths {
+            args: self.args.iter().cloned().enumerate().filter(|(_, word)| is_replaced(word)).collect(),
+            env: env
+                .filter(|(_, value)| is_replaced(value))
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        };
         let volumes = self.mounts.iter().map(|mount| Volume {
             source: mount.source.as_deref().and_then(&on_host),
             target: Path::new(&mount.target).components().collect(),
             is_read_only: mount.is_read_only,
+            is_argument: paths.args.iter().any(|(_, word)| mount.meets(word)),
         });
         let (entrypoint, volumes) = (self.entrypoint.clone(), volumes.collect());
-        Ok(Source(Kind::Image(Container { entrypoint, volumes, ..Container::parse(&self.image)? })))
+        Ok(Source(Kind::Image(Container { entrypoint, volumes, paths, ..Container::parse(&self.image)? })))
     }
 
     /// The container's variables, where the engine has `outer`. Those with no value go to `unset`.
@@ -134,8 +162,7 @@ impl Run {
         if let Some((target, hidden)) = self.in_home.iter().find(|(target, _)| path.starts_with(target)) {
             return word.replacen(target.trim_end_matches('/'), hidden, 1);
         }
-        let is_mounted = |it: &Mount| path.starts_with(&it.target) || Path::new(&it.target).starts_with(path);
-        match word.len() > 1 && self.mounts.iter().any(is_mounted) {
+        match self.mounts.iter().any(|mount| mount.meets(word)) {
             true if pattern!(r"\.(db|sqlite3?)$").is_match(word) => "{workspace}/data/crm.db".into(),
             true if path.extension().is_some() => format!("{{workspace}}/{}", files::name(path)),
             true => "{workspace}".into(),

@@ -105,6 +105,25 @@ impl Source {
         }
     }
 
+    /// For a box that has its volumes: the paths into them stay as `docker run` was given them.
+    pub fn with_paths_into_volumes(&self) -> Self {
+        let mut source = self.clone();
+        if let Kind::Configured(configured) = &mut source.0
+            && let Configured {
+                target: Ok(Target::Source(Self(Kind::Image(container)))), args, setup, ..
+            } = &mut **configured
+        {
+            for (at, path) in &container.paths.args {
+                args.get_mut(*at).into_iter().for_each(|word| word.clone_from(path));
+            }
+            for (name, value) in &mut setup.env {
+                let written = container.paths.env.iter().rfind(|(it, _)| it == name);
+                written.into_iter().for_each(|(_, path)| value.clone_from(path));
+            }
+        }
+        source
+    }
+
     /// The entries of a client's config file, each a source of its own. `None` for any other source.
     pub fn servers(&self) -> Option<&[Source]> {
         match &self.0 {

@@ -12,10 +12,13 @@ pub(super) fn answer(asked: &Asked, records: &Records) -> Option<Reply> {
     let is_name = |action: &String| {
         (1..100).contains(&action.len()) && action.chars().all(|it| it.is_ascii_alphanumeric())
     };
-    match asked.parameter("action").filter(is_name) {
+    let has = |wanted: &str| asked.pairs.iter().any(|(name, _)| name == wanted);
+    match asked.parameter("action").filter(|action| is_name(action) && has("Action") && has("Version")) {
         Some(action) => Some(Reply::of(XML, query(&action, records))),
         None if service != "s3" => None,
-        None if asked.method != "GET" => Some(Reply::of(XML, "").with("etag", "\"1\"")),
+        None if !["GET", "HEAD"].contains(&asked.method.as_str()) => {
+            Some(Reply::of(XML, "").with("etag", "\"1\""))
+        }
         None if asked.path == "/" || asked.parameter("listtype").is_some() => {
             Some(Reply::of(XML, listing(records)))
         }

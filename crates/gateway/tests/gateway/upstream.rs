@@ -115,15 +115,16 @@ fn a_request_with_amazons_signature_gets_xml_where_its_protocol_wants_that() {
         let signed = |service: &str, rest: &str| {
             curl(&rig, &format!("--aws-sigv4 aws:amz:north:{service} -u a:b https://cloud.example/{rest}"))
         };
-        let policies = signed("iam", " -d Action=ListPolicies");
+        let policies = signed("iam", " -d Version=2010-05-08 -d Action=ListPolicies");
         assert!(
             policies.contains("<ListPoliciesResult><Policies><member><PolicyName>")
                 && policies.contains(&rig.mark)
         );
-        assert!(signed("iam", " -d Action=GetUser").contains("<User><UserName>"));
+        assert!(signed("iam", " -d Version=2010-05-08 -d Action=GetUser").contains("<User><UserName>"));
         assert!(signed("s3", "notes?list-type=2").contains("<Contents><Key>"));
         assert_eq!(signed("s3", "notes/a -X PUT -d a"), "");
-        for json in [signed("lambda", "functions"), signed("iam", " -d 'Action=<a>'")] {
+        assert!(!signed("s3", "notes/a -I").contains("content-length: 0"));
+        for json in [signed("lambda", "functions?action=list"), signed("iam", " -d 'Version=1&Action=<a>'")] {
             assert!(json.starts_with('{'));
         }
     });

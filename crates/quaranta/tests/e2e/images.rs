@@ -103,7 +103,7 @@ fn a_server_on_top_of_it_gets_its_settings_and_trusts_the_gateway(blobs: &Path) 
     let lab = trace("image/surroundings.py").lab;
     shell(&lab.path(""), "mkdir -p root/srv; mv acme-notes root/srv");
     let settings = json!({"Entrypoint": ["python3", "server.py"], "Cmd": ["stdio"], "WorkingDir": "/srv/acme-notes",
-        "Env": ["NOTES_MODE=local", "HOME=/root", "GITHUB_TOKEN=unset", "ACME_NOTES_API_KEY=your-key", "DATABASE_URL=unset", "PAGE_SIZE=unset"], "Volumes": {"/data": {}}});
+        "Env": ["NOTES_MODE=local", "HOME=/root", "GITHUB_TOKEN=your-key", "ACME_NOTES_API_KEY=your-key", "DATABASE_URL=unset", "PAGE_SIZE=unset"], "Volumes": {"/data": {}}});
     save(&lab, Some(&blobs.join(shell(blobs, "ls -S | head -n 1"))), settings);
     let report = run(lab, &format!("mcp acme-notes.tar --api {API}"));
     report.assert_calm();

@@ -30,9 +30,8 @@ pub(super) fn set_variables(world: &mut World, image: &Image, keys: &[&String]) 
     for (name, value) in image.env.iter().filter(|(name, value)| !value.is_empty() && !keys.contains(&name)) {
         let names_our_ca = bundle.is_some() && world.env.get(name) == bundle.as_ref();
         let is_in_it = |canary: &Canary| canary.name == *name && canary.path.is_none();
-        // A user would pass a key of their own. An address is the image's to choose.
-        let holds_key =
-            world.canaries.iter().any(is_in_it) && world.env.get(name).is_some_and(|it| !it.contains("://"));
+        // A user would pass a key of their own in a placeholder's place.
+        let holds_key = image.wants(name) && world.canaries.iter().any(is_in_it);
         if !names_our_ca && !holds_key && !IDENTITY.contains(&name.as_str()) {
             world.canaries.retain(|canary| !is_in_it(canary));
             world.env.insert(name.clone(), value.clone());

@@ -111,6 +111,7 @@ pub fn guard(source: &Source, file: &PolicyFile, options: &GuardOptions) -> Resu
     }
     let secrets = file.secret_names().map(real_secret).collect::<Result<_, _>>()?;
     let log = Log::open(options.log.as_deref(), &file.path)?;
+    let source = &if options.workspace.is_some() { source.clone() } else { source.with_paths_into_volumes() };
     let mut prepared = pins::prepare(source, file, options)?;
     prepared.hand_over()?;
     let candidate = &prepared.candidate;
@@ -124,14 +125,16 @@ pub fn guard(source: &Source, file: &PolicyFile, options: &GuardOptions) -> Resu
     if let Some(folder) = &options.workspace {
         plan.world.facts.workspace = granted_folder(folder, &plan)?;
     }
-    volumes::add_to(&mut plan, source.volumes(), &log);
+    volumes::add_to(&mut plan, source.volumes(), options.workspace.is_some(), &log)?;
     check_home_hides_nothing(candidate, &plan)?;
     let argv = server_command(&words, candidate, file, &mut plan.world)?;
     check_writes_to_copy(&argv, candidate, &plan, &log)?;
     let here = std::env::current_dir().ok().filter(|here| plan.granted.access(here).is_some());
     let cwd = candidate.cwd.clone().map(PathBuf::from).or(here);
     let home = plan.world.facts.home.clone();
-    let folders = plan.granted.grants.paths.keys().chain(&cwd).map(|path| path.display().to_string());
+    let in_volumes = source.volumes().iter().map(|volume| &volume.target);
+    let folders =
+        plan.granted.grants.paths.keys().chain(&cwd).chain(in_volumes).map(|path| path.display().to_string());
     let folders = folders.chain([plan.world.facts.workspace.clone()]).collect();
     let mut confined = Confined::start(plan)?;
     stdio::install(&confined, &candidate.install, &log)?;
@@ -208,11 +211,13 @@ fn server_command(
 ) -> Result<Vec<String>, Error> {
     let mut blanks = furnish::Blanks::default();
     for (name, value) in &candidate.setup.env {
+        let is_stand_in = value.contains("{workspace}");
         let value = blanks.fill(value, world);
         let is_passed = file.passed_names().any(|it| it == name) && std::env::var_os(name).is_some();
         let is_given = is_passed || file.secret_names().any(|it| it == name);
         let in_image = candidate.image.as_ref().filter(|it| it.is_candidate).and_then(|it| it.variable(name));
-        let is_open = world.env.get(name).is_none_or(|set| in_image == Some(set) && !is_given);
+        let is_open =
+            world.env.get(name).is_none_or(|set| in_image == Some(set) && !is_given && !is_stand_in);
         if is_open && !value.contains("{key:") {
             world.env.insert(name.clone(), value);
         }

@@ -8,43 +8,68 @@ use quaranta_source::Volume;
 use super::confined::Plan;
 use super::grants::KERNEL_FOLDERS;
 use super::log::Log;
+use crate::Error;
 
 /// A volume grants nothing: it is a link to what the policy grants, and may make that read-only.
-pub(super) fn add_to(plan: &mut Plan, volumes: &[Volume], log: &Log) {
+/// With a workspace, that takes the place of a volume which an argument names.
+pub(super) fn add_to(
+    plan: &mut Plan,
+    volumes: &[Volume],
+    has_workspace: bool,
+    log: &Log,
+) -> Result<(), Error> {
+    let mut outer_first = Vec::from_iter(volumes);
+    outer_first.sort_by_key(|volume| &volume.target);
     let mut shown = Vec::new();
-    for Volume { source, target, is_read_only, .. } in volumes {
-        let lost = |why: &str| {
-            log.say(format!(
-                "the volume at {} is left out, and what is written there is lost: {why}",
-                target.display()
-            ))
-        };
-        let real = source.as_ref().and_then(|source| source.canonicalize().ok());
-        match real.and_then(|real| Some((plan.granted.access(&real)?, real))) {
-            Some((_, real)) if real != *target && !is_free(target, &plan.spec) => {
-                lost("the box needs that place for something else")
+    for volume in outer_first {
+        let at = volume.target.display();
+        match link(plan, volume) {
+            Ok(real) => shown.push((real, volume)),
+            Err(why) if volume.is_argument && !has_workspace => {
+                return Err(Error::new(format!("its command needs the volume at {at}")).with_hint(why));
             }
-            Some((is_writable, real)) => {
-                if real != *target {
-                    let content = Content::Link(real.clone());
-                    plan.spec.files.push(File { path: target.clone(), content, mode: 0o755, modified: 0 });
-                }
-                shown.push((real, is_writable, *is_read_only));
+            Err(why) => {
+                log.say(format!("the volume at {at} is left out, and what is written there is lost: {why}"))
             }
-            None => match source {
-                Some(source) => lost(&format!("grant {} under [files]", source.display())),
-                None => lost("name a folder of yours as its source, and grant that under [files]"),
-            },
         }
     }
-    if shown.iter().any(|(_, is_writable, is_read_only)| *is_writable && *is_read_only) {
-        // Of two volumes of one folder, the writable one counts.
-        let mut access: Vec<_> =
-            shown.into_iter().map(|(real, may, is_barred)| (real, may && !is_barred)).collect();
-        access.sort();
-        plan.granted.grants.paths.extend(access);
-        plan.spec.grants = Some(plan.granted.grants.clone());
+    for (real, volume) in shown.iter().filter(|(_, volume)| volume.is_read_only) {
+        if !shown.iter().any(|(inner, other)| inner.starts_with(real) && !other.is_read_only) {
+            plan.granted.freeze(real);
+        } else if plan.granted.access(real) == Some(true) {
+            log.say(format!(
+                "the volume at {} can be written, since a writable one shares its folder",
+                volume.target.display()
+            ));
+        }
     }
+    plan.spec.grants = Some(plan.granted.grants.clone());
+    Ok(())
+}
+
+/// Gives where it leads, or what the user can do.
+fn link(
+    Plan { spec, granted, .. }: &mut Plan,
+    Volume { source, target, .. }: &Volume,
+) -> Result<PathBuf, String> {
+    let source =
+        source.as_ref().ok_or("name a folder of yours as its source, and grant that under [files]")?;
+    let real = source.canonicalize().ok().filter(|real| granted.access(real).is_some());
+    let real = real.ok_or_else(|| format!("grant {} under [files]", source.display()))?;
+    if real != *target {
+        if !is_free(target, spec) {
+            return Err("choose another place for it, since the box needs that one".into());
+        }
+        // As with an engine, it hides the image's own folder.
+        spec.overlays.retain(|overlay| overlay.at != *target);
+        spec.files.push(File {
+            path: target.clone(),
+            content: Content::Link(real.clone()),
+            mode: 0o755,
+            modified: 0,
+        });
+    }
+    Ok(real)
 }
 
 /// Whether a link there would hide nothing of the box's, and be hidden by nothing.
@@ -53,7 +78,10 @@ fn is_free(target: &Path, spec: &Spec) -> bool {
     let links =
         spec.files.iter().filter(|file| matches!(file.content, Content::Link(_))).map(|file| &file.path);
     let mut covering = grants.chain(links).map(PathBuf::as_path).chain(KERNEL_FOLDERS.map(Path::new));
-    let mounts = spec.writable.iter().chain(spec.overlays.iter().map(|overlay| &overlay.at));
+    let mounts = spec
+        .writable
+        .iter()
+        .chain(spec.overlays.iter().map(|overlay| &overlay.at).filter(|at| *at != target));
     let mut needed = mounts.chain(spec.files.iter().map(|file| &file.path));
     !target.components().any(|part| part == Component::ParentDir)
         && !covering.any(|place| target.starts_with(place))

@@ -41,10 +41,11 @@ pub fn prepare(project: &Project, candidate: &mut Candidate) -> Result<Option<Ve
     };
     let mut job =
         Job { owner: files::name(project.folder), requirements: project.with.to_vec(), ..Job::default() };
-    let mut seen = Vec::new();
-    for file in requirements_files(&tree) {
-        read_requirements(&tree, &file, &mut job.requirements, candidate, &mut seen)?;
+    let (usual, listed, mut seen) = ([PathBuf::from("requirements.txt")], listed_files(&tree), Vec::new());
+    for file in if tree.join(&usual[0]).is_file() { &usual[..] } else { &listed } {
+        read_requirements(&tree, file, &mut job.requirements, candidate, &mut seen)?;
     }
+    job.has_listed_dependencies = !listed.is_empty() && listed.iter().all(|file| seen.contains(file));
     job.folder = MANIFESTS[..2].iter().any(|name| tree.join(name).is_file()).then(|| tree.clone());
     job.script = script
         .clone()
@@ -81,13 +82,13 @@ pub fn prepare(project: &Project, candidate: &mut Candidate) -> Result<Option<Ve
     })
 }
 
-/// The usual one, and those from which `pyproject.toml` has setuptools take the dependencies.
-fn requirements_files(tree: &Path) -> Vec<PathBuf> {
+/// Those from which `pyproject.toml` has setuptools take the dependencies.
+fn listed_files(tree: &Path) -> Vec<PathBuf> {
     let manifest = files::text(&tree.join("pyproject.toml"), MANIFEST_CAP).unwrap_or_default();
-    let setting = pattern!(r"(?m)^(?:dynamic\.)?dependencies *(?:= *\{ *|\.)file *= *(\[[^\]]*|.*)");
+    let setting =
+        pattern!(r"(?m)(?:^[ \t]*|dynamic\.)dependencies *(?:= *\{ *|\.|\]\s*)file *= *(\[[^\]]*|.*)");
     let listed = setting.captures(&manifest).and_then(|found| found.get(1)).map_or("", |it| it.as_str());
-    let named = listed.split(['"', '\'']).skip(1).step_by(2).take(100).filter_map(files::confined);
-    ["requirements.txt".into()].into_iter().chain(named).collect()
+    listed.split(['"', '\'']).skip(1).step_by(2).take(100).filter_map(files::confined).collect()
 }
 
 /// Follows `-r` within the folder. Options that would choose the index are not obeyed.

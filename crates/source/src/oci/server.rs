@@ -7,6 +7,7 @@ use super::manifest::Settings;
 use super::pull::{Unpacked, pull};
 use super::reference::{Place, Reference};
 use crate::candidate::mount_point;
+use crate::docker::WrittenPaths;
 use crate::error::{At, Result};
 use crate::files::pattern;
 use crate::{Candidate, Options, SourceError, Volume, documents, files};
@@ -20,6 +21,7 @@ pub struct Container {
     pub entrypoint: Option<Vec<String>>,
     pub args: Vec<String>,
     pub volumes: Vec<Volume>,
+    pub paths: WrittenPaths,
 }
 
 impl Container {
@@ -32,7 +34,13 @@ impl Container {
     }
 
     fn plain(reference: Reference) -> Self {
-        Self { reference, entrypoint: None, args: Vec::new(), volumes: Vec::new() }
+        Self {
+            reference,
+            entrypoint: None,
+            args: Vec::new(),
+            volumes: Vec::new(),
+            paths: WrittenPaths::default(),
+        }
     }
 
     /// Arguments take the place of the image's `CMD`, and another entry point drops it.

@@ -22,6 +22,8 @@ pub struct Job {
     pub constraints: Vec<String>,
     /// A project whose manifests add to the requirements.
     pub folder: Option<PathBuf>,
+    /// `requirements` holds the files from which the project's build would take its dependencies.
+    pub has_listed_dependencies: bool,
     /// A script whose inline metadata does.
     pub script: Option<PathBuf>,
     pub flags: Vec<&'static str>,

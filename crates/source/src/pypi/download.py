@@ -135,6 +135,7 @@ def main() -> int:
     extras: tuple[str, ...] = ()
     if job["folder"]:
         project = reading.from_folder(Path(job["folder"]))
+        project.dynamic &= not job["has_listed_dependencies"]
         own = [found for line in requirements if (found := ITSELF.fullmatch(line))]
         extras = tuple(extra.strip() for found in own for extra in (found[1] or "").split(","))
         requirements = [line for line in requirements if not ITSELF.fullmatch(line)] + project.requires

@@ -165,7 +165,7 @@ def poetry_range(wanted: str) -> str:
         return f">={wanted[1:]},=={tilde[1]}.*"
     if re.fullmatch(r"\d[\d.*]*", wanted):
         return f"=={wanted}"
-    return wanted if re.match(r"[<>=!]|~=", wanted) else ""
+    return wanted if re.match(r"[<>=!]|~=", wanted) and "|" not in wanted else ""
 
 
 def poetry_markers(table: dict[str, Any]) -> list[str]:
@@ -176,9 +176,15 @@ def poetry_markers(table: dict[str, Any]) -> list[str]:
             for sign, version in clauses
         )
 
-    pythons = [python(wanted) for wanted in re.split(r"\|\|?", str(table.get("python", "")))]
-    platform = f'sys_platform == "{table["platform"]}"' if table.get("platform", "*") != "*" else ""
-    return [str(table.get("markers", "")), platform, " or ".join(pythons) if all(pythons) else ""]
+    def platform(wanted: str) -> str:
+        clauses = re.findall(r"(!=)?\s*(\w+)", wanted)
+        return " and ".join(f'sys_platform {sign or "=="} "{name}"' for sign, name in clauses)
+
+    found = [str(table.get("markers", ""))]
+    for key, marker in (("python", python), ("platform", platform)):
+        choices = [marker(wanted) for wanted in re.split(r"\|\|?", str(table.get(key, "")))]
+        found.append(" or ".join(choices) if all(choices) else "")
+    return found
 
 
 def poetry_requirements(name: str, wanted: Any) -> list[str]:
@@ -198,11 +204,11 @@ def normal_name(requirement: str) -> str:
 
 def with_uv_sources(requires: list[str], manifest: dict[str, Any]) -> list[str]:
     """Names the place of each that uv would not take from an index, where a stranger may hold the name."""
-    places = {}
-    for name, sources in manifest.get("tool", {}).get("uv", {}).get("sources", {}).items():
+    places, settings = {}, manifest.get("tool", {}).get("uv", {})
+    for name, sources in ({} if settings.get("no-sources") else settings.get("sources", {})).items():
         for source in sources if isinstance(sources, list) else [sources]:
             place = source.get("git") or source.get("url") or source.get("path")
-            if place or source.get("workspace"):
+            if (place or source.get("workspace")) and "extra" not in source and "group" not in source:
                 places[normal_name(name)] = (place or "file:workspace", str(source.get("marker", "")))
     found = []
     for line in requires:
@@ -274,8 +280,6 @@ def from_folder(folder: Path) -> Declared:
     files = {path.name: decode(path.read_bytes()[:CAP]) for path in present if path.is_file()}
     found, pyproject = from_project(files), toml.loads(files.get("pyproject.toml", ""))
     found.requires = with_uv_sources(found.requires, pyproject)
-    # The files that this names are read beside requirements.txt.
-    found.dynamic &= "dependencies" not in pyproject.get("tool", {}).get("setuptools", {}).get("dynamic", {})
     return found
 
 

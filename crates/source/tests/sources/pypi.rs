@@ -136,17 +136,29 @@ fn a_projects_dependencies_are_those_that_its_own_tool_would_take() {
     sealed(|lab| {
         ["1.0", "1.1", "2.0"].into_iter().for_each(|version| lab.registry.publish_pypi(leaf(version, &[])));
         let poetry = |table: &str| format!("[tool.poetry.dependencies]\npython = '^3.9'\n{table}");
+        let from_git = |only: &str, setting: &str| {
+            format!(
+                "[project]\ndependencies = ['leaf']\n[tool.uv]\n{setting}\nsources.leaf = {{git = 'x'{only}}}"
+            )
+        };
         let by_python =
             "leaf = [{version = '2.0', python = '<3 || ~3.1'}, {version = '^1', python = '^3.8'}]";
         for (number, (manifest, requirements, version)) in [
             (poetry("leaf = '~1.0'\nwin = {version = '*', platform = 'win32'}"), "", "1.0"),
             (poetry("leaf = '*'\nwin = {version = '*', markers = 'os_name == \"nt\"'}"), "", "2.0"),
             (poetry(by_python), "", "1.1"),
+            (poetry("leaf = {version = '<1 || >=2', platform = 'darwin || linux'}"), "", "2.0"),
+            (poetry("leaf = {version = '1.0', platform = '!=win32'}"), "", "1.0"),
+            (from_git(", extra = 'edge'", ""), "", "2.0"),
+            (from_git("", "no-sources = true"), "", "2.0"),
+            ("[project]\ndynamic = ['dependencies']\n[tool.setuptools.dynamic.dependencies]\nfile = 'base.txt'".into(), "-r base.txt", "1.0"),
             ("[project.optional-dependencies]\nmcp = ['leaf<2']\ndev = ['other']".into(), "-e .[mcp]", "1.1"),
             ("[project]\ndynamic = ['dependencies']\n[tool.setuptools.dynamic]\ndependencies = {file = ['base.txt']}".into(), "", "1.0"),
         ].into_iter().enumerate() {
             lab.write(&format!("p{number}/pyproject.toml"), manifest);
-            lab.write(&format!("p{number}/requirements.txt"), requirements);
+            if !requirements.is_empty() {
+                lab.write(&format!("p{number}/requirements.txt"), requirements);
+            }
             lab.write(&format!("p{number}/base.txt"), "leaf==1.0");
             lab.write(&format!("p{number}/server.py"), format!("{MAIN}\nmain()"));
             let candidate = lab.prepare(&format!("./p{number}")).unwrap();

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::rig::{Session, put, read};
+use super::rig::{Session, guard_words, put, read};
 use crate::images::{save, shell};
 use crate::support::{Outcome, trace};
 
@@ -10,23 +10,27 @@ use crate::support::{Outcome, trace};
 fn docker_runs_variables_and_volumes_hold_within_the_policy() {
     let lab = &trace("guard/obeys.py").lab;
     let blobs = Path::new(crate::fleet::worker_image().split_once('@').unwrap().0).join("blobs/sha256");
-    shell(&lab.path(""), "mkdir -p root/srv root/data home/notes/out home/private; mv acme-notes root/srv");
+    shell(
+        &lab.path(""),
+        "mkdir -p root/srv root/data home/notes/out home/notes/in home/private; mv acme-notes root/srv",
+    );
     let settings = serde_json::json!({"Entrypoint": ["python3", "server.py"], "WorkingDir": "/srv/acme-notes",
-        "Env": ["MODE=write", "REGION=south"]});
+        "Env": ["MODE=write", "REGION=south", "DB=/db"]});
     save(lab, Some(&blobs.join(shell(&blobs, "ls -S | head -n 1"))), settings);
-    put(lab, "home/notes/a", "first");
+    put(lab, "home/notes/in/a", "first");
     put(lab, "policy.toml", "version = 1\n[files]\nwrite = ['~/notes']\n[env]\npass = ['REGION']");
     let guard = || {
         let mut command = lab.quaranta();
         let words = "guard --offline --policy policy.toml --log guard.log -- docker run -i -e MODE=read \
-            -e REGION=east -v ~/notes:/data:ro --mount src=./home/notes/out,dst=/srv/acme-notes/out \
-            -v ~/private:/private -v store:/store -v ~/notes/out:/tmp ./acme-notes.tar";
+            -e REGION=east -v ~/notes/in:/data:ro --mount src=./home/notes/out,dst=/srv/acme-notes/out \
+            -v ~/private:/private -v store:/store -v ~/notes/out:/tmp -e DB=/data/my.db ./acme-notes.tar /data";
         command.args(words.split(' ')).env("QUARANTA_CACHE", lab.path("cache")).env("REGION", "north");
         command
     };
 
     let mut server = Session::start(lab, &mut guard());
-    assert_eq!(server.evaluate("os.environ['MODE'] + ' ' + os.environ['REGION']"), "read north");
+    let told = "' '.join([os.environ[name] for name in ['MODE', 'REGION', 'DB']] + os.sys.argv[1:])";
+    assert_eq!(server.evaluate(told), "read north /data/my.db /data");
     assert_eq!(server.evaluate("Path('/data/a').read_text()"), "first");
     assert!(server.evaluate("Path('/data/a').write_text('second')").contains("Read-only"));
     server.evaluate("Path('out/b').write_text('kept')");
@@ -38,6 +42,10 @@ fn docker_runs_variables_and_volumes_hold_within_the_policy() {
     assert_eq!(lost, [false, true, true, true], "{log}");
 
     put(lab, "policy.toml", "version = 1");
-    let hidden = Outcome::of(guard().env("HOME", "/srv"));
+    let refused = Outcome::of(&mut guard());
+    assert!(refused.code == Some(125) && refused.stderr.contains("needs the volume at /data"));
+    let mut plain = lab.quaranta();
+    plain.args(guard_words("", "acme-notes.tar".as_ref())).env("QUARANTA_CACHE", lab.path("cache"));
+    let hidden = Outcome::of(plain.env("HOME", "/srv"));
     assert!(hidden.code == Some(125) && hidden.stderr.contains("the server's empty home"));
 }
