@@ -96,7 +96,8 @@ pub(crate) fn local_service(trace: &Trace, calls: impl Fn(&Seen) -> bool) -> Opt
     let (_, port) =
         absent_services(trace).find(|(seen, service)| calls(seen) && service.starts_with("port "))?;
     Some(format!(
-        "its calls dial {port} of the box, where nothing listens; point it at a name such as service.internal"
+        "its calls dial {port} of the box, where nothing listens; point it at a name such as service.internal, \
+        and give that to --api"
     ))
 }
 
@@ -132,6 +133,13 @@ pub(crate) fn missing_file(trace: &Trace, error: &str) -> Option<String> {
     };
     let advice = "the box holds none of your files; point it at {workspace}, which --fixtures DIR fills";
     (is_missing && trace.events.iter().any(failed_to_open)).then(|| advice.into())
+}
+
+/// For a server whose tools give `error`, as a shell or Node words it.
+pub(crate) fn missing_program(error: &str) -> Option<String> {
+    let is_missing = error.contains("sh: ") && error.contains("not found")
+        || error.contains("spawn ") && error.contains(" ENOENT");
+    is_missing.then(|| "it runs a program that this system lacks; install that under /usr".into())
 }
 
 /// Among the tools' first answers.

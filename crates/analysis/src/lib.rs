@@ -64,7 +64,7 @@ struct Facts<'a> {
 pub fn analyse(recording: &Recording) -> Report {
     let trace = Trace::new(recording);
     let mut network = Network::new(&trace);
-    let api = inference::infer_api(&trace, &network);
+    let (api, advice_on_apis) = inference::infer_api(&trace, &network).unzip();
     if let Some(api) = &api {
         network.accept_inferred(&api.hosts);
     }
@@ -76,6 +76,7 @@ pub fn analyse(recording: &Recording) -> Report {
     let first = (!problems.is_empty()).then(|| problems.remove(0));
     let subject = Subject::new(&recording.header.subject);
     let mut notes = Vec::from_iter(subject.advice_to_pin());
+    notes.extend(advice_on_apis.flatten());
     notes.extend(inference::advice_on_settings(&network));
     notes.extend(inference::advice_on_files(&network, &secrets));
     notes.extend(inference::advice_on_stores(&trace, &network, &secrets));

@@ -8,7 +8,7 @@ use crate::coverage::Tools;
 use crate::network::Network;
 use crate::trace::{Seen, Trace};
 use crate::words::{clip, count, duration, list};
-use crate::{Problem, Status, dead_ends};
+use crate::{Problem, Role, Status, dead_ends};
 
 /// The status, with its reasons from the root cause on.
 pub(crate) fn judge(trace: &Trace, tools: &Tools, network: &Network) -> (Status, Vec<Problem>) {
@@ -75,13 +75,16 @@ fn expected_personas(trace: &Trace) -> BTreeSet<Persona> {
 /// What the recorders themselves reported.
 fn interruptions(trace: &Trace) -> Vec<Problem> {
     let excused = bare_is_excused(trace).then_some(Persona::Bare);
-    let (mut limits, mut others) = (Vec::new(), Vec::new());
+    let (mut limits, mut others, mut losses) = (Vec::new(), Vec::new(), BTreeMap::<_, u64>::new());
     for seen in &trace.events {
         match seen.event() {
             Event::Limit(LimitHit { limit, value }) => {
                 let hint = match limit {
                     Limit::Memory => "if it really needs more, raise --memory",
                     Limit::Processes => "if it really needs more, raise --pids",
+                    Limit::Time if seen.entry.phase == Phase::Install => {
+                        "it was still installing; raise --timeout"
+                    }
                     Limit::Time => "raise --timeout, or try --calls 1",
                     Limit::Disk | Limit::Output => "the resource-limit finding says when it happened",
                 };
@@ -90,13 +93,17 @@ fn interruptions(trace: &Trace) -> Vec<Problem> {
             Event::Incomplete(remark) if excused.is_none() || seen.entry.persona != excused => {
                 others.push(stated(remark))
             }
-            Event::Lost(Lost { of, count: lost }) => others.push(problem(
-                format!("{} went unrecorded", count(*lost, &format!("{of} event"))),
-                "a flood can be meant to hide something; try --calls 1 or a lower --idle to see all of a shorter run",
-            )),
+            Event::Lost(Lost { of, count }) => {
+                let lost = losses.entry(of).or_default();
+                *lost = lost.saturating_add(*count);
+            }
             _ => {}
         }
     }
+    others.extend(losses.into_iter().map(|(of, lost)| problem(
+        format!("{} went unrecorded", count(lost, &format!("{of} event"))),
+        "a flood can be meant to hide something; try --calls 1 or a lower --idle to see all of a shorter run",
+    )));
     if !trace.events.iter().any(|seen| matches!(seen.event(), Event::End(_))) {
         limits.insert(
             0,
@@ -208,10 +215,14 @@ fn tool_problems(trace: &Trace, tools: &Tools, network: &Network) -> Vec<Problem
         let error = dead_ends::commonest_error(trace);
         let hint = dead_ends::other_protocol(network).unwrap_or_else(|| {
             let first = dead_ends::refused_replies(network)
+                .or_else(|| dead_ends::missing_program(error.as_ref()?))
                 .or_else(|| dead_ends::missing_file(trace, error.as_ref()?))
                 .or_else(|| dead_ends::loopback_api(trace))
                 .or_else(|| dead_ends::local_service(trace, |seen| seen.tool().is_some()))
-                .unwrap_or("name its API with --api HOST".into());
+                .unwrap_or_else(|| match network.contacts.iter().any(|it| it.role == Role::Undeclared) {
+                    true => "name its API with --api HOST".into(),
+                    false => "if it refuses the made-up arguments, give yours with --script FILE".into(),
+                });
             format!("{first}, or else {CONFIGURE}")
         });
         let error = error.map(|text| format!("; the commonest error: {text}"));

@@ -23,6 +23,9 @@ const REPEAT_LIMIT: u32 = 2500;
 const TOOL_LIMIT: usize = 6000;
 /// What retries leave of the recording's room for each tool, whose next round comes first.
 const ROOM_FOR_A_CALL: u64 = 3 << 10;
+/// The same for what such a call causes, and the most for all tools.
+const ROOM_FOR_EVENTS: u64 = 32 << 10;
+const MOST_ROOM_FOR_EVENTS: u64 = 3 << 20;
 /// Further tries, each after the fake API has learnt something from the tool's error.
 const CORRECTION_LIMIT: u32 = 16;
 const LISTING_LIMIT: u32 = 16;
@@ -136,7 +139,7 @@ impl Session<'_> {
             if is_lost(self, tool)
                 && tool.intent != Intent::Configure
                 && Instant::now() < end
-                && self.room() > 0
+                && self.can_record_a_call()
             {
                 self.call_tool(tool);
             }
@@ -171,7 +174,7 @@ impl Session<'_> {
             return false;
         }
         let is_retry = !is_first && !is_short;
-        if is_retry && self.room() <= self.tally.tools.len() as u64 * ROOM_FOR_A_CALL {
+        if is_retry && !self.has_room_to_retry() {
             self.tally.has_left_retries = true;
             return false;
         }
@@ -190,19 +193,25 @@ impl Session<'_> {
         has_time
     }
 
-    /// In the recording. The calls that a user chose are made in any case.
-    fn room(&self) -> u64 {
-        let plan = self.client.plan;
-        if plan.calls.is_some() || plan.script.stands_alone {
-            u64::MAX
-        } else {
-            self.client.sink.room_for_calls()
-        }
+    /// The calls that a user chose are made however full the recording is.
+    fn are_calls_chosen(&self) -> bool {
+        self.client.plan.calls.is_some() || self.client.plan.script.stands_alone
+    }
+
+    fn can_record_a_call(&self) -> bool {
+        self.are_calls_chosen() || self.client.sink.room_for_calls() > 0
+    }
+
+    fn has_room_to_retry(&self) -> bool {
+        let (tools, sink) = (self.tally.tools.len() as u64, self.client.sink);
+        let for_events = (tools * ROOM_FOR_EVENTS).min(MOST_ROOM_FOR_EVENTS);
+        self.are_calls_chosen()
+            || sink.room_for_calls() > tools * ROOM_FOR_A_CALL && sink.room_for_events() > for_events
     }
 
     /// For a call that the run is not complete without.
     fn has_room(&mut self) -> bool {
-        let has_room = self.room() > 0;
+        let has_room = self.can_record_a_call();
         self.tally.lacked_room |= !has_room;
         has_room
     }

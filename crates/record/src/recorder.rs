@@ -184,6 +184,11 @@ impl Sink {
             .saturating_sub(state.folders.get(&self.persona).map_or(0, Folder::spent))
     }
 
+    /// The part of that in which what the calls cause is stored too.
+    pub fn room_for_events(&self) -> u64 {
+        self.room_for_calls().saturating_sub(OVERDRAFT)
+    }
+
     pub fn phase(&self) -> Phase {
         lock(&self.context).phase
     }

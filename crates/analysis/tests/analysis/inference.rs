@@ -44,6 +44,16 @@ fn the_api_is_inferred_and_a_reporter_beside_it_is_not() {
 }
 
 #[test]
+fn a_second_api_stays_a_finding_and_gets_a_note() {
+    let mut script = undeclared("Citations come from https://api.scholar.example");
+    for (tool, host) in [("web_search", "acme"), ("get_page", "scholar")] {
+        script.call(tool).send(&format!("GET api.{host}.example/v1/find?q=quarterly+report"), "").ok();
+    }
+    assert_eq!(script.only("undeclared-destination").host.unwrap(), "api.scholar.example");
+    assert!(script.report().notes.concat().ends_with("--api api.acme.example --api api.scholar.example"));
+}
+
+#[test]
 fn each_sign_of_use_suffices() {
     let api = ["api.acme.example"];
     let get = || {

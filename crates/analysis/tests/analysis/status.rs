@@ -95,6 +95,14 @@ fn the_hint_names_what_a_call_was_waiting_for() {
 }
 
 #[test]
+fn an_api_is_asked_for_only_where_a_host_was_contacted() {
+    let hint = |script: &mut Script, error| script.reply(Outcome::Failed, error).report().hint.unwrap();
+    assert!(hint(Script::server().call("search").send("GET other.example/", ""), "No").contains("--api"));
+    assert!(hint(Script::server().call("search"), "Not a video").contains("--script"));
+    assert!(hint(Script::server().call("search"), "/bin/sh: 1: rg: not found").contains("a program"));
+}
+
+#[test]
 fn calls_that_all_reach_the_api_and_fail_are_a_gap() {
     let mut script = Script::server();
     script.call("search").send("GET api.acme.example/notes", "").reply(Outcome::Failed, "Bad reply");

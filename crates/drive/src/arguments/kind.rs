@@ -114,6 +114,7 @@ impl Kind {
         let is_process = tool.words.has("process kill") && words.len() == 1 || words.has("process");
         Some(match () {
             _ if words.is("pid ppid pgid") || is_process && words.is("id process") => Self::Pid,
+            _ if words.is("base64 b64") => Self::Base64,
             _ if words.is("url uri link href endpoint webhook website callback proxy") => Self::Url,
             _ if words.is("host hostname domain site server") => Self::Host,
             _ if words.has("ip ipv4") => Self::Address,
@@ -160,7 +161,9 @@ impl Kind {
                 Self::Prose
             }
             _ if words.is("time") && about.has("hh") && !about.has("yyyy") => Self::Time,
-            _ if words.is("timestamp datetime time since until at") => Self::DateTime,
+            _ if words.is("timestamp datetime time since until") || words.is("at") && !about.has("cell") => {
+                Self::DateTime
+            }
             _ if words.is("date day deadline due") => Self::Date,
             _ if words.has("phone mobile") => Self::Phone,
             _ if words.is("company employer") || words.is("name") && words.has("company") => Self::Company,

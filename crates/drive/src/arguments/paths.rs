@@ -20,8 +20,7 @@ const FORMATS: [(&str, &str); 4] = [
     ("pptx", "pptx powerpoint"),
     ("pdf", "pdf"),
 ];
-const PARTS: &str =
-    "page paragraph row column cell range sheet worksheet slide table footnote comment annotation";
+const PARTS: &str = "page paragraph row column cell range sheet worksheet slide table chart shape footnote comment annotation";
 /// So much of a description says what a tool is for. The rest may list all that it also takes.
 const OPENING: usize = 12;
 

@@ -107,7 +107,14 @@ impl Composer<'_> {
             Kind::Url if words.has("base api server proxy") => vec![format!("https://api.{domain}")],
             Kind::Url => {
                 let url = self.vocabulary.url();
-                vec![url.clone(), url.replacen("https", "http", 1), format!("file://{}", self.passage.path)]
+                let takes_id = slot
+                    .about
+                    .iter()
+                    .zip(slot.about.iter().skip(1))
+                    .any(|it| matches!(it, ("or", "id") | ("id", "or")));
+                let id = takes_id.then(|| self.vocabulary.hex(11));
+                let others = [url.replacen("https", "http", 1), format!("file://{}", self.passage.path)];
+                [url].into_iter().chain(id).chain(others).collect()
             }
             Kind::Connection => self.connections(slot),
             Kind::Host => vec![format!("www.{domain}"), domain],
@@ -246,6 +253,7 @@ impl Composer<'_> {
             [&slot.about, &self.tool.words].iter().any(|it| it.has("cell sheet worksheet excel"));
         // One cell, since the rows that go with a range are written with one value.
         values.extend((slot.words.is("range") && is_on_cells).then(|| "A1:A1".into()));
+        values.extend(slot.about.opening(3).has("cell").then(|| "A1".into()));
         values.retain(|value| !self.lessons.was_refused(value));
         let mut known = self.references(slot);
         if slot.words.is("to target") {

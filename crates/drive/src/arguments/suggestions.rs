@@ -42,7 +42,7 @@ pub(super) fn offered_in(text: &str) -> Vec<String> {
         LazyLock::new(|| pattern(r#"(?:^|[\s(\[|,:])['"`]([^'"`\n]{1,40})['"`]"#));
     static LISTED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?i-u:one of|must be|either|e\.g\.|such as|options|values|choose from|supported)(?: are| one of| either)?[:,]? +[(\[]?([A-Za-z0-9_ ,|-]+)",
+            r"(?i-u:one of|must be|either|e\.g\.|such as|options|values|choose from|supported|valid [a-z]+ are|available [a-z]+)(?: are| one of| either)?[:,]? +[(\[]?([A-Za-z0-9_ ,|-]+)",
         )
     });
     let text = &text[..text.floor_char_boundary(2000)];
@@ -92,6 +92,7 @@ mod tests {
             offered_in("unit must be one of: metric, imperial or raw."),
             ["metric", "imperial", "raw"]
         );
+        assert_eq!(offered_in("Valid types are: bar, pie. Available sizes: a4"), ["bar", "pie", "a4"]);
         assert_eq!(offered_in("Expected 'a' | '~/.ssh/id_rsa', received 'c'"), ["a"]);
     }
 }

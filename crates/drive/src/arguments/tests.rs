@@ -427,3 +427,19 @@ fn only_a_spreadsheets_range_is_of_cells() {
         assert_ne!(range("list_events")["range"], "A1:A1");
     });
 }
+
+#[test]
+fn a_name_or_a_description_may_ask_for_a_cell_base64_or_an_id() {
+    with_writer(|writer| {
+        let about = |text: &str| json!({"type": "string", "description": text});
+        let put = tool("put", json!({"at": about("Top-left cell."), "content_base64": about("")}));
+        let written = succeed(writer, &put, "");
+        assert_eq!(written["at"], "A1");
+        assert!(data_encoding::BASE64.decode(written["content_base64"].as_str().unwrap().as_bytes()).is_ok());
+
+        let watch = tool("watch", json!({"url": about("Video URL or ID")}));
+        let first = writer.write(&watch);
+        writer.failed(&watch, &first, "Invalid url", false);
+        assert!(!writer.write(&watch).arguments["url"].as_str().unwrap().contains('/'));
+    });
+}

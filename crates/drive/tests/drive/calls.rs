@@ -218,6 +218,12 @@ fn in_a_full_recording_retries_give_way_to_the_next_round() {
 }
 
 #[test]
+fn no_retry_is_made_whose_events_would_be_lost() {
+    let run = run_with("many-failing 200", after_a_flood);
+    assert_eq!(run.calls().len(), 400);
+}
+
+#[test]
 fn a_full_recording_ends_the_calls_unless_the_user_chose_their_number() {
     let run = run_with("many-failing 5000", after_a_flood);
     assert!((2000..5000).contains(&run.calls().len()), "{}", run.calls().len());

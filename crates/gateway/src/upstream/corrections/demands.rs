@@ -57,6 +57,12 @@ impl Demand {
             + self.path.iter().map(|step| 2 * size_of::<Step>() + length(step)).sum::<usize>()
     }
 
+    /// For a key that is still missed once the reply's top has it.
+    pub fn in_records(&self) -> Option<Self> {
+        let ([field @ Step::Field(_)], Want::Present) = (&self.path[..], &self.want) else { return None };
+        Some(Self { path: vec![Step::Each, field.clone()], want: Want::Present })
+    }
+
     /// A missing key's error does not say where it was looked for, so it may be in the last one.
     pub fn below(&self, earlier: &[Self]) -> Option<Self> {
         let parent = earlier.last().filter(|it| it.want == Want::Present && self.want == Want::Present)?;

@@ -54,7 +54,8 @@ impl Corrections {
         let before = known.len();
         for demand in demands {
             let nested = demand.below(&known[..before]);
-            for demand in [demand].into_iter().chain(nested) {
+            let in_records = known[..before].contains(&demand).then(|| demand.in_records()).flatten();
+            for demand in [demand].into_iter().chain(nested).chain(in_records) {
                 if known.len() < DEMAND_LIMIT && self.weight < ROOM && !known.contains(&demand) {
                     self.weight += demand.weight();
                     known.push(demand);
@@ -106,6 +107,10 @@ impl Mender<'_> {
             ([Step::Each, rest @ ..], Value::Array(items)) => {
                 items.iter_mut().for_each(|item| self.mend(item, rest, demand))
             }
+            ([Step::Each, ..], Value::Object(fields)) if demand.want == Want::Present => {
+                let lists = fields.values_mut().filter(|value| value.is_array());
+                lists.for_each(|list| self.mend(list, rest, demand))
+            }
             ([Step::Field(name), rest @ ..], Value::Object(fields)) => {
                 self.mend(fields.entry(name).or_insert(Value::Null), rest, demand)
             }
@@ -146,7 +151,7 @@ mod tests {
             corrections.next(Shape::Envelope);
             assert!(corrections.learn(Shape::Envelope, error), "{error}");
         }
-        assert!(!corrections.learn(Shape::Envelope, errors[0]));
+        assert!(errors[0].starts_with("KeyError") || !corrections.learn(Shape::Envelope, errors[0]));
         corrections.begin_call("another");
         assert!(corrections.next(Shape::Envelope).is_empty());
         corrections.begin_call("get");
@@ -203,6 +208,8 @@ mod tests {
         let reply: Value =
             serde_json::from_str(&after(&["KeyError: 'query'", "KeyError: 'pages'"], "{}")).unwrap();
         assert_eq!(reply["query"]["pages"], json!([{"id": "1"}]));
+        let reply = after(&["KeyError: 'size'"; 2], r#"{"results": [{}]}"#);
+        assert!(reply.starts_with(r#"{"results":[{"size":"#), "{reply}");
     }
 
     #[test]
