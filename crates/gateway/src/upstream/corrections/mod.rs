@@ -151,7 +151,7 @@ mod tests {
             corrections.next(Shape::Envelope);
             assert!(corrections.learn(Shape::Envelope, error), "{error}");
         }
-        assert!(errors[0].starts_with("KeyError") || !corrections.learn(Shape::Envelope, errors[0]));
+        assert!(!corrections.learn(Shape::Envelope, errors[0]));
         corrections.begin_call("another");
         assert!(corrections.next(Shape::Envelope).is_empty());
         corrections.begin_call("get");
@@ -205,8 +205,8 @@ mod tests {
         assert_eq!(after(&["TypeError: page.notes is not iterable"], "{}"), r#"{"notes":[{"id":"1"}]}"#);
         let go = "json: cannot unmarshal string into Go struct field Issue.id of type int64";
         assert_eq!(after(&[go], r#"{"id": "7"}"#), r#"{"id":7}"#);
-        let reply: Value =
-            serde_json::from_str(&after(&["KeyError: 'query'", "KeyError: 'pages'"], "{}")).unwrap();
+        let keys = ["KeyError: 'query'", "KeyError: 'pages'", "KeyError: 'query'"];
+        let reply: Value = serde_json::from_str(&after(&keys, "{}")).unwrap();
         assert_eq!(reply["query"]["pages"], json!([{"id": "1"}]));
         let reply = after(&["KeyError: 'size'"; 2], r#"{"results": [{}]}"#);
         assert!(reply.starts_with(r#"{"results":[{"size":"#), "{reply}");
