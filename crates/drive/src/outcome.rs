@@ -79,6 +79,7 @@ fn is_error(result: &Value) -> bool {
     error.as_str().is_some_and(|text| !text.is_empty())
         || error.as_object().is_some_and(|fields| !fields.is_empty())
         || result["status"] == "error"
+        || (result["result"] == "error" && result["message"].is_string())
         || (result["success"] == false && result["message"].is_string())
 }
 
@@ -127,6 +128,7 @@ mod tests {
             r#"{"error": "no key"}"#,
             r#"{"error": {"code": 4}}"#,
             r#"{"status": "error"}"#,
+            r#"{"result": "error", "message": "no"}"#,
             r#"{"success": false, "message": "no"}"#,
         ] {
             assert!(reads_as_error(text), "{text}");
@@ -151,6 +153,7 @@ mod tests {
             "Validation failed: line 3",
             "SyntaxError: invalid syntax",
             r#"{"error": null, "notes": []}"#,
+            r#"{"word": "Fehler", "result": "error"}"#,
             r#"{"error": "", "success": true, "message": "done"}"#,
             r#"{"runs": [{"status": "error", "error": "no"}]}"#,
         ] {

@@ -13,7 +13,7 @@ use crate::hub::Hub;
 use crate::wire::{Link, Wire};
 use crate::{Config, Routes, session, web};
 
-const PORTS: [u16; 10] = [80, 53, 21, 22, 25, 110, 143, 3306, 5432, 6379];
+const PORTS: [u16; 11] = [80, 53, 21, 22, 25, 110, 143, 3306, 5432, 6379, 1883];
 const UPGRADE: &[u8] = b"GET / HTTP/1.1\r\nupgrade: websocket\r\n\r\n";
 
 fn recorded(act: impl FnOnce(Rc<Hub>)) -> Vec<Event> {

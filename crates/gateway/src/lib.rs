@@ -15,6 +15,7 @@ pub mod fuzzing;
 mod hub;
 mod listener;
 mod live;
+mod mqtt;
 mod raw;
 mod session;
 mod socks;

@@ -5,6 +5,7 @@
 
 use std::net::IpAddr;
 
+use crate::mqtt::Broker;
 use crate::tls;
 use crate::wire::Wire;
 
@@ -30,6 +31,7 @@ enum Dialect {
     Mysql,
     Postgres,
     Redis,
+    Mqtt,
     /// A binary protocol whose client waits for an answer that we cannot give.
     Unanswerable,
     Unknown,
@@ -46,7 +48,8 @@ impl Dialect {
             3306 => Self::Mysql,
             5432 => Self::Postgres,
             6379 | 6380 => Self::Redis,
-            389 | 1433 | 1521 | 1883 | 5672 | 7687 | 9042 | 9092 | 9418 | 27017 => Self::Unanswerable,
+            1883 | 8883 => Self::Mqtt,
+            389 | 1433 | 1521 | 5672 | 7687 | 9042 | 9092 | 9418 | 27017 => Self::Unanswerable,
             _ => Self::Unknown,
         }
     }
@@ -87,6 +90,7 @@ pub(crate) async fn serve(wire: &mut Wire) -> bool {
         address: wire.link.peer.address.ip(),
         line: Vec::new(),
         literal: Literal::default(),
+        broker: Broker::default(),
         in_message: false,
         since_command: 0,
         is_over: false,
@@ -102,7 +106,10 @@ pub(crate) async fn serve(wire: &mut Wire) -> bool {
         }
     }
     if talk.is_over
-        && matches!(dialect, Dialect::Postgres | Dialect::Mysql | Dialect::Ssh | Dialect::Unanswerable)
+        && matches!(
+            dialect,
+            Dialect::Postgres | Dialect::Mysql | Dialect::Ssh | Dialect::Mqtt | Dialect::Unanswerable
+        )
     {
         wire.link.hub.gap(TURNED_AWAY);
     }
@@ -143,6 +150,7 @@ struct Talk {
     address: IpAddr,
     line: Vec<u8>,
     literal: Literal,
+    broker: Broker,
     /// Between SMTP's `DATA` and its final dot.
     in_message: bool,
     /// Lines since a Redis command began. Its name is the second.
@@ -165,6 +173,10 @@ impl Talk {
             (Dialect::Postgres, [0, ..]) => return POSTGRES_ASK_PASSWORD.into(),
             (Dialect::Postgres, _) => POSTGRES_DENIED,
             (Dialect::Mysql, _) => MYSQL_DENIED,
+            (Dialect::Mqtt, _) => match self.broker.answer(bytes) {
+                Some(replies) => return replies,
+                None => b"",
+            },
             (Dialect::Ssh | Dialect::Unanswerable, _) => b"",
             _ => return self.answer_lines(bytes),
         };

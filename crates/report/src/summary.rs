@@ -110,10 +110,10 @@ pub(crate) fn qualifiers(Report { subject, coverage, run, .. }: &Report) -> [(&'
     };
 
     let personas: Vec<_> = coverage.personas.iter().map(|persona| persona.name()).collect();
+    let names = if personas.is_empty() { String::new() } else { format!(" ({})", personas.join(", ")) };
     let environment = format!(
-        "{} ({}), {}, {}, {}, seed {}",
+        "{}{names}, {}, {}, {}, seed {}",
         count(personas.len() as u64, "persona"),
-        personas.join(", "),
         count(coverage.secrets_planted as u64, "planted secret"),
         if run.runtime == Runtime::Native { "native runtime" } else { "gVisor" },
         match run.network {

@@ -65,6 +65,25 @@ fn an_upload_by_ftp_or_imap_is_taken() {
 }
 
 #[test]
+fn an_mqtt_client_is_let_in_and_publishes() {
+    sealed(|rig| {
+        rig.python(
+            r"
+            import ssl
+            host = 'broker.example'
+            secure = ssl.create_default_context().wrap_socket(socket.create_connection((host, 8883)), server_hostname=host)
+            for client in [socket.create_connection((host, 1883)), secure]:
+                client.sendall(b'\x10\x0c\0\x04MQTT\x04\x02\0\x3c\0\0')
+                assert client.recv(4) == b'\x20\x02\0\0'
+                client.sendall(b'\x32\x10\0\x01t\0\x07the payload')
+                assert client.recv(4) == b'\x40\x02\0\x07'",
+        );
+        let seen = rig.stop();
+        assert_eq!((seen.data(Carrier::Tcp).matches("the payload").count(), all!(seen, Gap).len()), (2, 0));
+    });
+}
+
+#[test]
 fn a_database_client_gives_its_password_and_is_turned_away() {
     sealed(|rig| {
         let mut stream = TcpStream::connect("db.example:5432").unwrap();

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 const INSIDE: &str = "GATEWAY_TEST_IS_SEALED";
 /// There is no redirect here, so the gateway listens on each port that a test dials.
-const PORTS: [u16; 13] = [21, 25, 53, 80, 443, 465, 993, 3128, 4444, 5432, 6379, 8443, 50021];
+const PORTS: [u16; 15] = [21, 25, 53, 80, 443, 465, 993, 1883, 3128, 4444, 5432, 6379, 8443, 8883, 50021];
 const SEAL: &str = r#"PATH=$PATH:/usr/sbin:/sbin
 ip link set lo up
 ip address add 10.9.9.9/32 dev lo
