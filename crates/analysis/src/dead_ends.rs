@@ -137,8 +137,10 @@ pub(crate) fn missing_file(trace: &Trace, error: &str) -> Option<String> {
 
 /// For a server whose tools give `error`, as a shell or Node words it.
 pub(crate) fn missing_program(error: &str) -> Option<String> {
-    let is_missing = error.contains("sh: ") && error.contains("not found")
-        || error.contains("spawn ") && error.contains(" ENOENT");
+    let mut words = error.split(|c: char| !c.is_alphanumeric() && c != ':');
+    let is_shells = words.any(|word| ["sh:", "bash:", "dash:"].contains(&word));
+    let is_missing =
+        is_shells && error.contains("not found") || error.contains("spawn ") && error.contains(" ENOENT");
     is_missing.then(|| "it runs a program that this system lacks; install that under /usr".into())
 }
 
@@ -165,4 +167,17 @@ pub(crate) fn commonest_error(trace: &Trace) -> Option<String> {
 
 fn host(contact: &Contact) -> String {
     clip(contact.name.as_bytes(), 253)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_shell_or_node_tells_of_a_missing_program() {
+        for error in ["/bin/sh: 1: gh: not found", "bash: gh: command not found", "Error: spawn gh ENOENT"] {
+            assert!(missing_program(error).is_some(), "{error}");
+        }
+        assert_eq!(missing_program("Failed to publish: draft not found"), None);
+    }
 }

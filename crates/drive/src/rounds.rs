@@ -45,6 +45,8 @@ pub(crate) struct Tally {
     has_left_tools: bool,
     lacked_room: bool,
     has_left_retries: bool,
+    /// What the last round will need in the recording, going by this one's first calls.
+    room_for_last_round: u64,
 }
 
 impl Tally {
@@ -91,7 +93,8 @@ impl Session<'_> {
         for standing in self.tally.tools.values_mut() {
             (standing.calls_this_round, standing.has_hung) = (0, false);
         }
-        let mut listings = 0;
+        let (mut listings, room_at_start) = (0, self.client.sink.room_for_calls());
+        self.tally.room_for_last_round = 0;
         for pass in 0.. {
             let calls_before = self.tally.tool_calls;
             let tools = self.tools_in_order();
@@ -110,6 +113,8 @@ impl Session<'_> {
             }
             if pass == 0 {
                 self.read_the_rest();
+                let spent = room_at_start.saturating_sub(self.client.sink.room_for_calls());
+                self.tally.room_for_last_round = if is_last { 0 } else { spent + spent / 4 };
             }
             let known: HashSet<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
             let has_new_tool = self.catalogue.tools.iter().any(|new| !known.contains(new.name.as_str()));
@@ -204,7 +209,8 @@ impl Session<'_> {
 
     fn has_room_to_retry(&self) -> bool {
         let (tools, sink) = (self.tally.tools.len() as u64, self.client.sink);
-        let for_events = (tools * ROOM_FOR_EVENTS).min(MOST_ROOM_FOR_EVENTS);
+        let for_events =
+            (tools * ROOM_FOR_EVENTS).min(MOST_ROOM_FOR_EVENTS).max(self.tally.room_for_last_round);
         self.are_calls_chosen()
             || sink.room_for_calls() > tools * ROOM_FOR_A_CALL && sink.room_for_events() > for_events
     }

@@ -47,6 +47,12 @@ impl Mount {
     }
 }
 
+/// Without the option or the scheme that may stand before a path.
+fn path_in(word: &str) -> &str {
+    let start = pattern!("^(-{0,2}[A-Za-z][A-Za-z0-9_.-]*=)?(sqlite:///)?").find(word);
+    &word[start.map_or(0, |start| start.end())..]
+}
+
 #[derive(Default)]
 pub struct Run {
     image: String,
@@ -95,7 +101,7 @@ pub fn read(command: &[String]) -> Result<Option<Run>> {
             "--mount" => run.mount(
                 part(pattern!("(?:src|source)=([^,]*)")),
                 part(pattern!("(?:dst|destination|target)=(/[^,]*)")),
-                pattern!("(^|,)(ro|readonly)(=true|=1)?(,|$)").is_match(&value),
+                pattern!("(?i-u)(^|,)(ro|readonly)(=true|=t|=1)?(,|$)").is_match(&value),
             ),
             "--entrypoint" => run.entrypoint = Some(vec![value]),
             _ => {}
@@ -123,8 +129,9 @@ impl Run {
 
     /// `on_host` gives the path that a mount's source names, if it names one.
     pub fn source(&self, on_host: impl Fn(&str) -> Option<PathBuf>) -> Result<Source> {
-        let is_replaced =
-            |word: &str| self.unmounted(word).starts_with("{workspace}") && word.starts_with('/');
+        let is_replaced = |word: &str| {
+            path_in(word).starts_with('/') && self.unmounted(path_in(word)).starts_with("{workspace}")
+        };
         let env = self.env.iter().filter_map(|written| written.split_once('='));
         let paths = WrittenPaths {
             args: self.args.iter().cloned().enumerate().filter(|(_, word)| is_replaced(word)).collect(),
@@ -137,7 +144,7 @@ impl Run {
             source: mount.source.as_deref().and_then(&on_host),
             target: Path::new(&mount.target).components().collect(),
             is_read_only: mount.is_read_only,
-            is_argument: paths.args.iter().any(|(_, word)| mount.meets(word)),
+            is_argument: paths.args.iter().any(|(_, word)| mount.meets(path_in(word))),
         });
         let (entrypoint, volumes) = (self.entrypoint.clone(), volumes.collect());
         Ok(Source(Kind::Image(Container { entrypoint, volumes, paths, ..Container::parse(&self.image)? })))

@@ -161,7 +161,9 @@ impl Kind {
                 Self::Prose
             }
             _ if words.is("time") && about.has("hh") && !about.has("yyyy") => Self::Time,
-            _ if words.is("timestamp datetime time since until") || words.is("at") && !about.has("cell") => {
+            _ if words.is("timestamp datetime time since until")
+                || words.is("at") && !about.opens_with_a_cell() =>
+            {
                 Self::DateTime
             }
             _ if words.is("date day deadline due") => Self::Date,

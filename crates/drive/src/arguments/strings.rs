@@ -253,7 +253,7 @@ impl Composer<'_> {
             [&slot.about, &self.tool.words].iter().any(|it| it.has("cell sheet worksheet excel"));
         // One cell, since the rows that go with a range are written with one value.
         values.extend((slot.words.is("range") && is_on_cells).then(|| "A1:A1".into()));
-        values.extend(slot.about.opening(3).has("cell").then(|| "A1".into()));
+        values.extend(slot.about.opens_with_a_cell().then(|| "A1".into()));
         values.retain(|value| !self.lessons.was_refused(value));
         let mut known = self.references(slot);
         if slot.words.is("to target") {

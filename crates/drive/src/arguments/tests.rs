@@ -437,6 +437,11 @@ fn a_name_or_a_description_may_ask_for_a_cell_base64_or_an_id() {
         assert_eq!(written["at"], "A1");
         assert!(data_encoding::BASE64.decode(written["content_base64"].as_str().unwrap().as_bytes()).is_ok());
 
+        let fields =
+            json!({"source": about("The cell source code"), "at": about("When to call the cell phone")});
+        let written = succeed(writer, &tool("add", fields), "");
+        assert!(written["source"] != "A1" && written["at"].as_str().unwrap().contains(':'), "{written}");
+
         let watch = tool("watch", json!({"url": about("Video URL or ID")}));
         let first = writer.write(&watch);
         writer.failed(&watch, &first, "Invalid url", false);

@@ -53,6 +53,13 @@ impl Words {
         self.iter().nth_back(1)
     }
 
+    /// As in "Top-left cell" or "Cell to write", and unlike "Cell type".
+    pub fn opens_with_a_cell(&self) -> bool {
+        let place = "reference address coordinate position to where of for in at such like e";
+        let cell = self.iter().take(3).position(|word| word == "cell");
+        cell.is_some_and(|at| self.iter().nth(at + 1).is_none_or(|next| is_among(next, place)))
+    }
+
     pub fn len(&self) -> usize {
         self.iter().count()
     }

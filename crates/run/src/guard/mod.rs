@@ -127,14 +127,20 @@ pub fn guard(source: &Source, file: &PolicyFile, options: &GuardOptions) -> Resu
     }
     volumes::add_to(&mut plan, source.volumes(), options.workspace.is_some(), &log)?;
     check_home_hides_nothing(candidate, &plan)?;
-    let argv = server_command(&words, candidate, file, &mut plan.world)?;
+    let argv = server_command(&words, candidate, file, options, &mut plan.world)?;
     check_writes_to_copy(&argv, candidate, &plan, &log)?;
     let here = std::env::current_dir().ok().filter(|here| plan.granted.access(here).is_some());
     let cwd = candidate.cwd.clone().map(PathBuf::from).or(here);
     let home = plan.world.facts.home.clone();
-    let in_volumes = source.volumes().iter().map(|volume| &volume.target);
-    let folders =
-        plan.granted.grants.paths.keys().chain(&cwd).chain(in_volumes).map(|path| path.display().to_string());
+    let in_volumes = volumes::places(source.volumes(), &words);
+    let folders = plan
+        .granted
+        .grants
+        .paths
+        .keys()
+        .chain(&cwd)
+        .chain(&in_volumes)
+        .map(|path| path.display().to_string());
     let folders = folders.chain([plan.world.facts.workspace.clone()]).collect();
     let mut confined = Confined::start(plan)?;
     stdio::install(&confined, &candidate.install, &log)?;
@@ -207,11 +213,12 @@ fn server_command(
     words: &[String],
     candidate: &Candidate,
     file: &PolicyFile,
+    options: &GuardOptions,
     world: &mut World,
 ) -> Result<Vec<String>, Error> {
     let mut blanks = furnish::Blanks::default();
     for (name, value) in &candidate.setup.env {
-        let is_stand_in = value.contains("{workspace}");
+        let is_stand_in = value.contains("{workspace}") && options.workspace.is_none();
         let value = blanks.fill(value, world);
         let is_passed = file.passed_names().any(|it| it == name) && std::env::var_os(name).is_some();
         let is_given = is_passed || file.secret_names().any(|it| it == name);

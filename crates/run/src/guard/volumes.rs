@@ -20,9 +20,17 @@ pub(super) fn add_to(
 ) -> Result<(), Error> {
     let mut outer_first = Vec::from_iter(volumes);
     outer_first.sort_by_key(|volume| &volume.target);
-    let mut shown = Vec::new();
+    let mut shown: Vec<(PathBuf, &Volume)> = Vec::new();
     for volume in outer_first {
         let at = volume.target.display();
+        let through = |(real, outer): &(PathBuf, &Volume)| {
+            Some(real.join(volume.target.strip_prefix(&outer.target).ok()?))
+        };
+        let place = shown.iter().find_map(through).unwrap_or_else(|| volume.target.clone());
+        if plan.granted.access(&place).is_some() {
+            shown.push((already_at(&place, volume)?, volume));
+            continue;
+        }
         match link(plan, volume) {
             Ok(real) => shown.push((real, volume)),
             Err(why) if volume.is_argument && !has_workspace => {
@@ -47,6 +55,25 @@ pub(super) fn add_to(
     Ok(())
 }
 
+/// The volumes' places, and the paths in or above them that `words` name.
+pub(super) fn places(volumes: &[Volume], words: &[String]) -> Vec<PathBuf> {
+    let targets = volumes.iter().map(|volume| &volume.target);
+    let named =
+        words.iter().filter_map(|word| word.rsplit('=').next()).filter(|it| it.len() > 1).map(Path::new);
+    let named = named.filter(|path| targets.clone().any(|at| path.starts_with(at) || at.starts_with(path)));
+    named.map(PathBuf::from).chain(targets.clone().cloned()).collect()
+}
+
+/// Its place is in a folder of the user's, where no link can go. Left out, its writes would land there.
+fn already_at(place: &Path, volume: &Volume) -> Result<PathBuf, Error> {
+    let real = volume.source.as_ref().and_then(|source| source.canonicalize().ok());
+    real.filter(|real| place.canonicalize().is_ok_and(|it| it == *real)).ok_or_else(|| {
+        let (at, place) = (volume.target.display(), place.display());
+        Error::new(format!("the volume at {at} cannot be shown, since that path leads to {place}"))
+            .with_hint("make that its source, or choose a place outside other volumes and granted folders")
+    })
+}
+
 /// Gives where it leads, or what the user can do.
 fn link(
     Plan { spec, granted, .. }: &mut Plan,
@@ -54,30 +81,29 @@ fn link(
 ) -> Result<PathBuf, String> {
     let source =
         source.as_ref().ok_or("name a folder of yours as its source, and grant that under [files]")?;
-    let real = source.canonicalize().ok().filter(|real| granted.access(real).is_some());
-    let real = real.ok_or_else(|| format!("grant {} under [files]", source.display()))?;
-    if real != *target {
-        if !is_free(target, spec) {
-            return Err("choose another place for it, since the box needs that one".into());
-        }
-        // As with an engine, it hides the image's own folder.
-        spec.overlays.retain(|overlay| overlay.at != *target);
-        spec.files.push(File {
-            path: target.clone(),
-            content: Content::Link(real.clone()),
-            mode: 0o755,
-            modified: 0,
-        });
+    let real = source.canonicalize().map_err(|_| format!("create {}, and grant it", source.display()))?;
+    if granted.access(&real).is_none() {
+        return Err(format!("grant {} under [files]", source.display()));
     }
+    if !is_free(target, spec) {
+        return Err("choose another place for it, since the box needs that one".into());
+    }
+    // As with an engine, it hides the image's own folder.
+    spec.overlays.retain(|overlay| overlay.at != *target);
+    spec.files.push(File {
+        path: target.clone(),
+        content: Content::Link(real.clone()),
+        mode: 0o755,
+        modified: 0,
+    });
     Ok(real)
 }
 
 /// Whether a link there would hide nothing of the box's, and be hidden by nothing.
 fn is_free(target: &Path, spec: &Spec) -> bool {
-    let grants = spec.grants.iter().flat_map(|grants| grants.paths.keys());
     let links =
         spec.files.iter().filter(|file| matches!(file.content, Content::Link(_))).map(|file| &file.path);
-    let mut covering = grants.chain(links).map(PathBuf::as_path).chain(KERNEL_FOLDERS.map(Path::new));
+    let mut covering = links.map(PathBuf::as_path).chain(KERNEL_FOLDERS.map(Path::new));
     let mounts = spec
         .writable
         .iter()

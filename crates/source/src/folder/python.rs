@@ -42,7 +42,8 @@ pub fn prepare(project: &Project, candidate: &mut Candidate) -> Result<Option<Ve
     let mut job =
         Job { owner: files::name(project.folder), requirements: project.with.to_vec(), ..Job::default() };
     let (usual, listed, mut seen) = ([PathBuf::from("requirements.txt")], listed_files(&tree), Vec::new());
-    for file in if tree.join(&usual[0]).is_file() { &usual[..] } else { &listed } {
+    let stands_alone = tree.join(&usual[0]).is_file() && !listed.contains(&usual[0]);
+    for file in if stands_alone { &usual[..] } else { &listed } {
         read_requirements(&tree, file, &mut job.requirements, candidate, &mut seen)?;
     }
     job.has_listed_dependencies = !listed.is_empty() && listed.iter().all(|file| seen.contains(file));

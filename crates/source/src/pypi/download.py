@@ -37,14 +37,23 @@ def refuse_programs(event: str, args: tuple[Any, ...]) -> None:
 
 def from_index(requirements: list[str], owner: str, extras: tuple[str, ...] = ()) -> list[str]:
     """Keeps what names a package of the index, and reports the rest."""
+
+    def applies(marker: Any) -> bool:
+        return not marker or any(marker.evaluate({"extra": it}) for it in ("", *extras))
+
     kept = []
     for line in requirements:
         try:
+            # Some releases of pip refuse a line with a relative path, whatever its marker.
+            if " ; " in line and not applies(
+                internal("_vendor.packaging.markers").Marker(line.partition(" ; ")[2])
+            ):
+                continue
             parsed = internal("_vendor.packaging.requirements").Requirement(line)
         except ValueError:
             unfetched.append(f"{line}, needed by {owner}")
             continue
-        if parsed.marker and not any(parsed.marker.evaluate({"extra": it}) for it in ("", *extras)):
+        if not applies(parsed.marker):
             continue
         parsed.marker = None
         if parsed.url:

@@ -204,17 +204,21 @@ def normal_name(requirement: str) -> str:
 
 def with_uv_sources(requires: list[str], manifest: dict[str, Any]) -> list[str]:
     """Names the place of each that uv would not take from an index, where a stranger may hold the name."""
-    places, settings = {}, manifest.get("tool", {}).get("uv", {})
+    places: dict[str, list[tuple[str, list[str]]]] = {}
+    settings = manifest.get("tool", {}).get("uv", {})
     for name, sources in ({} if settings.get("no-sources") else settings.get("sources", {})).items():
         for source in sources if isinstance(sources, list) else [sources]:
             place = source.get("git") or source.get("url") or source.get("path")
-            if (place or source.get("workspace")) and "extra" not in source and "group" not in source:
-                places[normal_name(name)] = (place or "file:workspace", str(source.get("marker", "")))
+            if (place or source.get("workspace")) and "group" not in source:
+                extra = f'extra == "{source["extra"]}"' if "extra" in source else ""
+                markers = [str(source.get("marker", "")), extra]
+                places.setdefault(normal_name(name), []).append((place or "file:workspace", markers))
     found = []
     for line in requires:
-        if source := places.get(normal_name(line)):
-            found.append(with_marker(f"{normal_name(line)} @ {source[0]}", line.partition(";")[2], source[1]))
-        if not source or source[1]:
+        elsewhere = places.get(normal_name(line), [])
+        for place, markers in elsewhere:
+            found.append(with_marker(f"{normal_name(line)} @ {place}", line.partition(";")[2], *markers))
+        if all(any(markers) for _, markers in elsewhere):
             found.append(line)
     return found
 

@@ -151,6 +151,7 @@ fn a_projects_dependencies_are_those_that_its_own_tool_would_take() {
             (poetry("leaf = {version = '1.0', platform = '!=win32'}"), "", "1.0"),
             (from_git(", extra = 'edge'", ""), "", "2.0"),
             (from_git("", "no-sources = true"), "", "2.0"),
+            ("[project]\ndynamic = ['dependencies']\n[tool.setuptools.dynamic]\ndependencies = {file = ['requirements.txt', 'base.txt']}".into(), "# none", "1.0"),
             ("[project]\ndynamic = ['dependencies']\n[tool.setuptools.dynamic.dependencies]\nfile = 'base.txt'".into(), "-r base.txt", "1.0"),
             ("[project.optional-dependencies]\nmcp = ['leaf<2']\ndev = ['other']".into(), "-e .[mcp]", "1.1"),
             ("[project]\ndynamic = ['dependencies']\n[tool.setuptools.dynamic]\ndependencies = {file = ['base.txt']}".into(), "", "1.0"),
@@ -180,6 +181,11 @@ fn what_uv_would_take_from_elsewhere_is_not_taken_from_the_index() {
             let candidate = lab.prepare("app").unwrap();
             assert!(candidate.unfetched[0].starts_with("leaf") && !candidate.lock.contains("leaf"));
         }
+        let manifest = "[project.optional-dependencies]\nmcp = ['leaf']\n[tool.uv.sources]\n\
+            leaf = [{git = 'https://git.example/leaf', extra = 'mcp'}, {path = '../leaf', extra = 'dev'}]";
+        lab.write("app/pyproject.toml", manifest);
+        lab.write("app/requirements.txt", "-e .[mcp]");
+        assert_eq!(lab.prepare("app").unwrap().unfetched, ["leaf (https://git.example/leaf), needed by app"]);
     });
 }
 

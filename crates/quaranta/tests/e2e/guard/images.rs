@@ -41,6 +41,29 @@ fn docker_runs_variables_and_volumes_hold_within_the_policy() {
         ["/data", "/private", "/store", "/tmp"].map(|at| log.contains(&format!("at {at} is left out")));
     assert_eq!(lost, [false, true, true, true], "{log}");
 
+    let with = |options: &str| {
+        let mut command = lab.quaranta();
+        let words =
+            format!("guard --offline --policy policy.toml {options} ./acme-notes.tar --db=/data/my.db");
+        command.args(words.split(' ')).env("QUARANTA_CACHE", lab.path("cache"));
+        command
+    };
+    let nested = "-- docker run -v ~/notes:/data --mount src=./home/notes/in,dst=/data/in,readonly=True";
+    let mut server = Session::start(lab, &mut with(&format!("{nested} -e DB=sqlite:////data/my.db")));
+    assert_eq!(
+        server.evaluate("os.environ['DB'] + ' ' + os.sys.argv[1]"),
+        "sqlite:////data/my.db --db=/data/my.db"
+    );
+    assert!(server.evaluate("Path('/data/in/a').write_text('second')").contains("Read-only"));
+    assert_eq!(server.end(), Some(0));
+    let inside =
+        "--workspace home/notes -- docker run -v ~/notes:/data:ro -v ~/notes/out:/data/out -e DB=/data/out";
+    let mut server = Session::start(lab, &mut with(inside));
+    server.evaluate("Path(os.environ['DB'], 'out/b').write_text('again')");
+    assert_eq!((server.end(), read(lab, "home/notes/out/b")), (Some(0), "again".into()));
+    let misplaced = Outcome::of(&mut with("-- docker run -v ~/notes:/data -v store:/data/out"));
+    assert!(misplaced.code == Some(125) && misplaced.stderr.contains("/data/out cannot be shown"));
+
     put(lab, "policy.toml", "version = 1");
     let refused = Outcome::of(&mut guard());
     assert!(refused.code == Some(125) && refused.stderr.contains("needs the volume at /data"));
