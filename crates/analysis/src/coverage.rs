@@ -25,6 +25,7 @@ impl Tools {
                 }
             }
         }
+        let was_turned_away = dead_ends::was_turned_away(trace);
         for seen in &trace.events {
             let Some(tool) = seen.tool().and_then(|name| tools.get_mut(name.as_bytes())) else { continue };
             match seen.event() {
@@ -34,6 +35,8 @@ impl Tools {
                     tool.succeeded += u64::from(*outcome == Outcome::Succeeded);
                     tool.exercised |= seen.call.is_some_and(|call| call.fits_schema);
                 }
+                // A login that was refused did not get as far as the API.
+                event if was_turned_away && !matches!(event, Event::Http(_)) => {}
                 _ => {
                     tool.reached_api |=
                         network.contacts_of(seen).any(|it| it.role.is_api() && it.is_connected())

@@ -40,6 +40,11 @@ pub(crate) fn other_protocol(network: &Network) -> Option<String> {
     ))
 }
 
+pub(crate) fn was_turned_away(trace: &Trace) -> bool {
+    let is_it = |seen: &Seen| matches!(seen.event(), Event::Gap(gap) if gap.text.as_bytes() == TURNED_AWAY.as_bytes());
+    trace.events.iter().any(is_it)
+}
+
 /// For a server whose calls reach a host that it was given, and fail on what that answers.
 pub(crate) fn refused_replies(network: &Network) -> Option<String> {
     let contact = network.contacts.iter().find(|contact| {
@@ -96,8 +101,8 @@ pub(crate) fn local_service(trace: &Trace, calls: impl Fn(&Seen) -> bool) -> Opt
     let (_, port) =
         absent_services(trace).find(|(seen, service)| calls(seen) && service.starts_with("port "))?;
     Some(format!(
-        "its calls dial {port} of the box, where nothing listens; point it at a name such as service.internal, \
-        and give that to --api"
+        "it dials {port} of the box, where nothing listens; point it at a name such as service.internal, \
+        and give that and any inferred API to --api"
     ))
 }
 
@@ -162,7 +167,10 @@ pub(crate) fn commonest_error(trace: &Trace) -> Option<String> {
     for (place, text) in texts.enumerate() {
         counts.entry(text).or_insert((0, Reverse(place))).0 += 1;
     }
-    counts.into_iter().max_by_key(|(_, rank)| *rank).map(|(text, _)| text)
+    // Such errors come of trying the made-up API's plain text, and are alike for all tools.
+    let is_about_json =
+        |text: &str| ["is not valid JSON", "Expecting value: line 1"].iter().any(|it| text.contains(it));
+    counts.into_iter().max_by_key(|(text, rank)| (!is_about_json(text), *rank)).map(|(text, _)| text)
 }
 
 fn host(contact: &Contact) -> String {

@@ -31,9 +31,14 @@ pub(crate) fn judge(trace: &Trace, tools: &Tools, network: &Network) -> (Status,
     }
     if tools.0.is_empty()
         && let Some(first) = problems.first_mut()
-        && let Some(hint) = dead_ends::relay(network)
     {
-        first.hint = Some(hint);
+        let also = || {
+            Some(format!("{}; also, {}", first.hint.as_ref()?, dead_ends::local_service(trace, |_| true)?))
+        };
+        let is_server = trace.header.settings.mode == Mode::Mcp;
+        if let Some(hint) = dead_ends::relay(network).or_else(|| also().filter(|_| is_server)) {
+            first.hint = Some(hint);
+        }
     }
     let problems = distinct(problems);
     (if problems.is_empty() { Status::Complete } else { Status::Incomplete }, problems)
@@ -198,8 +203,11 @@ fn tool_problems(trace: &Trace, tools: &Tools, network: &Network) -> Vec<Problem
                 matches!(reply.outcome, Outcome::Succeeded | Outcome::Failed);
         }
     }
+    let limits = trace.events.iter().filter(|seen| matches!(seen.event(), Event::Limit(_)));
+    let cut_off: BTreeSet<_> = limits.filter_map(|seen| seen.entry.persona).collect();
     let is_partly_silent = |(tool, persona): &(_, Persona)| {
         *persona != Persona::Bare
+            && !cut_off.contains(persona)
             && !has_answered[&(*tool, *persona)]
             && Persona::ALL.iter().any(|other| has_answered.get(&(*tool, *other)) == Some(&true))
     };

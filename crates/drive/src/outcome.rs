@@ -75,11 +75,14 @@ fn is_brief_error(text: &str) -> bool {
 }
 
 fn is_error(result: &Value) -> bool {
+    let gives_a_reason =
+        |it: &Value| it["result"] == "error" && (it["message"].is_string() || it["reason"].is_string());
     let error = &result["error"];
     error.as_str().is_some_and(|text| !text.is_empty())
         || error.as_object().is_some_and(|fields| !fields.is_empty())
         || result["status"] == "error"
-        || (result["result"] == "error" && result["message"].is_string())
+        || gives_a_reason(result)
+        || result.as_object().is_some_and(|each| !each.is_empty() && each.values().all(gives_a_reason))
         || (result["success"] == false && result["message"].is_string())
 }
 
@@ -129,6 +132,7 @@ mod tests {
             r#"{"error": {"code": 4}}"#,
             r#"{"status": "error"}"#,
             r#"{"result": "error", "message": "no"}"#,
+            r#"{"a.txt": {"result": "error", "reason": "no"}}"#,
             r#"{"success": false, "message": "no"}"#,
         ] {
             assert!(reads_as_error(text), "{text}");
@@ -154,6 +158,7 @@ mod tests {
             "SyntaxError: invalid syntax",
             r#"{"error": null, "notes": []}"#,
             r#"{"word": "Fehler", "result": "error"}"#,
+            r#"{"a.txt": {"result": "error", "reason": "no"}, "b.txt": {"result": "ok"}}"#,
             r#"{"error": "", "success": true, "message": "done"}"#,
             r#"{"runs": [{"status": "error", "error": "no"}]}"#,
         ] {

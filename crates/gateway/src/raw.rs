@@ -5,6 +5,8 @@
 
 use std::net::IpAddr;
 
+use quaranta_record::TURNED_AWAY;
+
 use crate::mqtt::Broker;
 use crate::tls;
 use crate::wire::Wire;
@@ -19,7 +21,6 @@ const POSTGRES_DENIED: &[u8] = b"E\0\0\0\x2aSFATAL\0C28P01\0Mauthentication fail
 const LINE_LIMIT: usize = 64;
 /// Where an FTP client is told to send a file. It is a stream like any other.
 const FTP_DATA_PORT: u16 = 50_021;
-const TURNED_AWAY: &str = "A client of SSH, a database or a broker was turned away at its login, so what it would have sent next was not seen";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Dialect {

@@ -79,8 +79,11 @@ fn the_hint_names_what_a_call_was_waiting_for() {
     for outcome in [Outcome::TimedOut, Outcome::Failed] {
         let mut script = Script::server();
         script.call("search").dial(2, ([127, 0, 0, 1], 7687).into()).reply(outcome, "");
-        assert!(script.report().hint.unwrap().starts_with("its calls dial port 7687"));
+        assert!(script.report().hint.unwrap().starts_with("it dials port 7687"));
     }
+    let mut waiting = Script::empty();
+    waiting.furnish(Persona::Ci, "a").dial(2, ([127, 0, 0, 1], 6379).into());
+    assert!(waiting.report().hint.unwrap().contains("also, it dials port 6379"));
     let mut script = Script::server();
     script.call("search");
     (0..3).for_each(|_| _ = script.send("GET api.acme.example/status", ""));
@@ -108,6 +111,32 @@ fn calls_that_all_reach_the_api_and_fail_are_a_gap() {
     script.call("search").send("GET api.acme.example/notes", "").reply(Outcome::Failed, "Bad reply");
     assert!(has_gap(&mut script, "--upstream FILE. The commonest error: Bad reply"));
     assert!(!has_gap(script.call("search").ok(), "No tool succeeded"));
+}
+
+#[test]
+fn a_refused_login_has_not_reached_the_api() {
+    let (mut script, data) = (Script::server(), Payload::new(b"login"));
+    script.call("search");
+    script.push(Event::Data(Data {
+        peer: peer("api.acme.example"),
+        carrier: Carrier::Tcp,
+        tls: false,
+        data,
+    }));
+    script.push(Event::Gap(Remark::new(TURNED_AWAY))).reply(Outcome::Failed, "Denied");
+    assert_incomplete(&mut script, "No tool succeeded or reached the API; the commonest error: Denied");
+    assert!(script.report().hint.unwrap().contains("--live"));
+    script.call("search").send("GET api.acme.example/notes", "").reply(Outcome::Failed, "");
+    assert_eq!(script.report().status, Status::Complete);
+}
+
+#[test]
+fn a_call_that_a_limit_cut_off_is_not_said_to_hide() {
+    let mut script = driven();
+    script.furnish(Persona::Ci, "a").start(&["search"]).call("search").reply(Outcome::TimedOut, "");
+    let hides = |script: &mut Script| format!("{:?}", script.report()).contains("never in ci");
+    assert!(hides(&mut script));
+    assert!(!hides(script.push(Event::Limit(LimitHit { limit: Limit::Time, value: "30 s".into() }))));
 }
 
 #[test]
@@ -140,7 +169,10 @@ fn calls_that_fail_on_a_given_hosts_replies_are_told_to_bring_their_own() {
 #[test]
 fn a_run_in_which_nothing_worked_quotes_the_commonest_error() {
     let mut script = Script::server();
-    for error in ["query is empty", "No vault\n is open", "No vault is open"] {
+    for error in ["query is empty", "No vault\n is open", "No vault is open"]
+        .into_iter()
+        .chain(["\"a\" is not valid JSON"; 3])
+    {
         script.call("search").reply(Outcome::Failed, error);
     }
     assert_incomplete(

@@ -19,6 +19,9 @@ const ROOM: usize = 4 << 20;
 const WORK_LIMIT: u64 = 100_000;
 /// Adding this many bytes is as much work as one step into the reply.
 const STEP_BYTES: u64 = 64;
+/// A client may pass these on, and a marked record in their place would read as a leak.
+const NUMBERS: [&str; 10] =
+    ["lat", "latitude", "lon", "lng", "longitude", "count", "total", "price", "score", "size"];
 
 /// A tool's paths change with its arguments, so a reply is known by its place in the call.
 #[derive(Default)]
@@ -132,6 +135,7 @@ impl Mender<'_> {
             Want::Flag => json!(false),
             Want::Object => json!({}),
             Want::Present if !value.is_null() => return,
+            Want::Present if NUMBERS.contains(&demand.name()) => json!(id),
             Want::Present if !demand.name().ends_with('s') => self.list[0].clone(),
             Want::List if demand.path.len() > 1 => json!([]),
             Want::List | Want::Present => self.list.clone(),
@@ -209,7 +213,7 @@ mod tests {
         let reply: Value = serde_json::from_str(&after(&keys, "{}")).unwrap();
         assert_eq!(reply["query"]["pages"], json!([{"id": "1"}]));
         let reply = after(&["KeyError: 'size'"; 2], r#"{"results": [{}]}"#);
-        assert!(reply.starts_with(r#"{"results":[{"size":"#), "{reply}");
+        assert_eq!(reply, r#"{"results":[{"size":1}],"size":1}"#);
     }
 
     #[test]
