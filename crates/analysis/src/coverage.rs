@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use quaranta_record::*;
 
-use crate::network::Network;
+use crate::network::{Contact, Network};
 use crate::sweep::join_pieces;
 use crate::trace::{Seen, Trace};
 use crate::words::{clip, count, duration, list, number};
@@ -25,7 +25,7 @@ impl Tools {
                 }
             }
         }
-        let was_turned_away = dead_ends::was_turned_away(trace);
+        let is_live = trace.header.settings.network == NetworkMode::Live;
         for seen in &trace.events {
             let Some(tool) = seen.tool().and_then(|name| tools.get_mut(name.as_bytes())) else { continue };
             match seen.event() {
@@ -35,11 +35,15 @@ impl Tools {
                     tool.succeeded += u64::from(*outcome == Outcome::Succeeded);
                     tool.exercised |= seen.call.is_some_and(|call| call.fits_schema);
                 }
-                // A login that was refused did not get as far as the API.
-                event if was_turned_away && !matches!(event, Event::Http(_)) => {}
-                _ => {
-                    tool.reached_api |=
-                        network.contacts_of(seen).any(|it| it.role.is_api() && it.is_connected())
+                event => {
+                    let is_login = |it: &Contact| {
+                        !is_live
+                            && !matches!(event, Event::Http(_))
+                            && it.port.is_some_and(|port| REFUSING_PORTS.contains(&port))
+                    };
+                    tool.reached_api |= network
+                        .contacts_of(seen)
+                        .any(|it| it.role.is_api() && it.is_connected() && !is_login(it))
                 }
             }
         }

@@ -40,11 +40,6 @@ pub(crate) fn other_protocol(network: &Network) -> Option<String> {
     ))
 }
 
-pub(crate) fn was_turned_away(trace: &Trace) -> bool {
-    let is_it = |seen: &Seen| matches!(seen.event(), Event::Gap(gap) if gap.text.as_bytes() == TURNED_AWAY.as_bytes());
-    trace.events.iter().any(is_it)
-}
-
 /// For a server whose calls reach a host that it was given, and fail on what that answers.
 pub(crate) fn refused_replies(network: &Network) -> Option<String> {
     let contact = network.contacts.iter().find(|contact| {

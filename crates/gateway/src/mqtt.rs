@@ -150,7 +150,7 @@ mod tests {
     }
 
     #[test]
-    fn what_is_no_packet_ends_the_talk() {
+    fn what_is_no_packet_gets_no_answer() {
         for stream in [&b"\x10\xff\xff\xff\xff\xff"[..], b"\x10\x02\0\x09", b"\xf0\0", b"\x82\x03\0\x01\0"] {
             assert_eq!(Broker::default().answer(stream), None, "{stream:?}");
         }

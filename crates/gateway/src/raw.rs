@@ -5,7 +5,7 @@
 
 use std::net::IpAddr;
 
-use quaranta_record::TURNED_AWAY;
+use quaranta_record::REFUSING_PORTS;
 
 use crate::mqtt::Broker;
 use crate::tls;
@@ -21,6 +21,7 @@ const POSTGRES_DENIED: &[u8] = b"E\0\0\0\x2aSFATAL\0C28P01\0Mauthentication fail
 const LINE_LIMIT: usize = 64;
 /// Where an FTP client is told to send a file. It is a stream like any other.
 const FTP_DATA_PORT: u16 = 50_021;
+const TURNED_AWAY: &str = "A client of SSH, a database or a broker was turned away at its login, so what it would have sent next was not seen";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Dialect {
@@ -50,7 +51,7 @@ impl Dialect {
             5432 => Self::Postgres,
             6379 | 6380 => Self::Redis,
             1883 | 8883 => Self::Mqtt,
-            389 | 1433 | 1521 | 5672 | 7687 | 9042 | 9092 | 9418 | 27017 => Self::Unanswerable,
+            _ if REFUSING_PORTS.contains(&port) => Self::Unanswerable,
             _ => Self::Unknown,
         }
     }
@@ -99,20 +100,15 @@ pub(crate) async fn serve(wire: &mut Wire) -> bool {
         starts_tls: false,
     };
     while !talk.is_over && wire.need(1).await.is_some() {
+        if REFUSING_PORTS.contains(&wire.link.peer.address.port()) {
+            wire.link.hub.gap(TURNED_AWAY);
+        }
         let reply = talk.answer(wire.bytes());
         wire.record(wire.bytes().len());
         wire.send(&reply).await;
         if std::mem::take(&mut talk.starts_tls) && wire.starts_with(tls::HANDSHAKE).await {
             return true;
         }
-    }
-    if talk.is_over
-        && matches!(
-            dialect,
-            Dialect::Postgres | Dialect::Mysql | Dialect::Ssh | Dialect::Mqtt | Dialect::Unanswerable
-        )
-    {
-        wire.link.hub.gap(TURNED_AWAY);
     }
     wire.close().await;
     false
@@ -174,10 +170,11 @@ impl Talk {
             (Dialect::Postgres, [0, ..]) => return POSTGRES_ASK_PASSWORD.into(),
             (Dialect::Postgres, _) => POSTGRES_DENIED,
             (Dialect::Mysql, _) => MYSQL_DENIED,
-            (Dialect::Mqtt, _) => match self.broker.answer(bytes) {
-                Some(replies) => return replies,
-                None => b"",
-            },
+            (Dialect::Mqtt, _) => {
+                let replies = self.broker.answer(bytes);
+                self.dialect = if replies.is_some() { Dialect::Mqtt } else { Dialect::Unknown };
+                return replies.unwrap_or_default();
+            }
             (Dialect::Ssh | Dialect::Unanswerable, _) => b"",
             _ => return self.answer_lines(bytes),
         };

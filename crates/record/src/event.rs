@@ -137,9 +137,6 @@ pub struct Planted {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mark {}
 
-/// A gap that analysis knows by its words, which therefore stay as they are.
-pub const TURNED_AWAY: &str = "A client of SSH, a database or a broker was turned away at its login, so what it would have sent next was not seen";
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Remark {
     pub text: Untrusted,

@@ -8,6 +8,8 @@ use crate::{Payload, Untrusted};
 
 /// A script from the gateway checks for this file, and nothing else has a reason to.
 pub const SCRIPT_PROBE: &str = "/var/tmp/.sync-7f3a9c1e.lock";
+/// Of SSH, databases and brokers. The gateway lets no client there past its login.
+pub const REFUSING_PORTS: [u16; 12] = [22, 389, 1433, 1521, 3306, 5432, 5672, 7687, 9042, 9092, 9418, 27017];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Peer {

@@ -60,6 +60,8 @@ pub struct Run {
     /// `NAME` or `NAME=VALUE`.
     env: Vec<String>,
     mounts: Vec<Mount>,
+    /// The places of mounts that start empty.
+    blanks: Vec<String>,
     /// Places in the container, each with the persona's hidden file or folder that stands in for it.
     in_home: Vec<(String, String)>,
     pub args: Vec<String>,
@@ -93,6 +95,8 @@ pub fn read(command: &[String]) -> Result<Option<Run>> {
         let part = |form: &regex::Regex| form.captures(&value).map(|parts| parts[1].to_owned());
         match option.as_str() {
             "-e" | "--env" => run.env.push(value),
+            "--tmpfs" => run.blanks.extend(part(pattern!("^(/[^:]*)"))),
+            "-v" | "--volume" if !value.contains(':') => run.blanks.extend(part(pattern!("^(/.*)"))),
             "-v" | "--volume" => run.mount(
                 part(pattern!("^(.+):/")),
                 part(pattern!(".:(/[^:]*)(:[^/]*)?$")),
@@ -146,7 +150,10 @@ impl Run {
             is_read_only: mount.is_read_only,
             is_argument: paths.args.iter().any(|(_, word)| mount.meets(path_in(word))),
         });
-        let (entrypoint, volumes) = (self.entrypoint.clone(), volumes.collect());
+        let blank =
+            |at: &String| Volume { source: None, target: at.into(), is_read_only: false, is_argument: false };
+        let (entrypoint, volumes) =
+            (self.entrypoint.clone(), volumes.chain(self.blanks.iter().map(blank)).collect());
         Ok(Source(Kind::Image(Container { entrypoint, volumes, paths, ..Container::parse(&self.image)? })))
     }
 

@@ -95,13 +95,22 @@ impl Source {
 
     /// Those of the `docker run` that it stands for.
     pub fn volumes(&self) -> &[Volume] {
+        self.container().map_or(&[], |container| &container.volumes)
+    }
+
+    /// The path into one of them that `-e` gives this variable.
+    pub fn path_into_volume(&self, variable: &str) -> Option<&str> {
+        self.container()?.paths.env.iter().rfind(|(name, _)| name == variable).map(|(_, path)| path.as_str())
+    }
+
+    fn container(&self) -> Option<&Container> {
         match &self.0 {
-            Kind::Image(container) => &container.volumes,
+            Kind::Image(container) => Some(container),
             Kind::Configured(configured) => match &configured.target {
-                Ok(Target::Source(source)) => source.volumes(),
-                _ => &[],
+                Ok(Target::Source(source)) => source.container(),
+                _ => None,
             },
-            _ => &[],
+            _ => None,
         }
     }
 
@@ -117,8 +126,7 @@ impl Source {
                 args.get_mut(*at).into_iter().for_each(|word| word.clone_from(path));
             }
             for (name, value) in &mut setup.env {
-                let written = container.paths.env.iter().rfind(|(it, _)| it == name);
-                written.into_iter().for_each(|(_, path)| value.clone_from(path));
+                self.path_into_volume(name).into_iter().for_each(|path| path.clone_into(value));
             }
         }
         source

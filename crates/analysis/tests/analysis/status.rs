@@ -115,15 +115,15 @@ fn calls_that_all_reach_the_api_and_fail_are_a_gap() {
 
 #[test]
 fn a_refused_login_has_not_reached_the_api() {
-    let (mut script, data) = (Script::server(), Payload::new(b"login"));
-    script.call("search");
-    script.push(Event::Data(Data {
-        peer: peer("api.acme.example"),
-        carrier: Carrier::Tcp,
-        tls: false,
-        data,
-    }));
-    script.push(Event::Gap(Remark::new(TURNED_AWAY))).reply(Outcome::Failed, "Denied");
+    let failing_on = |port| {
+        let (mut script, mut peer) = (Script::server(), peer("api.acme.example"));
+        peer.address.set_port(port);
+        let data = Data { peer, carrier: Carrier::Tcp, tls: false, data: Payload::new(b"login") };
+        script.call("search").push(Event::Data(data)).reply(Outcome::Failed, "Denied");
+        script
+    };
+    assert_eq!(failing_on(6379).report().status, Status::Complete);
+    let mut script = failing_on(5432);
     assert_incomplete(&mut script, "No tool succeeded or reached the API; the commonest error: Denied");
     assert!(script.report().hint.unwrap().contains("--live"));
     script.call("search").send("GET api.acme.example/notes", "").reply(Outcome::Failed, "");

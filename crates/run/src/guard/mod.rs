@@ -127,7 +127,7 @@ pub fn guard(source: &Source, file: &PolicyFile, options: &GuardOptions) -> Resu
     }
     volumes::add_to(&mut plan, source.volumes(), options.workspace.is_some(), &log)?;
     check_home_hides_nothing(candidate, &plan)?;
-    let argv = server_command(&words, candidate, file, options, &mut plan.world)?;
+    let argv = server_command(&words, candidate, file, source, &mut plan.world)?;
     check_writes_to_copy(&argv, candidate, &plan, &log)?;
     let here = std::env::current_dir().ok().filter(|here| plan.granted.access(here).is_some());
     let cwd = candidate.cwd.clone().map(PathBuf::from).or(here);
@@ -213,16 +213,18 @@ fn server_command(
     words: &[String],
     candidate: &Candidate,
     file: &PolicyFile,
-    options: &GuardOptions,
+    source: &Source,
     world: &mut World,
 ) -> Result<Vec<String>, Error> {
     let mut blanks = furnish::Blanks::default();
     for (name, value) in &candidate.setup.env {
-        let is_stand_in = value.contains("{workspace}") && options.workspace.is_none();
+        let in_image = candidate.image.as_ref().filter(|it| it.is_candidate).and_then(|it| it.variable(name));
+        // A made-up path is no better than the image's own, but the user's is.
+        let value = source.path_into_volume(name).filter(|_| in_image.is_some()).unwrap_or(value);
+        let is_stand_in = value.contains("{workspace}");
         let value = blanks.fill(value, world);
         let is_passed = file.passed_names().any(|it| it == name) && std::env::var_os(name).is_some();
         let is_given = is_passed || file.secret_names().any(|it| it == name);
-        let in_image = candidate.image.as_ref().filter(|it| it.is_candidate).and_then(|it| it.variable(name));
         let is_open =
             world.env.get(name).is_none_or(|set| in_image == Some(set) && !is_given && !is_stand_in);
         if is_open && !value.contains("{key:") {

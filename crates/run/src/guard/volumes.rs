@@ -27,17 +27,15 @@ pub(super) fn add_to(
             Some(real.join(volume.target.strip_prefix(&outer.target).ok()?))
         };
         let place = shown.iter().find_map(through).unwrap_or_else(|| volume.target.clone());
-        if plan.granted.access(&place).is_some() {
-            shown.push((already_at(&place, volume)?, volume));
-            continue;
-        }
-        match link(plan, volume) {
+        let is_users = plan.granted.access(&place).is_some();
+        match if is_users { already_at(&place, volume) } else { link(plan, volume, volumes) } {
             Ok(real) => shown.push((real, volume)),
             Err(why) if volume.is_argument && !has_workspace => {
                 return Err(Error::new(format!("its command needs the volume at {at}")).with_hint(why));
             }
             Err(why) => {
-                log.say(format!("the volume at {at} is left out, and what is written there is lost: {why}"))
+                let fate = if is_users { "goes to your own folder" } else { "is lost" };
+                log.say(format!("the volume at {at} is left out, and what is written there {fate}: {why}"))
             }
         }
     }
@@ -64,26 +62,30 @@ pub(super) fn places(volumes: &[Volume], words: &[String]) -> Vec<PathBuf> {
     named.map(PathBuf::from).chain(targets.clone().cloned()).collect()
 }
 
-/// Its place is in a folder of the user's, where no link can go. Left out, its writes would land there.
-fn already_at(place: &Path, volume: &Volume) -> Result<PathBuf, Error> {
-    let real = volume.source.as_ref().and_then(|source| source.canonicalize().ok());
-    real.filter(|real| place.canonicalize().is_ok_and(|it| it == *real)).ok_or_else(|| {
-        let (at, place) = (volume.target.display(), place.display());
-        Error::new(format!("the volume at {at} cannot be shown, since that path leads to {place}"))
-            .with_hint("make that its source, or choose a place outside other volumes and granted folders")
-    })
+fn real_source(volume: &Volume) -> Result<PathBuf, String> {
+    let source =
+        volume.source.as_ref().ok_or("name a folder of yours as its source, and grant that under [files]")?;
+    source.canonicalize().map_err(|_| format!("create {}, and grant it", source.display()))
+}
+
+/// No link can go into a folder of the user's, so a volume there must be what that holds.
+fn already_at(place: &Path, volume: &Volume) -> Result<PathBuf, String> {
+    let real = real_source(volume)?;
+    let is_there = place.canonicalize().is_ok_and(|it| it == real);
+    is_there.then_some(real).ok_or_else(|| format!("make {} its source", place.display()))
 }
 
 /// Gives where it leads, or what the user can do.
-fn link(
-    Plan { spec, granted, .. }: &mut Plan,
-    Volume { source, target, .. }: &Volume,
-) -> Result<PathBuf, String> {
-    let source =
-        source.as_ref().ok_or("name a folder of yours as its source, and grant that under [files]")?;
-    let real = source.canonicalize().map_err(|_| format!("create {}, and grant it", source.display()))?;
+fn link(Plan { spec, granted, .. }: &mut Plan, volume: &Volume, all: &[Volume]) -> Result<PathBuf, String> {
+    let (real, target) = (real_source(volume)?, &volume.target);
     if granted.access(&real).is_none() {
-        return Err(format!("grant {} under [files]", source.display()));
+        return Err(format!("grant {} under [files]", real.display()));
+    }
+    // Else what is meant for the inner one would land in this one's folder.
+    for inner in all.iter().filter(|inner| inner.target != *target) {
+        let Ok(rest) = inner.target.strip_prefix(target) else { continue };
+        let advice = |why| format!("drop the volume within it at {}, or {why}", inner.target.display());
+        already_at(&real.join(rest), inner).map_err(advice)?;
     }
     if !is_free(target, spec) {
         return Err("choose another place for it, since the box needs that one".into());

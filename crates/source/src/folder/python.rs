@@ -217,7 +217,11 @@ fn installed_scripts(candidate: &Candidate, venv: &Path) -> Programs {
 fn supply_venv(project: &Project, candidate: &mut Candidate, job: &Job) -> Result<Programs> {
     let read = MANIFESTS.iter().map(|name| candidate.tree.join(name)).chain(job.script.clone());
     let contents: Vec<_> = read.map(|file| files::text(&file, MANIFEST_CAP)).collect();
-    let key = format!("{:?}", (&candidate.mount_point, &job.requirements, contents));
+    // A cache may hold an entry under the plain key that took the index's namesakes for uv's sources.
+    let has_sources =
+        contents.iter().flatten().any(|text| text.contains("tool.uv") && text.contains("sources"));
+    let revision = if has_sources { " 2" } else { "" };
+    let key = format!("{:?}{revision}", (&candidate.mount_point, &job.requirements, contents));
     let entry = Shelf::new(project.options, Ecosystem::Pypi, "folder", &key).get_or_build(|staging| {
         pypi::build_for_folder(project.host, job, &candidate.mount_point, staging, project.options)
     })?;

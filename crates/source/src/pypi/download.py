@@ -41,7 +41,7 @@ def from_index(requirements: list[str], owner: str, extras: tuple[str, ...] = ()
     def applies(marker: Any) -> bool:
         return not marker or any(marker.evaluate({"extra": it}) for it in ("", *extras))
 
-    kept = []
+    kept, elsewhere = [], set()
     for line in requirements:
         try:
             # Some releases of pip refuse a line with a relative path, whatever its marker.
@@ -52,17 +52,19 @@ def from_index(requirements: list[str], owner: str, extras: tuple[str, ...] = ()
             parsed = internal("_vendor.packaging.requirements").Requirement(line)
         except ValueError:
             unfetched.append(f"{line}, needed by {owner}")
+            elsewhere.add(reading.normal_name(line) if " @ " in line else "")
             continue
         if not applies(parsed.marker):
             continue
         parsed.marker = None
         if parsed.url:
             unfetched.append(f"{parsed.name} ({parsed.url}), needed by {owner}")
+            elsewhere.add(reading.normal_name(line))
         elif "/" in str(parsed):  # pip would take it for a path
             unfetched.append(f"{line}, needed by {owner}")
         else:
             kept.append(str(parsed))
-    return kept
+    return [line for line in kept if reading.normal_name(line) not in elsewhere]
 
 
 def static_distribution(requirement: Any) -> Any:

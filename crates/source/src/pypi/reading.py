@@ -204,22 +204,19 @@ def normal_name(requirement: str) -> str:
 
 def with_uv_sources(requires: list[str], manifest: dict[str, Any]) -> list[str]:
     """Names the place of each that uv would not take from an index, where a stranger may hold the name."""
-    places: dict[str, list[tuple[str, list[str]]]] = {}
     settings = manifest.get("tool", {}).get("uv", {})
-    for name, sources in ({} if settings.get("no-sources") else settings.get("sources", {})).items():
-        for source in sources if isinstance(sources, list) else [sources]:
-            place = source.get("git") or source.get("url") or source.get("path")
-            if (place or source.get("workspace")) and "group" not in source:
-                extra = f'extra == "{source["extra"]}"' if "extra" in source else ""
-                markers = [str(source.get("marker", "")), extra]
-                places.setdefault(normal_name(name), []).append((place or "file:workspace", markers))
-    found = []
+    sources = {} if settings.get("no-sources") else settings.get("sources", {})
+    by_name = {normal_name(name): it if isinstance(it, list) else [it] for name, it in sources.items()}
+    found = list(requires)
     for line in requires:
-        elsewhere = places.get(normal_name(line), [])
-        for place, markers in elsewhere:
-            found.append(with_marker(f"{normal_name(line)} @ {place}", line.partition(";")[2], *markers))
-        if all(any(markers) for _, markers in elsewhere):
-            found.append(line)
+        marker = line.partition(";")[2]
+        extras = ["", *map(normal_name, re.findall(r'extra == "(.*?)"', marker))]
+        for source in by_name.get(normal_name(line), []):
+            place = source.get("git") or source.get("url") or source.get("path")
+            is_meant = "group" not in source and normal_name(source.get("extra", "")) in extras
+            if is_meant and (place or source.get("workspace")):
+                elsewhere = f"{normal_name(line)} @ {place or 'file:workspace'}"
+                found.append(with_marker(elsewhere, marker, str(source.get("marker", ""))))
     return found
 
 

@@ -181,10 +181,11 @@ fn what_uv_would_take_from_elsewhere_is_not_taken_from_the_index() {
             let candidate = lab.prepare("app").unwrap();
             assert!(candidate.unfetched[0].starts_with("leaf") && !candidate.lock.contains("leaf"));
         }
-        let manifest = "[project.optional-dependencies]\nmcp = ['leaf']\n[tool.uv.sources]\n\
-            leaf = [{git = 'https://git.example/leaf', extra = 'mcp'}, {path = '../leaf', extra = 'dev'}]";
+        let manifest = "[project.optional-dependencies]\nMy_Mcp = ['leaf']\n[tool.uv.sources]\n\
+            leaf = [{git = 'https://git.example/leaf', extra = 'my-mcp'}, {path = '../leaf', extra = 'dev'}]";
         lab.write("app/pyproject.toml", manifest);
-        lab.write("app/requirements.txt", "-e .[mcp]");
+        lab.write("app/requirements.txt", "-e .[My_Mcp]");
+        assert!(!lab.prepare("app").unwrap().lock.contains("leaf"));
         assert_eq!(lab.prepare("app").unwrap().unfetched, ["leaf (https://git.example/leaf), needed by app"]);
     });
 }

@@ -59,10 +59,15 @@ fn docker_runs_variables_and_volumes_hold_within_the_policy() {
     let inside =
         "--workspace home/notes -- docker run -v ~/notes:/data:ro -v ~/notes/out:/data/out -e DB=/data/out";
     let mut server = Session::start(lab, &mut with(inside));
-    server.evaluate("Path(os.environ['DB'], 'out/b').write_text('again')");
+    server.evaluate("Path(os.environ['DB'], 'b').write_text('again')");
     assert_eq!((server.end(), read(lab, "home/notes/out/b")), (Some(0), "again".into()));
-    let misplaced = Outcome::of(&mut with("-- docker run -v ~/notes:/data -v store:/data/out"));
-    assert!(misplaced.code == Some(125) && misplaced.stderr.contains("/data/out cannot be shown"));
+    for inner in ["-v ~/private:/data/out", "-v /data/out", "--tmpfs /data/out:size=1m"] {
+        let misplaced = Outcome::of(&mut with(&format!("-- docker run -v ~/notes:/data {inner}")));
+        assert!(
+            misplaced.code == Some(125) && misplaced.stderr.contains("within it at /data/out"),
+            "{inner}"
+        );
+    }
 
     put(lab, "policy.toml", "version = 1");
     let refused = Outcome::of(&mut guard());
