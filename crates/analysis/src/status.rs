@@ -32,12 +32,13 @@ pub(crate) fn judge(trace: &Trace, tools: &Tools, network: &Network) -> (Status,
     if tools.0.is_empty()
         && let Some(first) = problems.first_mut()
     {
-        let also = || {
-            Some(format!("{}; also, {}", first.hint.as_ref()?, dead_ends::local_service(trace, |_| true)?))
-        };
-        let is_server = trace.header.settings.mode == Mode::Mcp;
-        if let Some(hint) = dead_ends::relay(network).or_else(|| also().filter(|_| is_server)) {
-            first.hint = Some(hint);
+        if let Some(relay) = dead_ends::relay(network) {
+            first.hint = Some(relay);
+        } else if trace.header.settings.mode == Mode::Mcp
+            && let Some(hint) = &mut first.hint
+            && let Some(service) = dead_ends::local_service(trace, |_| true)
+        {
+            *hint += &format!("; also, {service}");
         }
     }
     let problems = distinct(problems);

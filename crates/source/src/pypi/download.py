@@ -52,7 +52,8 @@ def from_index(requirements: list[str], owner: str, extras: tuple[str, ...] = ()
             parsed = internal("_vendor.packaging.requirements").Requirement(line)
         except ValueError:
             unfetched.append(f"{line}, needed by {owner}")
-            elsewhere.add(reading.normal_name(line) if " @ " in line else "")
+            if " @ " in line:
+                elsewhere.add(reading.normal_name(line))
             continue
         if not applies(parsed.marker):
             continue
