@@ -218,6 +218,17 @@ fn in_a_full_recording_retries_give_way_to_the_next_round() {
 }
 
 #[test]
+fn retries_leave_the_next_round_as_much_room_as_the_first_calls_took() {
+    let run = run_with("many-failing 200", |plan, stage| {
+        by_default(plan, stage);
+        stage.events_per_call = 15;
+    });
+    assert!(run.calls().len() > 400, "no retry was made");
+    assert_has(&run.remarks("gap"), "were not tried again");
+    assert!(run.entries.iter().all(|entry| entry.event.kind() != "lost"));
+}
+
+#[test]
 fn no_retry_is_made_whose_events_would_be_lost() {
     let run = run_with("many-failing 200", after_a_flood);
     assert_eq!(run.calls().len(), 400);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{fs, io, thread};
 
 use quaranta_drive::{Pipes, Progress, Signal, Stage};
-use quaranta_record::{Event, ExitStatus, Idled, Phase, Sink};
+use quaranta_record::{Event, ExitStatus, Idled, Phase, Remark, Sink};
 use rustix::process::{self, Pid};
 
 pub struct Processes {
@@ -17,6 +17,8 @@ pub struct Processes {
     shape: usize,
     /// Send `SIGUSR1` when idle begins, in place of a timer that fires.
     pub rings_when_idle: bool,
+    /// Of a kilobyte each, in place of what the box would see a call do.
+    pub events_per_call: u32,
     pub planted: Vec<String>,
     pub starts: u32,
 }
@@ -34,6 +36,7 @@ impl Processes {
             child: None,
             shape: 0,
             rings_when_idle: false,
+            events_per_call: 0,
             planted: Vec::new(),
             starts: 0,
         }
@@ -98,6 +101,12 @@ impl Stage for Processes {
             clock.skip(until.saturating_sub(clock.elapsed()));
         }
         if clock.elapsed() >= until { Progress::Reached } else { Progress::Pending }
+    }
+
+    fn begin_call(&mut self, _: &str) {
+        for _ in 0..self.events_per_call {
+            self.sink.record(Event::Note(Remark::new(format!("{:1000}", self.sink.room_for_calls()))));
+        }
     }
 
     fn idle_ended(&mut self) {

@@ -191,6 +191,29 @@ fn what_uv_would_take_from_elsewhere_is_not_taken_from_the_index() {
 }
 
 #[test]
+fn a_cached_namesake_of_one_of_uvs_sources_is_not_used() {
+    sealed(|lab| {
+        lab.registry.publish_pypi(leaf("1.0", &[]));
+        lab.write("app/server.py", "");
+        let plain = "[project]\ndependencies = ['leaf']\n";
+        lab.write("app/pyproject.toml", plain);
+        let mount_point = lab.prepare("app").unwrap().mount_point;
+
+        // Such entries lie under the key that a folder without sources has.
+        let shelf = |manifest: &str| {
+            let contents = [Some(manifest), None, None, None, None];
+            let key = format!("folder\0{:?}\0None", (&mount_point, [""; 0], contents));
+            lab.write("key", key);
+            format!("home/.cache/quaranta/v1/pypi/folder-{}", &lab.shell("sha256sum key")[..24])
+        };
+        let with_source = format!("{plain}[tool.uv.sources]\nleaf = {{path = '../leaf'}}");
+        assert_eq!(lab.shell(&format!("mv {} {}", shelf(plain), shelf(&with_source))), "");
+        lab.write("app/pyproject.toml", with_source);
+        assert!(!lab.prepare("app").unwrap().lock.contains("leaf"));
+    });
+}
+
+#[test]
 fn an_installed_copy_that_differs_from_the_folder_is_a_gap() {
     sealed(|lab| {
         lab.write("app/pyproject.toml", pyproject("crm"));
