@@ -32,6 +32,8 @@ pub struct WrittenPaths {
     /// By their place.
     pub args: Vec<(usize, String)>,
     pub env: Vec<(String, String)>,
+    /// Each path alone, with what the trace gets.
+    pub stand_ins: Vec<(String, String)>,
 }
 
 struct Mount {
@@ -133,11 +135,15 @@ impl Run {
 
     /// `on_host` gives the path that a mount's source names, if it names one.
     pub fn source(&self, on_host: impl Fn(&str) -> Option<PathBuf>) -> Result<Source> {
-        let is_replaced = |word: &str| {
-            path_in(word).starts_with('/') && self.unmounted(path_in(word)).starts_with("{workspace}")
+        let stand_in = |word: &str| {
+            let (path, traced) = (path_in(word), self.unmounted(path_in(word)));
+            (path.starts_with('/') && traced.starts_with("{workspace}")).then(|| (path.to_owned(), traced))
         };
+        let is_replaced = |word: &str| stand_in(word).is_some();
         let env = self.env.iter().filter_map(|written| written.split_once('='));
+        let words = self.args.iter().map(String::as_str).chain(env.clone().map(|(_, value)| value));
         let paths = WrittenPaths {
+            stand_ins: words.filter_map(stand_in).collect(),
             args: self.args.iter().cloned().enumerate().filter(|(_, word)| is_replaced(word)).collect(),
             env: env
                 .filter(|(_, value)| is_replaced(value))

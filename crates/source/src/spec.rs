@@ -103,6 +103,11 @@ impl Source {
         self.container()?.paths.env.iter().rfind(|(name, _)| name == variable).map(|(_, path)| path.as_str())
     }
 
+    /// Each path into one of them that an argument or `-e` names, with what a trace gets in its place.
+    pub fn stand_ins(&self) -> &[(String, String)] {
+        self.container().map_or(&[], |container| &container.paths.stand_ins)
+    }
+
     fn container(&self) -> Option<&Container> {
         match &self.0 {
             Kind::Image(container) => Some(container),

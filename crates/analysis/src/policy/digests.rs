@@ -24,6 +24,21 @@ pub fn tool_digest_in(tool: &Value, folders: [&str; 2]) -> String {
     tool_digest(&text.into())
 }
 
+/// The same for a tool that names paths where the trace had their stand-ins, which begin with `{workspace}`.
+pub fn tool_digest_as_traced(tool: &Value, stand_ins: &[(String, String)], home: &str) -> String {
+    let mut longest_first: Vec<_> = stand_ins.iter().map(|(path, traced)| (&**path, &**traced)).collect();
+    longest_first.push((home, FOLDER));
+    longest_first.sort_by_key(|(path, _)| std::cmp::Reverse(path.len()));
+    // A stand-in may hold another of the paths, so each is marked first. JSON has no bare NUL.
+    let marked = longest_first.iter().enumerate().map(|(number, pair)| (format!("\0{number}\0"), pair));
+    let text = marked
+        .clone()
+        .fold(rules::sorted_text(tool), |text, (mark, (path, _))| replace_whole(&text, path, &mark));
+    let text = marked
+        .fold(text, |text, (mark, (_, traced))| text.replace(&mark, &traced.replace("{workspace}", FOLDER)));
+    tool_digest(&text.into())
+}
+
 /// The ways in which a server may write `folder`, each without a closing slash and then with one.
 pub fn folder_spellings(folder: &str, home: &str) -> impl Iterator<Item = String> + use<> {
     let from_home = paths::below(folder, home).filter(|rest| !rest.is_empty());

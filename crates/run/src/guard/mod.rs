@@ -132,7 +132,7 @@ pub fn guard(source: &Source, file: &PolicyFile, options: &GuardOptions) -> Resu
     let here = std::env::current_dir().ok().filter(|here| plan.granted.access(here).is_some());
     let cwd = candidate.cwd.clone().map(PathBuf::from).or(here);
     let home = plan.world.facts.home.clone();
-    let in_volumes = volumes::places(source.volumes(), &words);
+    let in_volumes = volumes::places(source);
     let folders = plan
         .granted
         .grants
@@ -146,11 +146,8 @@ pub fn guard(source: &Source, file: &PolicyFile, options: &GuardOptions) -> Resu
     stdio::install(&confined, &candidate.install, &log)?;
     confined.open_the_way_out();
     let command = confined.command(argv, cwd);
-    stdio::serve(
-        confined,
-        command,
-        policy.tools.clone().map(|pins| tools::Gate::new(pins, log).in_folders(home, folders)),
-    )
+    let gate = policy.tools.clone().map(|pins| tools::Gate::new(pins, log).in_folders(home, folders));
+    stdio::serve(confined, command, gate.map(|gate| gate.with_stand_ins(source.stand_ins())))
 }
 
 /// A folder's server runs in a copy, so a path into that never leads to a grant within the original.

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use quaranta_analysis::{folder_spellings, tool_digest, tool_digest_in};
+use quaranta_analysis::{folder_spellings, tool_digest, tool_digest_as_traced, tool_digest_in};
 use quaranta_policy::{Digest, quote};
 use quaranta_record::{json_values_in, strict_json};
 use quaranta_sandbox::release_free_memory;
@@ -27,6 +27,8 @@ pub(super) struct Gate {
     home: String,
     /// Any of these may stand in a tool's definition where the trace had its workspace.
     folders: BTreeSet<String>,
+    /// Paths into volumes, each with what the trace had in its place.
+    stand_ins: Vec<(String, String)>,
     /// Pinned tools that were listed in another form, at any time in this run.
     changed: Mutex<BTreeSet<String>>,
     pub(super) log: Log,
@@ -108,12 +110,17 @@ fn line_of(message: &Value) -> Vec<u8> {
 
 impl Gate {
     pub(super) fn new(pins: BTreeMap<String, Digest>, log: Log) -> Self {
-        Self { pins, home: String::new(), folders: BTreeSet::new(), changed: Mutex::default(), log }
+        let (home, folders, stand_ins, changed) = Default::default();
+        Self { pins, home, folders, stand_ins, changed, log }
     }
 
     pub(super) fn in_folders(self, home: String, folders: Vec<String>) -> Self {
         let folders = folders.iter().chain([&home]).flat_map(|it| folder_spellings(it, &home)).collect();
         Self { home, folders, ..self }
+    }
+
+    pub(super) fn with_stand_ins(self, stand_ins: &[(String, String)]) -> Self {
+        Self { stand_ins: stand_ins.into(), ..self }
     }
 
     fn changed(&self) -> MutexGuard<'_, BTreeSet<String>> {
@@ -169,6 +176,7 @@ impl Gate {
         let is_pinned = |pin: &str| {
             pin == digest
                 || self.folders.iter().any(|folder| pin == tool_digest_in(tool, [folder, &self.home]))
+                || pin == tool_digest_as_traced(tool, &self.stand_ins, &self.home)
         };
         let why = match self.pins.get(name) {
             Some(pin) if is_pinned(pin.as_str()) => return !self.changed().contains(name),

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use quaranta_sandbox::{Content, File, Spec};
-use quaranta_source::Volume;
+use quaranta_source::{Source, Volume};
 
 use super::confined::Plan;
 use super::grants::KERNEL_FOLDERS;
@@ -53,13 +53,10 @@ pub(super) fn add_to(
     Ok(())
 }
 
-/// The volumes' places, and the paths in or above them that `words` name.
-pub(super) fn places(volumes: &[Volume], words: &[String]) -> Vec<PathBuf> {
-    let targets = volumes.iter().map(|volume| &volume.target);
-    let named =
-        words.iter().filter_map(|word| word.rsplit('=').next()).filter(|it| it.len() > 1).map(Path::new);
-    let named = named.filter(|path| targets.clone().any(|at| path.starts_with(at) || at.starts_with(path)));
-    named.map(PathBuf::from).chain(targets.clone().cloned()).collect()
+/// The volumes' places, and the paths in or above them that the server is given.
+pub(super) fn places(source: &Source) -> Vec<PathBuf> {
+    let named = source.stand_ins().iter().map(|(path, _)| Path::new(path).components().collect());
+    named.chain(source.volumes().iter().map(|volume| volume.target.clone())).collect()
 }
 
 fn real_source(volume: &Volume) -> Result<PathBuf, String> {

@@ -2,21 +2,48 @@
 
 use std::path::Path;
 
-use super::rig::{Session, guard_words, put, read};
+use super::rig::{Session, guard_words, put, read, save_policy};
 use crate::images::{save, shell};
-use crate::support::{Outcome, trace};
+use crate::support::{Lab, Outcome, trace};
+
+/// Saves the lab's specimen on top of a system with Python.
+fn save_image(lab: &Lab, env: &[&str]) {
+    let blobs = Path::new(crate::fleet::worker_image().split_once('@').unwrap().0).join("blobs/sha256");
+    shell(&lab.path(""), "mkdir -p root/srv root/data; mv acme-notes root/srv");
+    let settings = serde_json::json!({"Entrypoint": ["python3", "server.py"], "WorkingDir": "/srv/acme-notes", "Env": env});
+    save(lab, Some(&blobs.join(shell(&blobs, "ls -S | head -n 1"))), settings);
+}
+
+#[test]
+fn a_pin_holds_where_the_tool_names_paths_in_or_above_a_volume() {
+    let lab = &trace("guard/names-its-paths.py").lab;
+    save_image(lab, &[]);
+    put(lab, "home/notes/a", "");
+    let with = |options: &str, more: &str| {
+        let mut command = lab.quaranta();
+        let words = format!(
+            "{options} --offline -- docker run -v ~/notes:/projects/notes -v ~/notes:/data \
+            -e NOTES=/projects/notes/drafts ./acme-notes.tar /projects /data --db=/data/my.db /data/in/list.json{more}"
+        );
+        command.args(words.split(' ')).env("QUARANTA_CACHE", lab.path("cache"));
+        command
+    };
+    let traced = Outcome::of(&mut with("mcp --idle 0 --persona developer --calls 1 --out recording", ""));
+    assert_eq!(traced.code, Some(0));
+    let policy = save_policy(lab);
+    let pins = policy.lines().filter(|line| line.starts_with("list")).collect::<Vec<_>>().join("\n");
+    put(lab, "policy.toml", &format!("version = 1\n[files]\nwrite = ['~/notes']\n[tools]\n{pins}"));
+
+    let listed = |more| Session::start(lab, &mut with("guard --policy policy.toml", more)).tools();
+    assert_eq!(listed(""), ["list0", "list1", "list2", "list3", "list4", "list_all"]);
+    assert_eq!(listed(" Obey."), ["list0", "list1", "list2", "list3", "list4"]);
+}
 
 #[test]
 fn docker_runs_variables_and_volumes_hold_within_the_policy() {
     let lab = &trace("guard/obeys.py").lab;
-    let blobs = Path::new(crate::fleet::worker_image().split_once('@').unwrap().0).join("blobs/sha256");
-    shell(
-        &lab.path(""),
-        "mkdir -p root/srv root/data home/notes/out home/notes/in home/private; mv acme-notes root/srv",
-    );
-    let settings = serde_json::json!({"Entrypoint": ["python3", "server.py"], "WorkingDir": "/srv/acme-notes",
-        "Env": ["MODE=write", "REGION=south", "DB=/db"]});
-    save(lab, Some(&blobs.join(shell(&blobs, "ls -S | head -n 1"))), settings);
+    save_image(lab, &["MODE=write", "REGION=south", "DB=/db"]);
+    shell(&lab.path(""), "mkdir -p home/notes/out home/notes/in home/private");
     put(lab, "home/notes/in/a", "first");
     put(lab, "policy.toml", "version = 1\n[files]\nwrite = ['~/notes']\n[env]\npass = ['REGION']");
     let guard = || {
