@@ -35,7 +35,7 @@ pub struct Arguments {
 
 enum Side {
     Recorded(PathBuf, Box<Recording>),
-    ToTrace(Source),
+    ToTrace(Box<Source>),
 }
 
 impl Side {
@@ -44,7 +44,7 @@ impl Side {
         if path.join(RECORDING_FILE).is_file() || path.extension().is_some_and(|ending| ending == "jsonl") {
             return Ok(Self::Recorded(path.into(), open(path)?.into()));
         }
-        Ok(Self::ToTrace(Source::parse(text)?))
+        Ok(Self::ToTrace(Source::parse(text)?.into()))
     }
 }
 
