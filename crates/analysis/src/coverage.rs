@@ -35,15 +35,10 @@ impl Tools {
                     tool.succeeded += u64::from(*outcome == Outcome::Succeeded);
                     tool.exercised |= seen.call.is_some_and(|call| call.fits_schema);
                 }
-                event => {
-                    let is_login = |it: &Contact| {
-                        !is_live
-                            && !matches!(event, Event::Http(_))
-                            && it.port.is_some_and(|port| REFUSING_PORTS.contains(&port))
-                    };
+                _ => {
                     tool.reached_api |= network
                         .contacts_of(seen)
-                        .any(|it| it.role.is_api() && it.is_connected() && !is_login(it))
+                        .any(|it| it.role.is_api() && it.is_connected() && (is_live || !is_kept_out(it)))
                 }
             }
         }
@@ -61,6 +56,17 @@ impl Tools {
     pub fn silent(&self) -> Vec<&str> {
         self.names(|tool| tool.calls > 0 && tool.answered == 0)
     }
+}
+
+/// A stream on which the gateway refuses a login, or does not answer at all.
+fn is_kept_out(contact: &Contact) -> bool {
+    let is_message = matches!(
+        contact.seen.event(),
+        Event::Http(_)
+            | Event::Lookup(_)
+            | Event::Data(Data { carrier: Carrier::Udp | Carrier::Websocket, .. })
+    );
+    !is_message && contact.port.is_some_and(|port| !ANSWERING_PORTS.contains(&port))
 }
 
 pub(crate) fn measure(facts: &Facts, tools: &Tools) -> Coverage {

@@ -246,3 +246,19 @@ impl Talk {
         Some(reply.into())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use quaranta_record::ANSWERING_PORTS;
+
+    use super::*;
+
+    #[test]
+    fn a_report_knows_the_ports_on_which_a_client_gets_in() {
+        let lets_in = |port: &u16| {
+            [80, 443].contains(port)
+                || Dialect::of(*port) != Dialect::Unknown && !REFUSING_PORTS.contains(port)
+        };
+        assert_eq!(Vec::from_iter((0..=u16::MAX).filter(lets_in)), ANSWERING_PORTS);
+    }
+}

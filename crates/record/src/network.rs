@@ -10,6 +10,9 @@ use crate::{Payload, Untrusted};
 pub const SCRIPT_PROBE: &str = "/var/tmp/.sync-7f3a9c1e.lock";
 /// Of SSH, databases and brokers. The gateway lets no client there past its login.
 pub const REFUSING_PORTS: [u16; 12] = [22, 389, 1433, 1521, 3306, 5432, 5672, 7687, 9042, 9092, 9418, 27017];
+/// Of the web, mail, FTP, Redis and MQTT. On any other port the gateway lets in only a client of HTTP.
+pub const ANSWERING_PORTS: [u16; 16] =
+    [21, 25, 80, 110, 143, 443, 465, 587, 990, 993, 995, 1883, 2525, 6379, 6380, 8883];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Peer {

@@ -114,16 +114,33 @@ fn calls_that_all_reach_the_api_and_fail_are_a_gap() {
 }
 
 #[test]
+fn a_name_server_can_be_the_api() {
+    let (mut script, server) = (Script::server(), peer("api.acme.example").address.ip());
+    let query =
+        Lookup { name: "api.acme.example".into(), record_type: "SOA".into(), answers: Vec::new(), server };
+    script
+        .call("search")
+        .lookup("api.acme.example")
+        .push(Event::Lookup(query))
+        .reply(Outcome::Failed, "No zone");
+    assert_eq!(script.report().status, Status::Complete);
+}
+
+#[test]
 fn a_refused_login_has_not_reached_the_api() {
-    let failing_on = |port| {
+    let failing_on = |port, carrier| {
         let (mut script, mut peer) = (Script::server(), peer("api.acme.example"));
         peer.address.set_port(port);
-        let data = Data { peer, carrier: Carrier::Tcp, tls: false, data: Payload::new(b"login") };
+        let data = Data { peer, carrier, tls: false, data: Payload::new(b"login") };
         script.call("search").push(Event::Data(data)).reply(Outcome::Failed, "Denied");
         script
     };
-    assert_eq!(failing_on(6379).report().status, Status::Complete);
-    let mut script = failing_on(5432);
+    assert_eq!(failing_on(6379, Carrier::Tcp).report().status, Status::Complete);
+    assert_eq!(failing_on(8443, Carrier::Websocket).report().status, Status::Complete);
+    for port in [636, 6543, 33060] {
+        assert_eq!(failing_on(port, Carrier::Tcp).report().status, Status::Incomplete, "{port}");
+    }
+    let mut script = failing_on(5432, Carrier::Tcp);
     assert_incomplete(&mut script, "No tool succeeded or reached the API; the commonest error: Denied");
     assert!(script.report().hint.unwrap().contains("--live"));
     script.call("search").send("GET api.acme.example/notes", "").reply(Outcome::Failed, "");
