@@ -24,6 +24,8 @@ pub struct Volume {
     pub is_read_only: bool,
     /// One of the server's arguments is a path in or above it.
     pub is_argument: bool,
+    /// It starts empty, and nothing that is written there is meant to last.
+    pub is_blank: bool,
 }
 
 /// The paths into volumes as they were written, where a trace gets the workspace.
@@ -105,8 +107,8 @@ pub fn read(command: &[String]) -> Result<Option<Run>> {
                 pattern!(":([^/:]*,)?ro(,[^/:]*)?$").is_match(&value),
             ),
             "--mount" => run.mount(
-                part(pattern!("(?:src|source)=([^,]*)")),
-                part(pattern!("(?:dst|destination|target)=(/[^,]*)")),
+                part(pattern!("(?i-u:src|source)=([^,]*)")),
+                part(pattern!("(?i-u:dst|destination|target)=(/[^,]*)")),
                 pattern!("(?i-u)(^|,)(ro|readonly)(=true|=t|=1)?(,|$)").is_match(&value),
             ),
             "--entrypoint" => run.entrypoint = Some(vec![value]),
@@ -155,9 +157,15 @@ impl Run {
             target: Path::new(&mount.target).components().collect(),
             is_read_only: mount.is_read_only,
             is_argument: paths.args.iter().any(|(_, word)| mount.meets(path_in(word))),
+            is_blank: mount.source.is_none(),
         });
-        let blank =
-            |at: &String| Volume { source: None, target: at.into(), is_read_only: false, is_argument: false };
+        let blank = |at: &String| Volume {
+            source: None,
+            target: at.into(),
+            is_read_only: false,
+            is_argument: false,
+            is_blank: true,
+        };
         let (entrypoint, volumes) =
             (self.entrypoint.clone(), volumes.chain(self.blanks.iter().map(blank)).collect());
         Ok(Source(Kind::Image(Container { entrypoint, volumes, paths, ..Container::parse(&self.image)? })))

@@ -6,7 +6,7 @@ use quaranta_sandbox::{Content, File, Spec};
 use quaranta_source::{Source, Volume};
 
 use super::confined::Plan;
-use super::grants::KERNEL_FOLDERS;
+use super::grants::{Granted, KERNEL_FOLDERS};
 use super::log::Log;
 use crate::Error;
 
@@ -20,9 +20,8 @@ pub(super) fn add_to(
 ) -> Result<(), Error> {
     let mut outer_first = Vec::from_iter(volumes);
     outer_first.sort_by_key(|volume| &volume.target);
-    let mut shown: Vec<(PathBuf, &Volume)> = Vec::new();
+    let (mut shown, mut left_out): (Vec<(PathBuf, &Volume)>, _) = (Vec::new(), Vec::new());
     for volume in outer_first {
-        let at = volume.target.display();
         let through = |(real, outer): &(PathBuf, &Volume)| {
             Some(real.join(volume.target.strip_prefix(&outer.target).ok()?))
         };
@@ -30,27 +29,72 @@ pub(super) fn add_to(
         let is_users = plan.granted.access(&place).is_some();
         match if is_users { already_at(&place, volume) } else { link(plan, volume, volumes) } {
             Ok(real) => shown.push((real, volume)),
+            Err(_) if volume.is_blank && !is_users => make_folder(&volume.target, &mut plan.spec),
             Err(why) if volume.is_argument && !has_workspace => {
-                return Err(Error::new(format!("its command needs the volume at {at}")).with_hint(why));
+                let message = format!("its command needs the volume at {}", volume.target.display());
+                return Err(Error::new(message).with_hint(why));
             }
-            Err(why) => {
-                let fate = if is_users { "goes to your own folder" } else { "is lost" };
-                log.say(format!("the volume at {at} is left out, and what is written there {fate}: {why}"))
-            }
+            Err(why) => left_out.push((volume.target.display(), place, why)),
         }
     }
-    for (real, volume) in shown.iter().filter(|(_, volume)| volume.is_read_only) {
-        if !shown.iter().any(|(inner, other)| inner.starts_with(real) && !other.is_read_only) {
-            plan.granted.freeze(real);
-        } else if plan.granted.access(real) == Some(true) {
-            log.say(format!(
-                "the volume at {} can be written, since a writable one shares its folder",
-                volume.target.display()
-            ));
+    let writable = volumes.iter().filter(|it| !it.is_read_only).filter_map(|it| real_source(it).ok());
+    let writable = Vec::from_iter(writable.filter(|real| plan.granted.access(real).is_some()));
+    for (real, volume) in unwritten(volumes, &plan.granted) {
+        let (at, path) = (volume.target.display(), real.display());
+        if writable.iter().any(|inner| inner.starts_with(&real)) {
+            if plan.granted.access(&real) == Some(true) {
+                log.say(format!(
+                    "{path} can be written despite the volume at {at}, since a writable one shares it"
+                ));
+            }
+        } else {
+            plan.granted.freeze(&real);
         }
+        if real_source(volume).as_ref() != Ok(&real) {
+            log.say(format!("the volume at {at} does not hide {path}, which the policy grants"));
+        }
+    }
+    for (at, place, why) in left_out {
+        let fate = match plan.granted.access(&place) {
+            Some(true) if !place.exists() => {
+                "what is written there goes to your own folder, and is read-only from the next start"
+            }
+            Some(true) => "what is written there goes to your own folder",
+            Some(false) => "nothing can be written there",
+            None => "what is written there is lost",
+        };
+        log.say(format!("the volume at {at} is left out, and {fate}: {why}"));
     }
     plan.spec.grants = Some(plan.granted.grants.clone());
     Ok(())
+}
+
+/// The granted paths that an engine would keep from being written, each with the volume that would:
+/// a read-only one's source, and what one covers of another's. Whether they are shown is no matter,
+/// since the server may be given the real path.
+fn unwritten<'v>(volumes: &'v [Volume], granted: &Granted) -> Vec<(PathBuf, &'v Volume)> {
+    let mut found = Vec::new();
+    for (real, volume) in volumes.iter().filter_map(|volume| Some((real_source(volume).ok()?, volume))) {
+        let covered = within(volume, &real, volumes).filter(|(part, inner)| already_at(part, inner).is_err());
+        // A link that the server left there must not choose what is frozen.
+        found.extend(covered.filter(|(part, _)| part.canonicalize().is_ok_and(|it| it == *part)));
+        found.extend(volume.is_read_only.then_some((real, volume)));
+    }
+    let holds_grant = |path: &Path| granted.grants.paths.keys().any(|it| it.starts_with(path));
+    found.retain(|(path, _)| granted.access(path).is_some() || holds_grant(path));
+    found
+}
+
+/// The mounts inside a volume, each with the part of its source that it covers.
+fn within<'v>(outer: &Volume, real: &Path, all: &'v [Volume]) -> impl Iterator<Item = (PathBuf, &'v Volume)> {
+    let others = all.iter().filter(|inner| inner.target != outer.target);
+    others.filter_map(|inner| Some((real.join(inner.target.strip_prefix(&outer.target).ok()?), inner)))
+}
+
+fn make_folder(at: &Path, spec: &mut Spec) {
+    if is_free(at, spec) && spec.overlays.iter().all(|overlay| overlay.at != at) {
+        spec.files.push(File { path: at.into(), content: Content::Folder, mode: 0o1777, modified: 0 });
+    }
 }
 
 /// The volumes' places, and the paths in or above them that the server is given.
@@ -79,10 +123,9 @@ fn link(Plan { spec, granted, .. }: &mut Plan, volume: &Volume, all: &[Volume]) 
         return Err(format!("grant {} under [files]", real.display()));
     }
     // Else what is meant for the inner one would land in this one's folder.
-    for inner in all.iter().filter(|inner| inner.target != *target) {
-        let Ok(rest) = inner.target.strip_prefix(target) else { continue };
+    for (part, inner) in within(volume, &real, all) {
         let advice = |why| format!("drop the volume within it at {}, or {why}", inner.target.display());
-        already_at(&real.join(rest), inner).map_err(advice)?;
+        already_at(&part, inner).map_err(advice)?;
     }
     if !is_free(target, spec) {
         return Err("choose another place for it, since the box needs that one".into());
@@ -98,7 +141,7 @@ fn link(Plan { spec, granted, .. }: &mut Plan, volume: &Volume, all: &[Volume]) 
     Ok(real)
 }
 
-/// Whether a link there would hide nothing of the box's, and be hidden by nothing.
+/// Whether a link or folder there would hide nothing of the box's, and be hidden by nothing.
 fn is_free(target: &Path, spec: &Spec) -> bool {
     let links =
         spec.files.iter().filter(|file| matches!(file.content, Content::Link(_))).map(|file| &file.path);

@@ -121,7 +121,11 @@ fn a_container_becomes_its_image_with_the_variables_passed_to_it() {
 
 #[test]
 fn a_mounted_hidden_folder_is_excused_like_an_argument() {
-    for mount in ["-v /home/sam/.aws:/root/.aws:ro", "--mount type=bind,src=/home/sam/.aws,dst=/root/.aws"] {
+    for mount in [
+        "-v /home/sam/.aws:/root/.aws:ro",
+        "--mount type=bind,src=/home/sam/.aws,dst=/root/.aws",
+        "--mount Type=bind,Source=/home/sam/.aws,Target=/root/.aws",
+    ] {
         let command = format!("docker run {mount} -v cache:/cache registry.example/crm:1 /root/.aws/config");
         let read = entry(json!({"command": command}));
         assert_eq!(read.setup.uses, ["~/.aws"]);

@@ -40,6 +40,60 @@ fn a_pin_holds_where_the_tool_names_paths_in_or_above_a_volume() {
 }
 
 #[test]
+fn what_an_engine_would_keep_from_being_written_is_read_only() {
+    let lab = &trace("guard/obeys.py").lab;
+    save_image(lab, &[]);
+    shell(&lab.path(""), "mkdir -p home/notes/in home/notes/out; touch home/notes/conf.json");
+    put(lab, "policy.toml", "version = 1\n[files]\nwrite = ['~/notes']");
+    let notes = lab.path("home/notes").display().to_string();
+    let start = |options: &str| {
+        let mut command = lab.quaranta();
+        let words =
+            format!("guard --offline --policy policy.toml --log guard.log {options} ./acme-notes.tar");
+        Session::start(
+            lab,
+            command.args(words.replace('%', &notes).split(' ')).env("QUARANTA_CACHE", lab.path("cache")),
+        )
+    };
+    for (options, refused) in [
+        ("--workspace % -- docker run -v %:/data:ro --tmpfs /data/out", [true; 3]),
+        ("--workspace % -- docker run -v %:/data -v /data/in", [false, true, false]),
+        ("-- docker run -v %:% --mount type=tmpfs,dst=%/in -v /dev/null:%/conf.json", [false, true, true]),
+    ] {
+        let mut server = start(options);
+        let write =
+            |file| server.evaluate(&format!("Path('{notes}/{file}').write_text('x')")).contains("Read-only");
+        assert_eq!(["out/a", "in/a", "conf.json"].map(write), refused, "{options}");
+        assert_eq!(server.end(), Some(0));
+        assert!(read(lab, "guard.log").contains(&format!("does not hide {notes}/")));
+    }
+    assert!(read(lab, "guard.log").contains("/in is left out, and nothing can be written there"));
+
+    let writes = |options: &str, file: &str| {
+        start(options).evaluate(&format!("Path('{notes}/{file}').write_text('x')")) == "1"
+    };
+    assert!(writes(
+        "--workspace % -- docker run -v %:/data:ro -v /data/z -v %/out:/out --tmpfs /out/tmp",
+        "out/a"
+    ));
+    assert!(writes("-- docker run -v %:% --tmpfs %/new", "new"));
+    assert!(read(lab, "guard.log").contains("read-only from the next start"));
+    put(lab, "policy.toml", "version = 1\n[files]\nwrite = ['~/notes/out']");
+    assert!(!writes("--workspace %/out -- docker run -v %:/data:ro", "out/a"));
+
+    put(lab, "guard.log", "");
+    let mut server =
+        start("-- docker run --tmpfs /tmp --tmpfs /scratch --mount type=tmpfs,dst=/a/b -v /data");
+    let fill = "[Path(at, 'x').write_text('x') for at in ['/tmp', '/scratch', '/a/b', '/data']]";
+    assert_eq!(server.evaluate(fill), "[1, 1, 1, 1]");
+    assert!(!read(lab, "guard.log").contains("volume"));
+    let given = "guard --offline --policy policy.toml -- docker run --mount type=tmpfs,dst=/data ./acme-notes.tar /data";
+    let mut command = lab.quaranta();
+    command.args(given.split(' ')).env("QUARANTA_CACHE", lab.path("cache"));
+    assert_eq!(Session::start(lab, &mut command).evaluate("Path('/data/x').write_text('x')"), "1");
+}
+
+#[test]
 fn docker_runs_variables_and_volumes_hold_within_the_policy() {
     let lab = &trace("guard/obeys.py").lab;
     save_image(lab, &["MODE=write", "REGION=south", "DB=/db"]);
