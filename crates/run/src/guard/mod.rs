@@ -115,6 +115,9 @@ pub fn guard(source: &Source, file: &PolicyFile, options: &GuardOptions) -> Resu
     let mut prepared = pins::prepare(source, file, options)?;
     prepared.hand_over()?;
     let candidate = &prepared.candidate;
+    for dependency in &candidate.unfetched {
+        log.say(format!("a dependency outside the registry was not fetched: {dependency}"));
+    }
     let words = candidate.command.clone()?;
     if options.workspace.is_none() && words.iter().any(|word| word.contains("{workspace}")) {
         return Err(Error::new("its command needs a folder for {workspace}")

@@ -80,7 +80,7 @@ fn workspaces(tree: &Path, manifest: &Value) -> Result<Vec<PathBuf>> {
     Ok(folders.filter(is_member).map(PathBuf::from).collect())
 }
 
-fn any_of<'p>(patterns: impl Iterator<Item = &'p str>) -> Result<RegexSet> {
+pub(super) fn any_of<'p>(patterns: impl Iterator<Item = &'p str>) -> Result<RegexSet> {
     let expression = |pattern: PathBuf| {
         let plain = regex::escape(&pattern.to_string_lossy());
         let wild = plain.replace(r"/\*\*", "(/.+)?").replace(r"\*\*", ".*").replace(r"\*", "[^/]*");

@@ -4,6 +4,7 @@ mod command;
 mod copy;
 mod members;
 mod node;
+mod pyproject;
 mod python;
 pub mod secrets;
 mod stale;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Project;
+use super::{Project, pyproject};
 use crate::cache::Shelf;
 use crate::candidate::{Programs, choose_program};
 use crate::error::Result;
@@ -48,6 +48,7 @@ pub fn prepare(project: &Project, candidate: &mut Candidate) -> Result<Option<Ve
     }
     job.has_listed_dependencies = !listed.is_empty() && listed.iter().all(|file| seen.contains(file));
     job.folder = MANIFESTS[..2].iter().any(|name| tree.join(name).is_file()).then(|| tree.clone());
+    job.inherited_settings = pyproject::inherited_settings(project.folder);
     job.script = script
         .clone()
         .filter(|script| files::text(script, 1 << 16).is_some_and(|code| code.contains("# /// script")));
@@ -217,10 +218,14 @@ fn installed_scripts(candidate: &Candidate, venv: &Path) -> Programs {
 fn supply_venv(project: &Project, candidate: &mut Candidate, job: &Job) -> Result<Programs> {
     let read = MANIFESTS.iter().map(|name| candidate.tree.join(name)).chain(job.script.clone());
     let contents: Vec<_> = read.map(|file| files::text(&file, MANIFEST_CAP)).collect();
-    // A cache may hold an entry under the plain key that took the index's namesakes for uv's sources.
-    let has_sources =
-        contents.iter().flatten().any(|text| text.contains("tool.uv") && text.contains("sources"));
-    let revision = if has_sources { " 2" } else { "" };
+    // A cache may hold an entry under the plain key that took the index's namesake for one of these.
+    let places = pattern!(r"(?s)tool\.uv.*(sources|override-)|git *=|[#&]egg=|@ *[a-z+]+:|\./?\[");
+    let has_places = contents.iter().flatten().chain(&job.requirements).any(|text| places.is_match(text));
+    let revision = match &job.inherited_settings {
+        Some(settings) => format!(" {settings}"),
+        None if has_places => " 3".into(),
+        None => String::new(),
+    };
     let key = format!("{:?}{revision}", (&candidate.mount_point, &job.requirements, contents));
     let entry = Shelf::new(project.options, Ecosystem::Pypi, "folder", &key).get_or_build(|staging| {
         pypi::build_for_folder(project.host, job, &candidate.mount_point, staging, project.options)
@@ -233,5 +238,6 @@ fn supply_venv(project: &Project, candidate: &mut Candidate, job: &Job) -> Resul
         candidate.subject.version = (!entry.version.is_empty()).then(|| entry.version.into());
     }
     candidate.absorb(entry.candidate);
+    candidate.gaps.extend(pyproject::unobeyed_indexes(&candidate.tree, job.inherited_settings.as_ref()));
     Ok(entry.programs)
 }

@@ -24,7 +24,9 @@ pub struct Job {
     pub folder: Option<PathBuf>,
     /// `requirements` holds the files from which the project's build would take its dependencies.
     pub has_listed_dependencies: bool,
-    /// A script whose inline metadata does.
+    /// From the `tool.uv` at the root of the project's workspace.
+    pub inherited_settings: Option<serde_json::Value>,
+    /// A script whose inline metadata adds to the requirements.
     pub script: Option<PathBuf>,
     pub flags: Vec<&'static str>,
 }
@@ -79,6 +81,7 @@ impl Pip<'_> {
         )?;
         files::write(&folder.join("tool/__main__.py"), include_str!("download.py"))?;
         files::write(&folder.join("tool/reading.py"), include_str!("reading.py"))?;
+        files::write(&folder.join("tool/places.py"), include_str!("places.py"))?;
         let mut command = self.host.command(&self.python.program);
         command.current_dir(&folder).args(["-I", "tool"]).env("TMPDIR", &folder);
         command.env("PIP_REQUIRE_VIRTUALENV", "false").env("PIP_NO_COLOR", "true");

@@ -12,15 +12,18 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import places
 import reading
 
 # A requirement of the project's own folder, perhaps with extras.
 ITSELF = re.compile(r"(?:-e *|--editable[ =]+)?\./?(?:\[([^\]]*)\])?")
 unfetched: list[str] = []
+# The places of packages that are not to be taken from the index, whatever needs them.
+elsewhere: dict[str, str] = {}
 
 
 def internal(module: str) -> Any:
@@ -35,37 +38,80 @@ def refuse_programs(event: str, args: tuple[Any, ...]) -> None:
         raise PermissionError("no program may start while fetching")
 
 
-def from_index(requirements: list[str], owner: str, extras: tuple[str, ...] = ()) -> list[str]:
-    """Keeps what names a package of the index, and reports the rest."""
+def parse(line: str) -> Any:
+    return internal("_vendor.packaging.requirements").Requirement(line)
 
-    def applies(marker: Any) -> bool:
-        return not marker or any(marker.evaluate({"extra": it}) for it in ("", *extras))
 
-    kept, elsewhere = [], set()
+def applying(requirements: list[str], extras: Iterable[str] = ()) -> list[str]:
+    """Those whose marker holds, without it. A line that cannot be read stays as it is."""
+    found = []
     for line in requirements:
         try:
             # Some releases of pip refuse a line with a relative path, whatever its marker.
-            if " ; " in line and not applies(
-                internal("_vendor.packaging.markers").Marker(line.partition(" ; ")[2])
-            ):
-                continue
-            parsed = internal("_vendor.packaging.requirements").Requirement(line)
+            if " ; " in line:
+                bare, _, written = line.partition(" ; ")
+                marker = internal("_vendor.packaging.markers").Marker(written)
+            else:
+                parsed = parse(line)
+                marker, parsed.marker = parsed.marker, None
+                bare = str(parsed)
+            if not marker or any(marker.evaluate({"extra": it}) for it in ("", *extras)):
+                found.append(bare.strip())
         except ValueError:
-            unfetched.append(f"{line}, needed by {owner}")
-            if " @ " in line:
-                elsewhere.add(reading.normal_name(line))
-            continue
-        if not applies(parsed.marker):
-            continue
-        parsed.marker = None
-        if parsed.url:
-            unfetched.append(f"{parsed.name} ({parsed.url}), needed by {owner}")
-            elsewhere.add(reading.normal_name(line))
-        elif "/" in str(parsed):  # pip would take it for a path
-            unfetched.append(f"{line}, needed by {owner}")
+            found.append(line)
+    return found
+
+
+def is_plain(line: str) -> bool:
+    try:
+        return not parse(line).url and "/" not in line  # pip would take that for a path
+    except ValueError:
+        return False
+
+
+def from_index(requirements: list[str], owner: str, extras: Iterable[str] = ()) -> list[str]:
+    """Keeps what names a package of the index, and reports the rest."""
+    kept, lines = [], applying(requirements, extras)
+    elsewhere.update(places.named(lines))
+    for line in lines:
+        if (name := reading.normal_name(line)) in elsewhere:
+            unfetched.append(f"{name} ({elsewhere[name]}), needed by {owner}")
+        elif is_plain(line):
+            kept.append(str(parse(line)))
         else:
-            kept.append(str(parsed))
-    return [line for line in kept if reading.normal_name(line) not in elsewhere]
+            unfetched.append(f"{line}, needed by {owner}")
+    return kept
+
+
+@reading.bounded()
+def with_project(
+    project: reading.Declared, manifest: dict[str, Any], listed: list[str]
+) -> tuple[list[str], set[str]]:
+    """All requirements but those of the project itself, and the extras that those ask for."""
+    offered = ["", *manifest.get("project", {}).get("optional-dependencies", {}), *project.extras()]
+    declared = {reading.normal_name(extra): extra for extra in offered}
+
+    def asked(line: str) -> set[str]:
+        """Nothing if it names an extra that the project lacks: then it means a namesake."""
+        found = re.match(r"([\w.-]+) *(?:\[([^\]]*)\]|;.*\bextra *==)", line)
+        if not found or reading.normal_name(found[1]) != reading.normal_name(project.name):
+            return set()
+        names = set(map(reading.normal_name, (found[2] or "").split(",")))
+        return {declared[name] for name in names} if names <= declared.keys() else set()
+
+    own = [found[1] or "" for line in listed if (found := ITSELF.fullmatch(line))]
+    extras = {declared.get(reading.normal_name(it), it.strip()) for it in ",".join(own).split(",")}
+    referring = [line for line in project.requires if asked(line)]
+    while more := {extra for line in applying(referring, extras) for extra in asked(line)} - extras:
+        extras |= more
+    others = [line for line in project.requires if not asked(line)]
+    return [line for line in listed if not ITSELF.fullmatch(line)] + others, extras
+
+
+def with_uv_sources(requirements: list[str], manifest: dict[str, Any], inherited: Any = None) -> list[str]:
+    settings = places.UvSettings(manifest, inherited or {})
+    elsewhere.update(places.named(applying(settings.overrides)))
+    return settings.with_sources(requirements)
 
 
 def static_distribution(requirement: Any) -> Any:
@@ -77,8 +123,7 @@ def static_distribution(requirement: Any) -> Any:
     headers.append(("Version", declared.version or (version if version[:1].isdigit() else "0")))
     headers += [("Requires-Python", declared.python)] if declared.python else []
     headers += [("Requires-Dist", line) for line in declared.requires]
-    extras = re.findall(r"""extra\s*==\s*["']([^"']+)""", " ".join(declared.requires))
-    headers += [("Provides-Extra", extra) for extra in sorted(set(extras))]
+    headers += [("Provides-Extra", extra) for extra in sorted(declared.extras())]
     folder = Path(tempfile.mkdtemp(), re.sub(r"[^\w.]+", "_", headers[1][1]) + ".dist-info")
     folder.mkdir()
     text = "".join(f"{key}: {' '.join(value.split())}\n" for key, value in headers)
@@ -104,8 +149,8 @@ def confine_pip() -> None:
 
     def dependencies_on_the_index(self: Any, *args: Any, **options: Any) -> Iterator[Any]:
         for dependency in dependencies(self, *args, **options):
-            if dependency.url:
-                unfetched.append(f"{dependency.name} ({dependency.url}), needed by {self.canonical_name}")
+            if place := dependency.url or elsewhere.get(reading.normal_name(dependency.name)):
+                unfetched.append(f"{dependency.name} ({place}), needed by {self.canonical_name}")
             else:
                 yield dependency
 
@@ -144,16 +189,18 @@ def main() -> int:
     confine_pip()
     report_outages()
     requirements, constraints, project = job["requirements"], from_index(job["constraints"], "a lock"), None
-    extras: tuple[str, ...] = ()
+    extras: set[str] = set()
     if job["folder"]:
-        project = reading.from_folder(Path(job["folder"]))
+        project, manifest = reading.from_folder(Path(job["folder"]))
         project.dynamic &= not job["has_listed_dependencies"]
-        own = [found for line in requirements if (found := ITSELF.fullmatch(line))]
-        extras = tuple(extra.strip() for found in own for extra in (found[1] or "").split(","))
-        requirements = [line for line in requirements if not ITSELF.fullmatch(line)] + project.requires
-        constraints += from_index(reading.pins(Path(job["folder"])), job["owner"])
+        locked = reading.from_locks(Path(job["folder"]))
+        constraints += from_index(reading.pins(locked), job["owner"])
+        elsewhere.update(places.locked(locked))
+        requirements, extras = with_project(project, manifest, requirements)
+        requirements = with_uv_sources(requirements, manifest, job["inherited_settings"])
     if job["script"]:
-        requirements += reading.from_script(Path(job["script"]))
+        manifest = reading.from_script(Path(job["script"]))
+        requirements += with_uv_sources(reading.lines(manifest.get("dependencies")), manifest)
     wanted = from_index(requirements, job["owner"], extras) + job["files"]
     Path("constraints.txt").write_text("\n".join(constraints), encoding="utf-8")
     Path("downloads").mkdir()
@@ -173,7 +220,7 @@ def main() -> int:
     answer = {
         "packages": packages,
         "project": project and dataclasses.asdict(project),
-        "unfetched": unfetched,
+        "unfetched": list(dict.fromkeys(unfetched)),
         "pip": internal("_internal").__path__[0],
     }
     Path("answer.json").write_text(json.dumps(answer), encoding="utf-8")

@@ -44,6 +44,9 @@ class Declared:
     # Its dependencies are computed by code, so `requires` may fall short.
     dynamic: bool = False
 
+    def extras(self) -> set[str]:
+        return set(re.findall(r"""extra\s*==\s*["']([^"']+)""", " ".join(self.requires)))
+
 
 @contextlib.contextmanager
 def bounded() -> Iterator[None]:
@@ -202,24 +205,6 @@ def normal_name(requirement: str) -> str:
     return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement.strip())[0]).lower()
 
 
-def with_uv_sources(requires: list[str], manifest: dict[str, Any]) -> list[str]:
-    """Names the place of each that uv would not take from an index, where a stranger may hold the name."""
-    settings = manifest.get("tool", {}).get("uv", {})
-    sources = {} if settings.get("no-sources") else settings.get("sources", {})
-    by_name = {normal_name(name): it if isinstance(it, list) else [it] for name, it in sources.items()}
-    found = list(requires)
-    for line in requires:
-        marker = line.partition(";")[2]
-        extras = ["", *map(normal_name, re.findall(r'extra == "(.*?)"', marker))]
-        for source in by_name.get(normal_name(line), []):
-            place = source.get("git") or source.get("url") or source.get("path")
-            is_meant = "group" not in source and normal_name(source.get("extra", "")) in extras
-            if is_meant and (place or source.get("workspace")):
-                elsewhere = f"{normal_name(line)} @ {place or 'file:workspace'}"
-                found.append(with_marker(elsewhere, marker, str(source.get("marker", ""))))
-    return found
-
-
 def from_project(files: dict[str, str]) -> Declared:
     """Each fact comes from the most reliable file that states it."""
     found = from_metadata(files.get("PKG-INFO", ""))
@@ -276,12 +261,11 @@ def from_project(files: dict[str, str]) -> Declared:
 
 
 @bounded()
-def from_folder(folder: Path) -> Declared:
+def from_folder(folder: Path) -> tuple[Declared, dict[str, Any]]:
+    """With its `pyproject.toml`."""
     present = [folder / name for name in ("pyproject.toml", "setup.py", "setup.cfg")]
     files = {path.name: decode(path.read_bytes()[:CAP]) for path in present if path.is_file()}
-    found, pyproject = from_project(files), toml.loads(files.get("pyproject.toml", ""))
-    found.requires = with_uv_sources(found.requires, pyproject)
-    return found
+    return from_project(files), toml.loads(files.get("pyproject.toml", ""))
 
 
 def members(path: Path, wanted: re.Pattern[str]) -> dict[str, str]:
@@ -315,20 +299,24 @@ def from_archive(path: Path) -> Declared:
 
 
 @bounded()
-def from_script(path: Path) -> list[str]:
-    """The dependencies in a script's inline metadata (PEP 723)."""
+def from_script(path: Path) -> dict[str, Any]:
+    """A script's inline metadata (PEP 723)."""
     code = decode(path.read_bytes()[:CAP]).replace("\r\n", "\n")
     block = re.search(r"(?m)^# /// script\n((?:#.*\n)+?)# ///$", code)
-    manifest = toml.loads(re.sub(r"(?m)^# ?", "", block[1])) if block else {}
-    return with_uv_sources(lines(manifest.get("dependencies")), manifest)
+    return dict(toml.loads(re.sub(r"(?m)^# ?", "", block[1]))) if block else {}
 
 
 @bounded()
-def pins(folder: Path) -> list[str]:
-    """The versions in uv's or Poetry's lock, where it holds only one of a package."""
+def from_locks(folder: Path) -> list[dict[str, Any]]:
+    """The packages in uv's and Poetry's lock."""
+    locks = [lock for lock in (folder / "uv.lock", folder / "poetry.lock") if lock.is_file()]
+    return [it for lock in locks for it in toml.loads(decode(lock.read_bytes())).get("package", [])]
+
+
+def pins(locked: list[dict[str, Any]]) -> list[str]:
+    """The version of each package that is locked only once."""
     versions: dict[str, list[str]] = {}
-    for lock in (folder / "uv.lock", folder / "poetry.lock"):
-        for package in toml.loads(decode(lock.read_bytes())).get("package", []) if lock.is_file() else []:
-            if "registry" in package.get("source", {"registry": ""}):
-                versions.setdefault(package["name"], []).append(package["version"])
+    for package in locked:
+        if "registry" in package.get("source", {"registry": ""}):
+            versions.setdefault(package["name"], []).append(package["version"])
     return [f"{name}=={found[0]}" for name, found in versions.items() if len(found) == 1]

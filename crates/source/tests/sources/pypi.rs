@@ -191,6 +191,111 @@ fn what_uv_would_take_from_elsewhere_is_not_taken_from_the_index() {
 }
 
 #[test]
+fn a_namesake_is_not_fetched_by_another_way() {
+    sealed(|lab| {
+        lab.registry.publish_pypi(leaf("1.0", &[]));
+        lab.registry.publish_pypi(wheel("mid", "1.0", &["Leaf"], &[]));
+        let source = "[tool.uv.sources]\nleaf = {git = 'https://git.example/leaf'}";
+        let listed = "[tool.setuptools.dynamic]\ndependencies = {file = ['requirements.txt']}";
+        for (manifest, requirements, needers) in [
+            (format!("dependencies = ['mid', 'leaf']\n{source}"), "", &["app", "mid"][..]),
+            (format!("dynamic = ['dependencies']\n{listed}\n{source}"), "leaf", &["app"]),
+            (format!("[tool.uv]\noverride-dependencies = ['leaf']\n{source}"), "mid", &["mid"]),
+            (format!("[tool.uv]\noverride-dependencies = ['leaf']\n{source}"), "", &[]),
+            (String::new(), "mid\n-e git+https://git.example/x#egg=leaf", &["app", "mid"]),
+            (String::new(), "mid\nleaf[a] @ ../leaf ; os_name == 'posix'", &["app", "mid"]),
+        ] {
+            lab.write("app/pyproject.toml", format!("[project]\n{manifest}"));
+            lab.write("app/requirements.txt", requirements);
+            lab.write("app/server.py", "");
+            let candidate = lab.prepare("app").unwrap();
+            let named = candidate.unfetched.iter().map(|it| it.rsplit(' ').next().unwrap());
+            assert_eq!(Vec::from_iter(named), needers, "{manifest}");
+            assert!(!candidate.lock.contains("leaf"), "{manifest}");
+        }
+        lab.write("app/requirements.txt", "mid");
+        for (source, is_fetched) in [
+            ("{git = 'https://git.example/leaf'}", false),
+            ("{type = 'directory', url = '../leaf'}", false),
+            ("{type = 'legacy', url = 'https://index.example'}", true),
+            ("{registry = 'https://index.example'}", true),
+        ] {
+            lab.write(
+                "app/uv.lock",
+                format!("[[package]]\nname = 'leaf'\nversion = '1.0'\nsource = {source}"),
+            );
+            let candidate = lab.prepare("app").unwrap();
+            assert_eq!(
+                [candidate.lock.contains("leaf"), candidate.unfetched.is_empty()],
+                [is_fetched; 2],
+                "{source}"
+            );
+        }
+    });
+}
+
+#[test]
+fn an_extra_may_ask_for_the_projects_other_extras() {
+    sealed(|lab| {
+        lab.registry.publish_pypi(leaf("1.0", &[]));
+        lab.registry.publish_pypi(wheel("app", "9.0", &[], &[]));
+        let extras = "all = ['App[most]']\nmost = ['app[my-mcp,all,no]']\nMy_Mcp = ['leaf', 'app']\nno = []\ndev = ['absent']";
+        lab.write("app/server.py", "");
+        lab.write(
+            "app/pyproject.toml",
+            format!("[project]\nname = 'app'\n[project.optional-dependencies]\n{extras}"),
+        );
+        let fetched = |requirements: &str| {
+            lab.write("app/requirements.txt", requirements);
+            let lock = lab.prepare("app").unwrap().lock;
+            Vec::from_iter(["app", "leaf"].into_iter().filter(|name| lock.contains(name)))
+        };
+        assert_eq!(fetched("-e .[all]"), ["leaf"]);
+        lab.write("app/pyproject.toml", "[project]\nname = 'app'\ndependencies = ['app[cli]']");
+        assert_eq!(fetched(""), ["app"]);
+    });
+}
+
+#[test]
+fn a_member_has_its_workspaces_sources_and_no_index_of_its_own() {
+    sealed(|lab| {
+        lab.registry.publish_pypi(leaf("1.0", &[]));
+        let root = "[tool.uv.workspace]\nmembers = ['parts/*']\nexclude = ['parts/out']\n\
+            [tool.uv.sources]\nleaf = {git = 'https://me:hunter2@git.example/leaf'}";
+        lab.write("all/pyproject.toml", root);
+        let prepare = |folder: &str, more: &str| {
+            lab.write(
+                &format!("all/{folder}/pyproject.toml"),
+                format!("[project]\ndependencies = ['leaf']\n{more}"),
+            );
+            lab.write(&format!("all/{folder}/server.py"), "");
+            lab.prepare(&format!("./all/{folder}")).unwrap()
+        };
+        assert!(prepare("app", "").lock.contains("leaf") && prepare("parts/out", "").lock.contains("leaf"));
+        let member = prepare("parts/app", "");
+        assert_eq!(
+            (member.unfetched, member.lock.contains("leaf")),
+            (vec!["leaf (workspace:pyproject.toml), needed by app".into()], false)
+        );
+
+        let index = format!("[[tool.uv.index]]\nname = 'own'\nurl = '{ELSEWHERE}'");
+        let own = prepare("parts/app", &format!("[tool.uv.sources]\nleaf = {{index = 'own'}}\n{index}"));
+        assert!(
+            own.lock.contains("leaf")
+                && own.gaps[0].contains("tool.uv.index in pyproject.toml was not obeyed")
+        );
+
+        let members = "[tool.uv.workspace]\nmembers = ['parts/*']";
+        lab.write("all/pyproject.toml", format!("{members}\n{index}"));
+        assert!(prepare("parts/app", "").gaps[0].contains("tool.uv.index"));
+        let overrides = "override-dependencies = ['leaf @ git+https://me:hunter2@git.example/leaf']";
+        lab.write("all/pyproject.toml", format!("[tool.uv]\n{overrides}\n{members}"));
+        assert_eq!(prepare("parts/app", "").unfetched, ["leaf (workspace:pyproject.toml), needed by app"]);
+        assert_eq!(lab.elsewhere.requests(), 0);
+    });
+}
+
+#[test]
 fn a_cached_namesake_of_one_of_uvs_sources_is_not_used() {
     sealed(|lab| {
         lab.registry.publish_pypi(leaf("1.0", &[]));

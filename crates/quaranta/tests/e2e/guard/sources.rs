@@ -1,4 +1,4 @@
-//! Bundles, and a pinned tree that the cache has lost.
+//! Bundles, a dependency that is not fetched, and a pinned tree that the cache has lost.
 
 use std::fs;
 use std::process::Command;
@@ -47,6 +47,17 @@ fn a_bundle_gets_its_key_and_the_folder_that_the_user_names() {
     let told: Value = serde_json::from_str(&server.call("list_notes", json!({}))).unwrap();
     assert_eq!(json!([told["args"], told["env"]["ACME_REGION"]]), json!([[lab.path("home/notes")], "north"]));
     assert!(!told.to_string().contains(REAL) && read(lab, "api.log").contains(&format!("Bearer {REAL}")));
+}
+
+#[test]
+fn the_log_names_a_dependency_that_was_not_fetched() {
+    let lab = &trace("guard/obeys.py").lab;
+    put(lab, "acme-notes/requirements.txt", "leaf @ git+https://git.example/leaf");
+    put(lab, "policy.toml", "version = 1");
+    let mut guard = lab.quaranta();
+    guard.args("guard --policy policy.toml --log guard.log ./acme-notes".split(' '));
+    assert_eq!(Session::start(lab, guard.env("QUARANTA_CACHE", lab.path("cache"))).end(), Some(0));
+    assert!(read(lab, "guard.log").contains("was not fetched: leaf (git+https://git.example/leaf)"));
 }
 
 /// Releases a server, and the dependency whose version it tells.
