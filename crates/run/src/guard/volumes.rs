@@ -48,7 +48,11 @@ pub(super) fn add_to(
                 ));
             }
         } else {
+            let before = plan.granted.grants.frozen.len();
             plan.granted.freeze(&real);
+            if plan.granted.grants.frozen.len() > before && shown.iter().all(|(it, _)| *it != real) {
+                log.say(format!("{path} is read-only because of the volume at {at}"));
+            }
         }
         if real_source(volume).as_ref() != Ok(&real) {
             log.say(format!("the volume at {at} does not hide {path}, which the policy grants"));

@@ -79,7 +79,9 @@ fn what_an_engine_would_keep_from_being_written_is_read_only() {
     assert!(writes("-- docker run -v %:% --tmpfs %/new", "new"));
     assert!(read(lab, "guard.log").contains("read-only from the next start"));
     put(lab, "policy.toml", "version = 1\n[files]\nwrite = ['~/notes/out']");
+    put(lab, "guard.log", "");
     assert!(!writes("--workspace %/out -- docker run -v %:/data:ro", "out/a"));
+    assert!(read(lab, "guard.log").contains("notes is read-only because of the volume at /data"));
 
     put(lab, "guard.log", "");
     let mut server =
