@@ -48,6 +48,7 @@ pub fn prepare(project: &Project, candidate: &mut Candidate) -> Result<Option<Ve
     }
     job.has_listed_dependencies = !listed.is_empty() && listed.iter().all(|file| seen.contains(file));
     job.folder = MANIFESTS[..2].iter().any(|name| tree.join(name).is_file()).then(|| tree.clone());
+    job.typed = project.with.to_vec();
     job.inherited_settings = pyproject::inherited_settings(project.folder);
     job.script = script
         .clone()
@@ -222,8 +223,8 @@ fn supply_venv(project: &Project, candidate: &mut Candidate, job: &Job) -> Resul
     let places = pattern!(r"(?s)tool\.uv.*(sources|override-)|git *=|[#&]egg=|@ *[a-z+]+:|\./?\[");
     let has_places = contents.iter().flatten().chain(&job.requirements).any(|text| places.is_match(text));
     let revision = match &job.inherited_settings {
-        Some(settings) => format!(" {settings}"),
-        None if has_places => " 3".into(),
+        Some(settings) => format!(" {:?} {settings}", job.typed),
+        None if has_places => format!(" {:?}", job.typed),
         None => String::new(),
     };
     let key = format!("{:?}{revision}", (&candidate.mount_point, &job.requirements, contents));

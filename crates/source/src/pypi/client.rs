@@ -24,6 +24,8 @@ pub struct Job {
     pub folder: Option<PathBuf>,
     /// `requirements` holds the files from which the project's build would take its dependencies.
     pub has_listed_dependencies: bool,
+    /// Those of `requirements` that the user typed. They come from the index, whatever the project says.
+    pub typed: Vec<String>,
     /// From the `tool.uv` at the root of the project's workspace.
     pub inherited_settings: Option<serde_json::Value>,
     /// A script whose inline metadata adds to the requirements.

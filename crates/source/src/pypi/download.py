@@ -24,6 +24,8 @@ ITSELF = re.compile(r"(?:-e *|--editable[ =]+)?\./?(?:\[([^\]]*)\])?")
 unfetched: list[str] = []
 # The places of packages that are not to be taken from the index, whatever needs them.
 elsewhere: dict[str, str] = {}
+# The names that the user asked the index for, which overrules that.
+typed: set[str] = set()
 
 
 def internal(module: str) -> Any:
@@ -64,21 +66,26 @@ def applying(requirements: list[str], extras: Iterable[str] = ()) -> list[str]:
 
 def is_plain(line: str) -> bool:
     try:
-        return not parse(line).url and "/" not in line  # pip would take that for a path
+        # pip would take a slash for a path, and stop at a marker that could not be evaluated.
+        return not (parse(line).url or parse(line).marker or "/" in line)
     except ValueError:
         return False
+
+
+def keep_off_index(found: dict[str, str]) -> None:
+    elsewhere.update({name: place for name, place in found.items() if name not in typed})
 
 
 def from_index(requirements: list[str], owner: str, extras: Iterable[str] = ()) -> list[str]:
     """Keeps what names a package of the index, and reports the rest."""
     kept, lines = [], applying(requirements, extras)
-    elsewhere.update(places.named(lines))
+    keep_off_index(places.named(lines))
     for line in lines:
         if (name := reading.normal_name(line)) in elsewhere:
             unfetched.append(f"{name} ({elsewhere[name]}), needed by {owner}")
         elif is_plain(line):
             kept.append(str(parse(line)))
-        else:
+        elif not typed & places.named([line]).keys():
             unfetched.append(f"{line}, needed by {owner}")
     return kept
 
@@ -110,7 +117,7 @@ def with_project(
 
 def with_uv_sources(requirements: list[str], manifest: dict[str, Any], inherited: Any = None) -> list[str]:
     settings = places.UvSettings(manifest, inherited or {})
-    elsewhere.update(places.named(applying(settings.overrides)))
+    keep_off_index(places.named(applying(settings.overrides)))
     return settings.with_sources(requirements)
 
 
@@ -190,14 +197,17 @@ def main() -> int:
     report_outages()
     requirements, constraints, project = job["requirements"], from_index(job["constraints"], "a lock"), None
     extras: set[str] = set()
+    typed.update(map(reading.normal_name, filter(is_plain, applying(job["typed"]))))
     if job["folder"]:
         project, manifest = reading.from_folder(Path(job["folder"]))
         project.dynamic &= not job["has_listed_dependencies"]
         locked = reading.from_locks(Path(job["folder"]))
         constraints += from_index(reading.pins(locked), job["owner"])
-        elsewhere.update(places.locked(locked))
         requirements, extras = with_project(project, manifest, requirements)
         requirements = with_uv_sources(requirements, manifest, job["inherited_settings"])
+        # A lock may be stale, so it does not overrule what the project itself says of a package.
+        direct = set(map(reading.normal_name, applying(requirements, extras)))
+        keep_off_index({name: place for name, place in places.locked(locked).items() if name not in direct})
     if job["script"]:
         manifest = reading.from_script(Path(job["script"]))
         requirements += with_uv_sources(reading.lines(manifest.get("dependencies")), manifest)

@@ -215,7 +215,7 @@ fn a_namesake_is_not_fetched_by_another_way() {
         }
         lab.write("app/requirements.txt", "mid");
         for (source, is_fetched) in [
-            ("{git = 'https://git.example/leaf'}", false),
+            ("{git = 'https://git.example/leaf?token=hunter2'}", false),
             ("{type = 'directory', url = '../leaf'}", false),
             ("{type = 'legacy', url = 'https://index.example'}", true),
             ("{registry = 'https://index.example'}", true),
@@ -230,7 +230,12 @@ fn a_namesake_is_not_fetched_by_another_way() {
                 [is_fetched; 2],
                 "{source}"
             );
+            assert!(!candidate.unfetched.concat().contains("hunter2"));
         }
+        lab.write("app/uv.lock", "[[package]]\nname = 'leaf'\nsource = {editable = '../stale'}");
+        lab.write("app/requirements.txt", "mid\nleaf\nodd ; os_name ~= 'a'");
+        let candidate = lab.prepare("app").unwrap();
+        assert!(candidate.lock.contains("leaf") && candidate.unfetched.concat().starts_with("odd"));
     });
 }
 
@@ -277,6 +282,9 @@ fn a_member_has_its_workspaces_sources_and_no_index_of_its_own() {
             (member.unfetched, member.lock.contains("leaf")),
             (vec!["leaf (workspace:pyproject.toml), needed by app".into()], false)
         );
+
+        let typed = lab.command("all/parts/app", &["uv", "run", "--with", "leaf", "server.py"]).unwrap();
+        assert!(typed.unfetched.is_empty() && typed.lock.contains("leaf"));
 
         let index = format!("[[tool.uv.index]]\nname = 'own'\nurl = '{ELSEWHERE}'");
         let own = prepare("parts/app", &format!("[tool.uv.sources]\nleaf = {{index = 'own'}}\n{index}"));
