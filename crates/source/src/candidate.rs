@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use quaranta_record::{Actor, Subject};
 use serde::{Deserialize, Serialize};
 
-use crate::error::one_line;
+use crate::error::{one_line, without_queries};
 use crate::{Setup, SourceError, files};
 
 pub(crate) const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
@@ -160,7 +160,7 @@ impl Candidate {
         self.masked.sort();
         self.masked.dedup();
         for list in [&mut self.gaps, &mut self.unfetched] {
-            list.iter_mut().for_each(|text| *text = one_line(text));
+            list.iter_mut().for_each(|text| *text = one_line(&without_queries(text)));
         }
         for list in [&mut self.path_dirs, &mut self.ca_bundles, &mut self.gaps, &mut self.unfetched] {
             let mut seen = std::collections::HashSet::new();

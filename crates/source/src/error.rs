@@ -48,6 +48,11 @@ pub(crate) fn without_logins(text: &str) -> String {
     crate::files::pattern!(r#"(https?://)[^/\s"']*@"#).replace_all(text, "$1").into_owned()
 }
 
+/// Takes the query, which may hold a token, out of every address in a sentence.
+pub(crate) fn without_queries(text: &str) -> String {
+    crate::files::pattern!(r"(://[^\s?]*)\?\S*?(#|\)?,? |$)").replace_all(text, "$1$2").into_owned()
+}
+
 pub(crate) trait At<T> {
     /// Names the file that a failed operation was about.
     fn at(self, path: &Path) -> Result<T>;

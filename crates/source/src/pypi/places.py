@@ -34,8 +34,7 @@ def locked(packages: list[dict[str, Any]]) -> dict[str, str]:
         if not source or "registry" in source or source.get("type") == "legacy":
             on_index.add(name)
         else:
-            # A query may hold a token.
-            found[name] = str(source.get("url") or next(iter(source.values()))).partition("?")[0]
+            found[name] = str(source.get("url") or next(iter(source.values())))
     return {name: place for name, place in found.items() if name not in on_index and place != "."}
 
 

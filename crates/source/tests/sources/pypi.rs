@@ -262,6 +262,21 @@ fn an_extra_may_ask_for_the_projects_other_extras() {
 }
 
 #[test]
+fn a_token_in_a_dependencys_address_is_not_shown() {
+    sealed(|lab| {
+        lab.write("app/server.py", "");
+        for (line, shown) in [
+            ("leaf @ https://git.example/a.zip?token=hunter2", "leaf (https://git.example/a.zip)"),
+            ("git+https://git.example/a?x=1&t=hunter2#egg=leaf", "git+https://git.example/a#egg=leaf"),
+            ("https://me:hunter2@git.example/a.zip?t=a,hunter2", "https://git.example/a.zip"),
+        ] {
+            lab.write("app/requirements.txt", line);
+            assert_eq!(lab.prepare("app").unwrap().unfetched, [format!("{shown}, needed by app")]);
+        }
+    });
+}
+
+#[test]
 fn a_member_has_its_workspaces_sources_and_no_index_of_its_own() {
     sealed(|lab| {
         lab.registry.publish_pypi(leaf("1.0", &[]));
