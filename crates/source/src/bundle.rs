@@ -81,7 +81,7 @@ fn prepare(path: &Path, was_packed: bool, options: &Options) -> Result<Candidate
             SourceError::new("it starts a container").with_hint("trace that image as oci:IMAGE"),
         ));
     }
-    let mut candidate = match Source::command(&command, folder)? {
+    let mut candidate = match Source::command_within(&command, folder)? {
         Source(Kind::Folder { path, command }) if was_packed => prepare_bundle(&path, &command, options)?,
         source => crate::prepare(&source, options)?,
     };

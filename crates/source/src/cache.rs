@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::candidate::Programs;
 use crate::error::{At, Result};
-use crate::{Candidate, Ecosystem, Options, SourceError, files, runtime};
+use crate::{Candidate, Ecosystem, Options, SourceError, files, pins, runtime};
 
 /// Changes whenever older entries would be misread.
 const LAYOUT: &str = "v1";
@@ -95,6 +95,29 @@ impl Shelf {
             }
         }
         staged.map_err(|error| error.with_hint("set QUARANTA_CACHE to a folder that you can write"))
+    }
+
+    /// For a folder's dependencies. Offline, an entry of another folder's shelf that holds just what
+    /// a policy's lock names will do: it may have been shelved by another release.
+    pub fn get_or_build_for(
+        &self,
+        options: &Options,
+        mount_point: &str,
+        build: impl FnOnce(&Staging) -> Result<Entry>,
+    ) -> Result<Entry> {
+        self.get_or_build(build).or_else(|error| {
+            let Some(lock) = options.lock.filter(|_| options.offline) else { return Err(error) };
+            let is_approved = |entry: &Entry| {
+                entry.candidate.mount_point == mount_point
+                    && pins::of(&entry.candidate.lock) == pins::of(lock)
+            };
+            let kind = self.name.parent().unwrap_or(&self.name);
+            let shelves = self.roots.iter().flat_map(|root| files::children(&root.join(kind)));
+            let shelves = shelves.filter(|(shelf, _)| files::name(shelf).starts_with("folder-"));
+            let mut entries =
+                shelves.flat_map(|(shelf, _)| files::children(&shelf)).filter_map(|(it, _)| load(&it));
+            entries.find(is_approved).ok_or(error)
+        })
     }
 
     /// The shelf's entry, made by `build` if there is none yet.

@@ -166,7 +166,12 @@ impl Candidate {
             let mut seen = std::collections::HashSet::new();
             list.retain(|item| seen.insert(item.clone()));
         }
-        let mut lines: Vec<String> = self.lock.lines().map(|line| one_line(line) + "\n").collect();
+        self.lock = self.lock.lines().map(|line| one_line(line) + "\n").collect();
+        self.seal_lock();
+    }
+
+    pub(crate) fn seal_lock(&mut self) {
+        let mut lines = Vec::from_iter(self.lock.split_inclusive('\n'));
         lines.sort();
         self.lock = lines.concat();
         self.tree_digest = format!("sha256-{}", files::sha256(&self.lock));

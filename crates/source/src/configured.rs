@@ -1,7 +1,7 @@
 //! A server together with the settings that a config entry or a `server.json` gives it.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use quaranta_record::Subject;
 
@@ -119,6 +119,11 @@ impl Configured {
     }
 }
 
+/// What follows the script in a word that names it: nothing, or an object as in `server.py:app`.
+pub(crate) fn after_script<'w>(word: &'w str, script: &Path) -> Option<&'w str> {
+    word.strip_prefix(script.to_str()?).filter(|rest| rest.is_empty() || rest.starts_with(':'))
+}
+
 fn alone(mut command: Vec<String>, script: Option<PathBuf>, options: &Options) -> Result<Source> {
     let holder = tempfile::tempdir_in(&options.scratch).at(&options.scratch)?.keep();
     let main = script.clone().unwrap_or_else(|| PathBuf::from(&command[0]));
@@ -127,9 +132,11 @@ fn alone(mut command: Vec<String>, script: Option<PathBuf>, options: &Options) -
     if let Some(script) = script {
         let name = files::name(&script);
         files::copy_file(&script, &folder.join(&name))?;
-        for word in command.iter_mut().filter(|word| script == **word) {
-            *word = format!("./{name}");
+        for word in &mut command {
+            if let Some(object) = after_script(word, &script) {
+                *word = format!("./{name}{object}");
+            }
         }
     }
-    Source::command(&command, &folder)
+    Source::command_within(&command, &folder)
 }

@@ -16,15 +16,21 @@ pub struct Host {
     /// The user's `PATH`, less relative entries and those within the traced folder.
     path: Vec<PathBuf>,
     traced: Option<PathBuf>,
+    /// In place of the first on `PATH`.
+    pub python: Option<PathBuf>,
 }
 
 impl Host {
     pub fn new(traced: Option<&Path>) -> Self {
-        let mut host = Self { path: Vec::new(), traced: traced.map(Path::to_owned) };
+        let mut host = Self { path: Vec::new(), traced: traced.map(Path::to_owned), python: None };
         let listed = std::env::var_os("PATH").unwrap_or_default();
         host.path =
             std::env::split_paths(&listed).filter(|dir| dir.is_absolute() && !host.is_traced(dir)).collect();
         host
+    }
+
+    pub fn with_python(&self, python: Option<PathBuf>) -> Self {
+        Self { path: self.path.clone(), traced: self.traced.clone(), python }
     }
 
     pub fn is_traced(&self, path: &Path) -> bool {

@@ -92,6 +92,10 @@ impl Options<'_> {
 /// The gap of a package that declares dependencies, under [`Options::no_deps`].
 pub const WITHOUT_DEPENDENCIES: &str = "It ran without the dependencies that it declares";
 
+/// Begins the gap of a command whose program lies in an installation outside its folder.
+pub const INSTALLED_ELSEWHERE: &str =
+    "Its program is installed outside the folder, so that code is not read, and no digest covers it";
+
 /// `QUARANTA_CACHE`, else the user's cache folder.
 pub fn cache_folder() -> Option<PathBuf> {
     cache::location(&Options::new(""))

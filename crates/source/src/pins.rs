@@ -4,18 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::Options;
 
-impl Options<'_> {
-    /// By package. Empty without a lock.
-    pub(crate) fn pins(&self) -> BTreeMap<&str, BTreeSet<&str>> {
-        let mut pins: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-        for mut words in self.lock.unwrap_or_default().lines().map(str::split_whitespace) {
-            if let (Some(name), Some(version)) = (words.next(), words.next())
-                && version.starts_with(|first: char| first.is_ascii_digit())
-            {
-                pins.entry(name).or_default().insert(version);
-            }
+/// By package.
+pub fn of(lock: &str) -> BTreeMap<&str, BTreeSet<&str>> {
+    let mut pins: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for mut words in lock.lines().map(str::split_whitespace) {
+        if let (Some(name), Some(version)) = (words.next(), words.next())
+            && version.starts_with(|first: char| first.is_ascii_digit())
+        {
+            pins.entry(name).or_default().insert(version);
         }
-        pins
+    }
+    pins
+}
+
+impl Options<'_> {
+    /// Empty without a lock.
+    pub(crate) fn pins(&self) -> BTreeMap<&str, BTreeSet<&str>> {
+        of(self.lock.unwrap_or_default())
     }
 
     /// Those of which the lock has one version.

@@ -6,6 +6,7 @@ use crate::cache::{Entry, Shelf, offline_miss};
 use crate::candidate::choose_program;
 use crate::error::Result;
 use crate::host::Host;
+use crate::pypi::Choice;
 use crate::spec::Request;
 use crate::version::{Rank, is_exact, satisfies};
 use crate::{Candidate, Ecosystem, Library, Options, files, npm, pypi};
@@ -14,11 +15,15 @@ pub fn from_registry(request: &Request, options: &Options) -> Result<Candidate> 
     let fits = |version| satisfies(request.ecosystem, &request.wanted, version);
     let pin = options.sole_pins().find(|(name, version)| *name == request.name && fits(version));
     let request = &pin.map_or_else(|| request.clone(), |(_, version)| request.pinned(version));
+    let python = match request.ecosystem {
+        Ecosystem::Pypi => Choice::new(&Host::new(None), request.runtime.as_slice(), options),
+        Ecosystem::Npm => Choice::default(),
+    };
     let shelf = Shelf::new(
         options,
         request.ecosystem,
         &request.name,
-        &key(format!("{:?}", (&request.extras, &request.with)), options),
+        &key(format!("{:?}{}", (&request.extras, &request.with), python.key()), options),
     );
     let floating = !is_exact(request.ecosystem, &request.wanted);
     let cached = if floating && !options.offline { None } else { newest(&shelf, request, options) };
@@ -29,12 +34,18 @@ pub fn from_registry(request: &Request, options: &Options) -> Result<Candidate> 
             return Err(offline_miss(&format!("{request} with those libraries")).with_hint(hint));
         }
         None if options.offline => return Err(offline_miss(&request.to_string())),
-        None => fetch(request, &shelf, options)?,
+        None => fetch(request, &python.host(&Host::new(None)), &shelf, options)
+            .map_err(|error| python.explain(error))?,
     };
     let source = request.pinned(&entry.version).to_string();
     options.check_digest(&source, &entry.sha256)?;
     let args = [&request.args[..], &options.args].concat();
     let mut candidate = start(entry, source, request.program.as_deref(), &args);
+    if request.ecosystem == Ecosystem::Npm {
+        candidate.gaps.extend(request.runtime.as_deref().map(npm::ran_on_node));
+    }
+    python.note_in(&mut candidate);
+    candidate.seal_lock();
     candidate.subject.floating = floating;
     if floating && options.offline {
         candidate
@@ -76,29 +87,29 @@ fn newest(shelf: &Shelf, request: &Request, options: &Options) -> Option<Entry> 
     })
 }
 
-fn fetch(request: &Request, shelf: &Shelf, options: &Options) -> Result<Entry> {
+fn fetch(request: &Request, host: &Host, shelf: &Shelf, options: &Options) -> Result<Entry> {
     options.report(format!("fetching {request}"));
-    let (host, staging) = (Host::new(None), shelf.stage()?);
+    let staging = shelf.stage()?;
     let cached = |sha256: &str| shelf.entries().find(|entry| entry.sha256 == sha256);
     let entry = match request.ecosystem {
         Ecosystem::Npm => {
-            let tarball = npm::download(&host, request, &staging)?;
+            let tarball = npm::download(host, request, &staging)?;
             let sha256 = files::sha256_of(&tarball.path)?;
             options.check_digest(&request.to_string(), &sha256)?;
             if let Some(entry) = cached(&sha256) {
                 return Ok(entry);
             }
-            npm::build(&host, &tarball, &request.with, &staging, options)?
+            npm::build(host, &tarball, &request.with, &staging, options)?
         }
         Ecosystem::Pypi => {
             if options.sha256.is_some() || shelf.entries().next().is_some() {
-                let sha256 = pypi::current_digest(&host, request, &staging)?;
+                let sha256 = pypi::current_digest(host, request, &staging)?;
                 options.check_digest(&request.to_string(), &sha256)?;
                 if let Some(entry) = cached(&sha256) {
                     return Ok(entry);
                 }
             }
-            pypi::build(&host, &pypi::Root::Registry(request), &staging, options)?
+            pypi::build(host, &pypi::Root::Registry(request), &staging, options)?
         }
     };
     staging.publish(entry)

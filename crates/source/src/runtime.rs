@@ -116,8 +116,8 @@ pub struct Python {
 
 impl Python {
     pub fn find(host: &Host) -> Result<Self> {
-        let found =
-            chosen(Ecosystem::Pypi).or_else(|| host.find_own("python3")).or_else(|| host.find_own("python"));
+        let found = chosen(Ecosystem::Pypi).or_else(|| host.python.clone());
+        let found = found.or_else(|| host.find_own("python3")).or_else(|| host.find_own("python"));
         found.and_then(|program| Self::behind(host, &program)).ok_or_else(|| {
             SourceError::new("found no working Python 3")
                 .with_hint("install Python with pip, or set QUARANTA_PYTHON to the path of `python3`")

@@ -50,6 +50,8 @@ pub(crate) struct Request {
     pub wanted: String,
     /// Further packages that a launcher was told to install beside it.
     pub with: Vec<String>,
+    /// What that launcher would run it on: Bun, Deno, or a version of Python.
+    pub runtime: Option<String>,
     pub program: Option<String>,
     pub args: Vec<String>,
 }
@@ -78,6 +80,13 @@ impl Source {
     /// A command to run in a private copy of `folder`. One that only launches a published package,
     /// such as `npx -y NAME`, becomes that package.
     pub fn command(command: &[String], folder: &Path) -> Result<Self> {
+        let mut command = command.to_vec();
+        let named = launcher::take_folder(&mut command).unwrap_or_default();
+        Self::command_within(&command, &folder.join(named))
+    }
+
+    /// The same for a command that may not choose its folder.
+    pub(crate) fn command_within(command: &[String], folder: &Path) -> Result<Self> {
         if command.is_empty() {
             return Err(
                 SourceError::new("there is no command after `--`").with_hint("try `-- node server.js`")
@@ -306,7 +315,16 @@ pub(crate) fn normal_pypi_name(name: &str) -> String {
 
 impl Request {
     fn new(ecosystem: Ecosystem, name: String, extras: String, wanted: String) -> Self {
-        Self { ecosystem, name, extras, wanted, with: Vec::new(), program: None, args: Vec::new() }
+        Self {
+            ecosystem,
+            name,
+            extras,
+            wanted,
+            with: Vec::new(),
+            runtime: None,
+            program: None,
+            args: Vec::new(),
+        }
     }
 
     pub fn npm(text: &str) -> Result<Self> {

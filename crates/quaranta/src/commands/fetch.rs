@@ -28,7 +28,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
         (Some(source), _) => Source::parse(source)?,
         // Scripts put `--` before a source, in case it begins with a dash.
         (None, [word]) => match Source::parse(word) {
-            Err(_) if is_executable(word.as_ref()) => command()?,
+            Err(_) if is_program(word) => command()?,
             source => source?,
         },
         (None, _) => command()?,
@@ -44,6 +44,12 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
         }
     }
     Ok(code)
+}
+
+fn is_program(word: &str) -> bool {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    is_executable(word.as_ref())
+        || std::env::split_paths(&folders).any(|folder| is_executable(&folder.join(word)))
 }
 
 fn fetch(source: &Source, fetching: &Fetching) -> Result<u8, Error> {

@@ -118,6 +118,9 @@ pub fn guard(source: &Source, file: &PolicyFile, options: &GuardOptions) -> Resu
     for dependency in &candidate.unfetched {
         log.say(format!("a dependency outside the registry was not fetched: {dependency}"));
     }
+    for gap in candidate.gaps.iter().filter(|gap| gap.starts_with(quaranta_source::INSTALLED_ELSEWHERE)) {
+        log.say(format!("{gap}; to pin it, name its package as npm:NAME or pypi:NAME"));
+    }
     let words = candidate.command.clone()?;
     if options.workspace.is_none() && words.iter().any(|word| word.contains("{workspace}")) {
         return Err(Error::new("its command needs a folder for {workspace}")

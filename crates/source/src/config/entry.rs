@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::secrets::{Scrubber, address_alone};
 use super::{Origin, document, places, variables, wrappers};
-use crate::configured::{Configured, Target};
+use crate::configured::{Configured, Target, after_script};
 use crate::dotenv;
 use crate::error::Result;
 use crate::files::{self, pattern};
@@ -159,6 +159,12 @@ fn resolve(written: Written, project: &Path, scrubber: &mut Scrubber) -> Result<
     }
     let needs_folder = cwd.is_some() || pattern!("^(uv|poetry|npm|npx|yarn|pnpm)$").is_match(&words[0]);
     let named = base.canonicalize().ok().filter(|base| needs_folder && !places::holds_more_than_code(base));
+    let is_apart = |named: &PathBuf| script.as_ref().is_some_and(|script| !script.starts_with(named));
+    if cwd.is_some() && words[0] == "uv" && named.as_ref().is_some_and(is_apart) {
+        let note =
+            "The entry's script lies outside its project, so it ran without that project's dependencies";
+        scrubber.setup.notes.push(note.into());
+    }
     let folder = named
         .filter(|named| script.as_ref().is_none_or(|script| cwd.is_some() && script.starts_with(named)))
         .or_else(|| places::project_of_script(script.as_ref()?))
@@ -167,7 +173,8 @@ fn resolve(written: Written, project: &Path, scrubber: &mut Scrubber) -> Result<
 
     scrubber.project = folder.clone();
     set_variables(&env, &passed, project, scrubber);
-    let is_script = |word: &String| script.as_ref().is_some_and(|script| script == word);
+    let is_script =
+        |word: &String| script.as_ref().is_some_and(|script| after_script(word, script).is_some());
     let clean = arguments(
         &words.iter().skip(1).filter(|word| !is_script(word)).cloned().collect::<Vec<_>>(),
         scrubber,
@@ -197,7 +204,7 @@ fn find_script(words: &mut [String], base: &Path) -> Result<Option<PathBuf>> {
     };
     let is_script = |at: &usize| places::is_script(&words[*at]) && !words[*at].contains(['=', '\n']);
     let Some(at) = (0..words.len()).filter(is_script).min_by_key(|at| is_preload(*at)) else {
-        return Ok(None);
+        return Ok(words.iter_mut().find_map(|word| script_with_object(word, base)));
     };
     let word = &mut words[at];
     let here = Path::new(word).canonicalize();
@@ -211,6 +218,14 @@ fn find_script(words: &mut [String], base: &Path) -> Result<Option<PathBuf>> {
     };
     *word = script.display().to_string();
     Ok(Some(script))
+}
+
+/// For `server.py:app`, as FastMCP and the MCP library's own command take it.
+fn script_with_object(word: &mut String, base: &Path) -> Option<PathBuf> {
+    let (file, object) = word.rsplit_once(':').filter(|(file, _)| file.ends_with(".py"))?;
+    let script = base.join(file).canonicalize().ok().filter(|script| script.is_file())?;
+    *word = format!("{}:{object}", script.display());
+    Some(script)
 }
 
 /// For `python -m NAME`, where `PYTHONPATH` leads to it.

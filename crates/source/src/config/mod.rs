@@ -46,6 +46,8 @@ struct Origin<'a> {
 
 /// Every server that `document` lists, in its order. A broken entry fails when it is prepared.
 pub fn servers(file: &Path, document: &Value) -> Result<Vec<Source>> {
+    let wrapped = is_bare_table(document).then(|| serde_json::json!({"mcpServers": document}));
+    let document = wrapped.as_ref().unwrap_or(document);
     let projects = document["projects"].as_object().into_iter().flatten();
     let scopes = projects.map(|(folder, scope)| (PathBuf::from(folder), scope));
     let mut found = Vec::new();
@@ -75,6 +77,13 @@ pub fn servers(file: &Path, document: &Value) -> Result<Vec<Source>> {
         }
     }
     Ok(found)
+}
+
+/// As a plugin's `.mcp.json` has it, and as `fastmcp install mcp-json` prints it.
+fn is_bare_table(document: &Value) -> bool {
+    let is_entry =
+        |entry: &Value| entry["command"].is_string() || entry["url"].is_string() && entry["type"].is_string();
+    document.as_object().is_some_and(|entries| !entries.is_empty() && entries.values().all(is_entry))
 }
 
 /// `.vscode/mcp.json` and its like belong to the folder above.

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use crate::SourceError;
 use crate::error::Result;
 use crate::files::pattern;
+use crate::{SourceError, launcher};
 
 /// The words of a `command` field, which is a program or a whole line.
 pub fn split(command: &str) -> Result<Vec<String>> {
@@ -100,16 +100,11 @@ fn last_step(line: &str, has_folder: bool) -> Option<(Vec<String>, Option<String
 
 /// Takes out the option by which `uv` or `npm` changes folder, and gives that folder.
 pub fn take_folder_option(words: &mut Vec<String>) -> Option<String> {
-    let options: &[&str] = match program_name(words.first()?) {
-        "uv" | "poetry" => &["--directory", "--project", "-C"],
-        "npm" => &["--prefix"],
-        _ => return None,
-    };
-    let at = words.iter().position(|word| options.contains(&word.split('=').next().unwrap_or_default()))?;
-    match words.remove(at).split_once('=') {
-        Some((_, folder)) => Some(folder.into()),
-        None => (at < words.len()).then(|| words.remove(at)),
+    if program_name(words.first()?) != "npm" {
+        return launcher::take_folder(words);
     }
+    let at = words.iter().position(|word| word.split('=').next() == Some("--prefix"))?;
+    launcher::take_option(words, at)
 }
 
 /// The address of a hosted server that `words` only relay to.

@@ -33,10 +33,12 @@ pub fn resolve(project: &Project, candidate: &mut Candidate, command: &[String])
         if let Some(word) = argv[1..].iter_mut().find(|word| !word.starts_with('-')) {
             *word = script.display().to_string();
         }
-        candidate.gaps.push(format!(
-            "{} lies outside the current folder, so no file beside it is in the box",
-            files::name(&script)
-        ));
+        if !candidate.host_paths.iter().any(|brought| script.starts_with(brought)) {
+            let name = files::name(&script);
+            candidate
+                .gaps
+                .push(format!("{name} lies outside the current folder, so no file beside it is in the box"));
+        }
         candidate.bring(script);
     }
     Ok(argv)
@@ -72,6 +74,9 @@ fn locate(project: &Project, candidate: &mut Candidate, program: &str, follow: b
             });
     };
     let file = if file.starts_with(&candidate.tree) { file } else { expose(project.host, candidate, &file)? };
+    if follow && !file.starts_with(&candidate.tree) && is_of_a_server(&file) {
+        candidate.gaps.push(format!("{}: {}", crate::INSTALLED_ELSEWHERE, files::name(Path::new(program))));
+    }
     let path = candidate.in_box(&file);
     if is_binary(&file) {
         if file.starts_with(&candidate.tree) && !file.is_symlink() {
@@ -109,6 +114,13 @@ fn locate(project: &Project, candidate: &mut Candidate, program: &str, follow: b
         words[0] = interpreter_for(candidate, &words[0])?;
     }
     Ok([locate(project, candidate, &words[0], false)?, words[1..].to_vec(), vec![path]].concat())
+}
+
+/// A program that pip or npm has installed, other than a package manager.
+fn is_of_a_server(program: &Path) -> bool {
+    let is_manager = pattern!("/node_modules/(npm|pnpm|yarn|corepack|@yarnpkg|@pnpm|bun|deno)/");
+    let in_venv = prefix_of(program).join("pyvenv.cfg").is_file() && !is_python(&files::name(program));
+    in_venv || program.ancestors().any(is_npm_package) && !is_manager.is_match(&program.to_string_lossy())
 }
 
 fn foreign_system(program: &Path) -> Option<&'static str> {

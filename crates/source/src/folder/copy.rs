@@ -8,15 +8,30 @@ use std::path::{Path, PathBuf};
 use data_encoding::HEXLOWER;
 use sha2::{Digest, Sha256};
 
+use super::Project;
 use super::secrets::{self, Treatment};
 use crate::error::{At, Result};
-use crate::{Candidate, Options, SourceError, cache, files};
+use crate::{Candidate, Options, SourceError, cache, documents, files};
 
 const MAX_ITEMS: usize = 200_000;
 const MAX_BYTES: u64 = 2 << 30;
 /// For all paths together, which are held in memory.
 const MAX_PATH_BYTES: usize = 32 << 20;
 const MAX_NAMED: usize = 8;
+const MEMBERS: &str = "_members";
+
+/// These hold the addresses of the user's registries, and nothing in the box needs them.
+const LOCK_FILES: [&str; 9] = [
+    "package-lock.json",
+    "npm-shrinkwrap.json",
+    "yarn.lock",
+    "pnpm-lock.yaml",
+    "bun.lock",
+    "uv.lock",
+    "poetry.lock",
+    "Pipfile.lock",
+    "pdm.lock",
+];
 
 enum Item {
     Folder,
@@ -41,8 +56,34 @@ struct Plan<'a> {
     path_bytes: usize,
 }
 
-/// Copies `root` to the candidate's tree. Returns the hex digest of the files, secrets aside.
-pub fn copy(root: &Path, named: &[PathBuf], candidate: &mut Candidate, options: &Options) -> Result<String> {
+/// Gives the place in the copy of a member of the project's workspace, which is at `path` from the
+/// workspace's root. One that lies outside the project is copied, and entered in the lock.
+pub fn member(project: &Project, original: &Path, path: &Path, candidate: &mut Candidate) -> Result<PathBuf> {
+    if let Ok(inside) = original.strip_prefix(project.folder) {
+        return Ok(inside.into());
+    }
+    let relative = Path::new(MEMBERS).join(path.to_string_lossy().replace('/', "+"));
+    let place = candidate.tree.join(&relative);
+    if original.canonicalize().at(original)? != original || !files::is_plain_folder(&candidate.tree, &place) {
+        return Err(SourceError::new(format!("a link leads to the workspace's member {}", path.display()))
+            .with_hint("start from the workspace's root"));
+    }
+    files::make_parent(&place)?;
+    fs::create_dir(&place).at(&place)?;
+    let digest = copy(original, &place, &[], candidate, project.options)?;
+    remove_locks(&documents::own_files(&place))?;
+    candidate.lock.push_str(&format!("{} folder sha256-{digest}\n", relative.display()));
+    Ok(relative)
+}
+
+/// Copies `root` to `place` in the candidate's tree. Returns the hex digest of the files, secrets aside.
+pub fn copy(
+    root: &Path,
+    place: &Path,
+    named: &[PathBuf],
+    candidate: &mut Candidate,
+    options: &Options,
+) -> Result<String> {
     let ours = cache::location(options).into_iter().chain([options.scratch.clone()]);
     let mut plan = Plan {
         root,
@@ -59,7 +100,7 @@ pub fn copy(root: &Path, named: &[PathBuf], candidate: &mut Candidate, options: 
 
     let mut digest = Sha256::new();
     for (relative, item) in &plan.items {
-        let (from, to) = (root.join(relative), candidate.tree.join(relative));
+        let (from, to) = (root.join(relative), place.join(relative));
         let content = match item {
             Item::Folder => {
                 fs::create_dir(&to).at(&to)?;
@@ -109,6 +150,11 @@ pub fn copy(root: &Path, named: &[PathBuf], candidate: &mut Candidate, options: 
         ));
     }
     Ok(HEXLOWER.encode(&digest.finalize()))
+}
+
+pub fn remove_locks(own_files: &[PathBuf]) -> Result<()> {
+    let mut locks = own_files.iter().filter(|path| LOCK_FILES.contains(&files::name(path).as_str()));
+    locks.try_for_each(|lock| fs::remove_file(lock).at(lock))
 }
 
 impl Plan<'_> {

@@ -21,8 +21,9 @@ pub struct Members {
 }
 
 impl Members {
-    pub fn of(tree: &Path, manifest: &Value) -> Result<Self> {
-        let all = linked(manifest).chain(workspaces(tree, manifest)?.into_iter().map(|path| (None, path)));
+    /// `workspaces` is a list of patterns, or has one as `packages`.
+    pub fn of(tree: &Path, manifest: &Value, workspaces: &Value) -> Result<Self> {
+        let all = linked(manifest).chain(packages(tree, workspaces)?.into_iter().map(|path| (None, path)));
         let found: Vec<_> = all.filter(|(_, path)| tree.join(path).is_dir()).take(MOST + 1).collect();
         if found.len() > MOST {
             return Err(too_many());
@@ -45,6 +46,16 @@ impl Members {
         }
         Ok(members)
     }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.named.iter().any(|(member, _)| member == name)
+    }
+
+    /// Before the others, since one of them needs it.
+    pub fn add(&mut self, name: String, path: PathBuf) {
+        self.folders.insert(0, path.clone());
+        self.named.push((name, path));
+    }
 }
 
 fn linked(manifest: &Value) -> impl Iterator<Item = (Option<String>, PathBuf)> {
@@ -60,24 +71,46 @@ fn too_many() -> SourceError {
         .with_hint("start from the server's own folder, or trace its tarball from `npm pack`")
 }
 
-/// The packages that a pattern names, and that none with a `!` does.
-fn workspaces(tree: &Path, manifest: &Value) -> Result<Vec<PathBuf>> {
-    let listed = manifest["workspaces"].as_array().or(manifest["workspaces"]["packages"].as_array());
-    let Some(listed) = listed else { return Ok(Vec::new()) };
-    let patterns = || listed.iter().filter_map(Value::as_str);
-    let named = any_of(patterns().filter(|pattern| !pattern.starts_with('!')))?;
-    let excluded = any_of(patterns().filter_map(|pattern| pattern.strip_prefix('!')))?;
-    let mut all = files::files_under(tree, |folder| !folder.ends_with("node_modules"));
+/// The folders that a pattern names, and that none with a `!` does.
+pub struct Patterns {
+    pub named: RegexSet,
+    pub excluded: RegexSet,
+}
+
+impl Patterns {
+    pub fn of(workspaces: &Value) -> Result<Self> {
+        Ok(Self {
+            named: any_of(listed(workspaces).filter(|pattern| !pattern.starts_with('!')))?,
+            excluded: any_of(listed(workspaces).filter_map(|pattern| pattern.strip_prefix('!')))?,
+        })
+    }
+
+    pub fn cover(&self, folder: &str) -> bool {
+        self.named.is_match(folder) && !self.excluded.is_match(folder)
+    }
+}
+
+fn listed(workspaces: &Value) -> impl Iterator<Item = &str> {
+    let list = workspaces.as_array().or(workspaces["packages"].as_array());
+    list.into_iter().flatten().filter_map(Value::as_str)
+}
+
+fn packages(tree: &Path, workspaces: &Value) -> Result<Vec<PathBuf>> {
+    if listed(workspaces).next().is_none() {
+        return Ok(Vec::new());
+    }
+    let patterns = Patterns::of(workspaces)?;
+    let mut all =
+        files::files_under(tree, |folder| !folder.ends_with("node_modules") && !folder.ends_with(".git"));
     let parents: BTreeSet<_> =
-        patterns().filter_map(|it| Some(tree.join(files::confined(it)?.parent()?))).collect();
+        listed(workspaces).filter_map(|it| Some(tree.join(files::confined(it)?.parent()?))).collect();
     // Through links, one folder could be listed for each pattern.
     let parents = parents.iter().filter(|parent| files::is_plain_folder(tree, parent));
     let links = parents.flat_map(|parent| files::children(parent)).filter(|(_, kind)| kind.is_symlink());
     all.extend(links.map(|(link, _)| link.join("package.json")).filter(|file| file.is_file()));
     let manifests = all.iter().filter(|file| file.ends_with("package.json"));
     let folders = manifests.filter_map(|file| file.parent()?.strip_prefix(tree).ok()?.to_str());
-    let is_member = |folder: &&str| named.is_match(folder) && !excluded.is_match(folder);
-    Ok(folders.filter(is_member).map(PathBuf::from).collect())
+    Ok(folders.filter(|folder| patterns.cover(folder)).map(PathBuf::from).collect())
 }
 
 pub(super) fn any_of<'p>(patterns: impl Iterator<Item = &'p str>) -> Result<RegexSet> {

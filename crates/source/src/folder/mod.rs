@@ -4,10 +4,8 @@ mod command;
 mod copy;
 mod members;
 mod node;
-mod pyproject;
 mod python;
 pub mod secrets;
-mod stale;
 
 pub use command::is_interpreter;
 
@@ -18,20 +16,8 @@ use crate::candidate::mount_point;
 use crate::error::{At, Result, one_line};
 use crate::files::pattern;
 use crate::host::{Host, is_shared};
-use crate::{Candidate, Options, SourceError, documents, files, launcher, pypi};
-
-/// These hold the addresses of the user's registries, and nothing in the box needs them.
-const LOCK_FILES: [&str; 9] = [
-    "package-lock.json",
-    "npm-shrinkwrap.json",
-    "yarn.lock",
-    "pnpm-lock.yaml",
-    "bun.lock",
-    "uv.lock",
-    "poetry.lock",
-    "Pipfile.lock",
-    "pdm.lock",
-];
+use crate::launcher::{self, UvRun};
+use crate::{Candidate, Options, SourceError, documents, files, npm, pypi};
 
 struct Project<'a> {
     folder: &'a Path,
@@ -39,6 +25,11 @@ struct Project<'a> {
     command: &'a [String],
     /// Further packages that the command's launcher asks for.
     with: &'a [String],
+    /// The version of Python that it asks for.
+    python: Option<&'a str>,
+    uv: Option<&'a UvRun>,
+    /// A package of npm's that it would fetch, to run the project's script.
+    runner: Option<&'a str>,
     /// A client runs a bundle as it is shipped.
     is_bundle: bool,
     host: &'a Host,
@@ -62,8 +53,21 @@ fn prepare_copy(folder: &Path, typed: &[String], is_bundle: bool, options: &Opti
         .with_hint("the box gets a copy of the whole folder; start from one that holds only the server"));
     }
     let (launch, host) = (launcher::in_project(typed)?, Host::new(Some(folder)));
-    let project =
-        Project { folder, command: &launch.command, with: &launch.with, is_bundle, host: &host, options };
+    let (bun, python) = match launch.runtime.as_deref() {
+        bun @ Some("Bun") => (bun, None),
+        python => (None, python),
+    };
+    let project = Project {
+        folder,
+        command: &launch.command,
+        with: &launch.with,
+        python,
+        uv: launch.uv.as_ref(),
+        runner: launch.runner.as_deref(),
+        is_bundle,
+        host: &host,
+        options,
+    };
     let holder = tempfile::tempdir_in(&options.scratch).at(&options.scratch)?.keep();
     let tree = holder.canonicalize().at(&holder)?.join("tree");
     fs::set_permissions(&holder, std::os::unix::fs::PermissionsExt::from_mode(0o711)).at(&holder)?;
@@ -72,12 +76,13 @@ fn prepare_copy(folder: &Path, typed: &[String], is_bundle: bool, options: &Opti
     candidate.subject.name = files::name(folder).into();
     candidate.cwd = Some(candidate.mount_point.clone());
     candidate.original = Some(folder.into());
+    candidate.gaps.extend(launch.gaps.iter().cloned().chain(bun.map(npm::ran_on_node)));
 
     options.report(format!("copying {}", files::name(folder)));
     let named: Vec<_> =
         launch.command.iter().chain(&options.args).filter_map(|word| project.relative(word)).collect();
     let named: Vec<_> = named.into_iter().filter(|path| !path.as_os_str().is_empty()).collect();
-    let digest = copy::copy(folder, &named, &mut candidate, options)?;
+    let digest = copy::copy(folder, &tree, &named, &mut candidate, options)?;
     options.check_digest(&folder.display().to_string(), &digest)?;
     let (readme, own_files) = (documents::readme(&tree), documents::own_files(&tree));
 
@@ -86,9 +91,7 @@ fn prepare_copy(folder: &Path, typed: &[String], is_bundle: bool, options: &Opti
     if !typed.is_empty() {
         candidate.command.clone()?;
     }
-    for lock in own_files.iter().filter(|path| LOCK_FILES.contains(&files::name(path).as_str())) {
-        fs::remove_file(lock).at(lock)?;
-    }
+    copy::remove_locks(&own_files)?;
 
     let subject = &mut candidate.subject;
     subject.source =
@@ -124,10 +127,12 @@ impl Project<'_> {
         let is_python = command::is_python(program) || program.ends_with(".py");
         let is_node = pattern!(r"(^|/)(node|npm)$|\.[cm]?js$").is_match(program);
         let is_built = self.in_copy(program, candidate).is_some_and(|file| crate::runtime::is_binary(&file));
-        if has_node && !is_python && !is_built {
+        if (has_node || self.runner.is_some()) && !is_python && !is_built {
             node::prepare(self, candidate)?;
         }
-        if is_python || !self.with.is_empty() || has_python && !is_node && !is_built {
+        let is_asked_for =
+            !self.with.is_empty() || self.uv.is_some_and(|run| !run.requirement_files.is_empty());
+        if is_python || is_asked_for || has_python && !is_node && !is_built {
             python::prepare(self, candidate)?;
         }
         Ok(None)

@@ -31,16 +31,22 @@ function isRegistry (name, spec) {
   }
 }
 
+const given = file => (fs.existsSync(file) ? JSON.parse(fs.readFileSync(file, 'utf8')) : {})
+// What a lock takes from no registry is not taken from there either, whatever asks for it.
+const elsewhere = given('elsewhere.json')
+const offRegistry = new Set(elsewhere.names)
+
 function cleanManifest (manifest, owner) {
   const bundled = manifest.bundleDependencies ?? manifest.bundledDependencies
   for (const field of FIELDS) {
     for (const [name, spec] of entries(manifest[field])) {
-      if (isRegistry(name, spec)) continue
+      const isPlain = isRegistry(name, spec)
+      if (isPlain && !offRegistry.has(name)) continue
       delete manifest[field][name]
       if (IS_NAME.test(name) && (bundled === true || (Array.isArray(bundled) && bundled.includes(name)))) {
         manifest[field][name] = '*'
       } else if (!(field === 'peerDependencies' && manifest.peerDependenciesMeta?.[name]?.optional)) {
-        report.unfetched.push({ owner, name, spec: String(spec) })
+        report.unfetched.push({ owner, name, spec: isPlain ? `placed by ${elsewhere.file}` : String(spec) })
       }
     }
   }
@@ -129,7 +135,7 @@ async function checkGrowth (tarball, spec) {
   }
 }
 
-const pins = new Map(fs.existsSync('pins.json') ? entries(JSON.parse(fs.readFileSync('pins.json', 'utf8'))) : [])
+const pins = new Map(entries(given('pins.json')))
 
 // The newest of the pinned versions that fits, in place of the newest that the registry has.
 function pinned (spec, options = {}) {

@@ -2,6 +2,7 @@
 
 mod client;
 pub mod lifecycle;
+mod locks;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -18,6 +19,7 @@ use crate::runtime::{Node, is_binary, shebang};
 use crate::spec::{Request, is_npm_name};
 use crate::{Candidate, Ecosystem, Options, SourceError, archive, documents, files};
 use client::Project;
+pub use locks::{Locked, OF_NPM as LOCKS};
 
 const FIELDS: [&str; 4] =
     ["dependencies", "optionalDependencies", "peerDependencies", "peerDependenciesMeta"];
@@ -115,11 +117,19 @@ pub fn build(
 pub struct Needs {
     pub manifest: Value,
     pub lock: Option<String>,
+    /// Steers the fetch where there is no `lock`.
+    pub locked: Locked,
 }
 
 impl Needs {
     pub fn new(owner: &str, lock: Option<String>) -> Self {
-        Self { manifest: json!({"name": "project", "description": owner}), lock }
+        Self { manifest: json!({"name": "project", "description": owner}), lock, locked: Locked::default() }
+    }
+
+    /// All that the outcome of a fetch depends on.
+    pub fn key(&self) -> String {
+        let locked = if self.locked.file.is_empty() { String::new() } else { format!("{:?}", self.locked) };
+        format!("{}{:?}{locked}", self.manifest, self.lock)
     }
 
     pub fn add(&mut self, manifest: &Value) {
@@ -157,7 +167,10 @@ impl Needs {
         }
         options.report(format!("fetching {subject}"));
         let project = Project::new(host, node, staging, &self.manifest)?;
-        files::write(&project.file("pins.json"), json!(options.pins()).to_string())?;
+        let pins = if options.lock.is_some() { json!(options.pins()) } else { json!(self.locked.versions) };
+        files::write(&project.file("pins.json"), pins.to_string())?;
+        let elsewhere = json!({"file": self.locked.file, "names": self.locked.elsewhere});
+        files::write(&project.file("elsewhere.json"), elsewhere.to_string())?;
         if let Some(lock) = &self.lock {
             files::write(&project.file("package-lock.json"), lock)?;
         }
@@ -181,6 +194,7 @@ impl Needs {
                 candidate.lock.push_str(&format!("{name} {} {integrity}\n", text(&package["version"])));
             }
         }
+        self.locked.compare_with(candidate);
         // It holds the registry's address.
         let _ = fs::remove_file(project.file("node_modules/.package-lock.json"));
         Ok(project.file("node_modules"))
@@ -273,6 +287,13 @@ pub fn file_run_for(path: &Path) -> Option<PathBuf> {
     script(path).or_else(main).or_else(|| index(path))
 }
 
+/// Each with its field, its name and its range or place.
+pub fn dependencies(manifest: &Value) -> Vec<(&'static str, String, String)> {
+    let listed = |field| manifest[field].as_object().into_iter().flatten().map(move |it| (field, it));
+    let all = FIELDS[..3].iter().copied().flat_map(listed);
+    all.filter_map(|(field, (name, spec))| Some((field, name.clone(), spec.as_str()?.into()))).collect()
+}
+
 pub fn dependency_names(manifest: &Value, with_optional: bool) -> Vec<String> {
     let names = FIELDS[..3].iter().filter_map(|field| manifest[field].as_object()).flat_map(Map::keys);
     let optional = |name: &str| {
@@ -280,6 +301,11 @@ pub fn dependency_names(manifest: &Value, with_optional: bool) -> Vec<String> {
             || manifest["peerDependenciesMeta"][name]["optional"] == true
     };
     names.filter(|name| is_npm_name(name) && (with_optional || !optional(name))).cloned().collect()
+}
+
+/// The gap of a package whose launcher would have used another runtime.
+pub fn ran_on_node(runtime: &str) -> String {
+    format!("Its launcher would run it on {runtime}, but it ran on Node.js")
 }
 
 pub fn manifest_of(package: &Path) -> Value {

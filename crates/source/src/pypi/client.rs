@@ -30,14 +30,28 @@ pub struct Job {
     pub inherited_settings: Option<serde_json::Value>,
     /// A script whose inline metadata adds to the requirements.
     pub script: Option<PathBuf>,
+    /// uv's and Poetry's, whose versions are kept to.
+    pub locks: Vec<PathBuf>,
+    pub members: Vec<Local>,
     pub flags: Vec<&'static str>,
+}
+
+/// A project of the user's own that is built in the box, and never sought on the index.
+#[derive(Clone, Debug, Serialize)]
+pub struct Local {
+    pub folder: PathBuf,
+    /// From the candidate's root.
+    pub place: String,
+    pub extras: Vec<String>,
 }
 
 #[derive(Deserialize)]
 pub struct Answer {
     pub packages: Vec<Declared>,
     pub project: Option<Declared>,
+    pub members: Vec<Declared>,
     pub unfetched: Vec<String>,
+    pub gaps: Vec<String>,
     /// pip's `_internal` folder.
     pub pip: PathBuf,
 }
@@ -46,6 +60,9 @@ pub struct Answer {
 pub struct Declared {
     #[serde(default)]
     pub file: PathBuf,
+    /// Of a member.
+    #[serde(default)]
+    pub place: String,
     pub name: String,
     pub version: String,
     pub summary: String,
@@ -83,6 +100,7 @@ impl Pip<'_> {
         )?;
         files::write(&folder.join("tool/__main__.py"), include_str!("download.py"))?;
         files::write(&folder.join("tool/reading.py"), include_str!("reading.py"))?;
+        files::write(&folder.join("tool/locks.py"), include_str!("locks.py"))?;
         files::write(&folder.join("tool/places.py"), include_str!("places.py"))?;
         let mut command = self.host.command(&self.python.program);
         command.current_dir(&folder).args(["-I", "tool"]).env("TMPDIR", &folder);

@@ -5,6 +5,7 @@ The job is read from job.json, and the answer written to answer.json, in the cur
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import importlib
 import json
@@ -16,6 +17,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import locks
 import places
 import reading
 
@@ -26,6 +28,8 @@ unfetched: list[str] = []
 elsewhere: dict[str, str] = {}
 # The names that the user asked the index for, which overrules that.
 typed: set[str] = set()
+# The projects that are built in the box.
+local: set[str] = set()
 
 
 def internal(module: str) -> Any:
@@ -78,7 +82,8 @@ def keep_off_index(found: dict[str, str]) -> None:
 
 def from_index(requirements: list[str], owner: str, extras: Iterable[str] = ()) -> list[str]:
     """Keeps what names a package of the index, and reports the rest."""
-    kept, lines = [], applying(requirements, extras)
+    kept = []
+    lines = [line for line in applying(requirements, extras) if reading.normal_name(line) not in local]
     keep_off_index(places.named(lines))
     for line in lines:
         if (name := reading.normal_name(line)) in elsewhere:
@@ -156,6 +161,8 @@ def confine_pip() -> None:
 
     def dependencies_on_the_index(self: Any, *args: Any, **options: Any) -> Iterator[Any]:
         for dependency in dependencies(self, *args, **options):
+            if reading.normal_name(dependency.name) in local:
+                continue
             if place := dependency.url or elsewhere.get(reading.normal_name(dependency.name)):
                 unfetched.append(f"{dependency.name} ({place}), needed by {self.canonical_name}")
             else:
@@ -191,6 +198,33 @@ def report_outages() -> None:
     session.request = reporting
 
 
+def sole_versions(pins: list[str], overruled: list[str]) -> list[str]:
+    """Drops what `overruled` names too, and what a lock leaves at several versions."""
+    names = collections.Counter(map(reading.normal_name, pins + overruled))
+    return [pin for pin in pins if names[reading.normal_name(pin)] == 1]
+
+
+def without_range(line: str, overruling: list[str]) -> str:
+    is_overruled = reading.normal_name(line) in map(reading.normal_name, overruling)
+    return re.sub(r"^([^;@(<>=!~]*)[(<>=!~][^;]*", r"\1 ", line) if is_overruled else line
+
+
+def vouched_for(packages: list[dict[str, Any]], locked: list[dict[str, Any]]) -> tuple[list[Any], list[str]]:
+    """Those that are not known to differ from the lock's, and a gap for those that may."""
+    digests, kept, doubted = locks.digests(locked), [], []
+    for package in packages:
+        name, file = reading.normal_name(package["name"]), Path(package["file"])
+        listed = digests.get(name)
+        if listed is not None and name not in typed and locks.sha256_of(file) not in listed.values():
+            if file.name in listed:
+                unfetched.append(f"{name} (the index has another {file.name} than the project's lock)")
+                continue
+            doubted.append(name)
+        kept.append(package)
+    gap = f"The project's lock has no digest of the file that pip's index gave for {', '.join(doubted)}"
+    return kept, [f"{gap}, so a namesake may have run"] if doubted else []
+
+
 def main() -> int:
     job = json.loads(Path("job.json").read_text(encoding="utf-8"))
     confine_pip()
@@ -198,12 +232,18 @@ def main() -> int:
     requirements, constraints, project = job["requirements"], from_index(job["constraints"], "a lock"), None
     extras: set[str] = set()
     typed.update(map(reading.normal_name, filter(is_plain, applying(job["typed"]))))
+    members = [(member, *reading.from_folder(Path(member["folder"]))) for member in job["members"]]
+    local.update(reading.normal_name(declared.name) for _, declared, _ in members)
+    locked = locks.packages(job["locks"])
+    # What the user typed, or approved in a policy, overrules the project's lock.
+    versioned = [line for line in applying(job["typed"]) if is_plain(line) and parse(line).specifier]
+    pins = list(filter(is_plain, applying(locks.pins(locked))))
+    constraints += sole_versions(pins, constraints + versioned)
     if job["folder"]:
         project, manifest = reading.from_folder(Path(job["folder"]))
         project.dynamic &= not job["has_listed_dependencies"]
-        locked = reading.from_locks(Path(job["folder"]))
-        constraints += from_index(reading.pins(locked), job["owner"])
         requirements, extras = with_project(project, manifest, requirements)
+        requirements = [without_range(line, versioned) for line in requirements] + versioned
         requirements = with_uv_sources(requirements, manifest, job["inherited_settings"])
         # A lock may be stale, so it does not overrule what the project itself says of a package.
         direct = set(map(reading.normal_name, applying(requirements, extras)))
@@ -212,6 +252,9 @@ def main() -> int:
         manifest = reading.from_script(Path(job["script"]))
         requirements += with_uv_sources(reading.lines(manifest.get("dependencies")), manifest)
     wanted = from_index(requirements, job["owner"], extras) + job["files"]
+    for member, declared, manifest in members:
+        needs = with_uv_sources(declared.requires, manifest, job["inherited_settings"])
+        wanted += from_index(needs, declared.name, member["extras"])
     Path("constraints.txt").write_text("\n".join(constraints), encoding="utf-8")
     Path("downloads").mkdir()
     if wanted:
@@ -227,7 +270,11 @@ def main() -> int:
         {"file": str(path.resolve()), **dataclasses.asdict(reading.from_archive(path))}
         for path in sorted(Path("downloads").iterdir())
     ]
+    # A policy's lock has digests of its own, which guard checks.
+    packages, gaps = vouched_for(packages, [] if job["constraints"] else locked)
     answer = {
+        "members": [{"place": it["place"], **dataclasses.asdict(declared)} for it, declared, _ in members],
+        "gaps": gaps,
         "packages": packages,
         "project": project and dataclasses.asdict(project),
         "unfetched": list(dict.fromkeys(unfetched)),

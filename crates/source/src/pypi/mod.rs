@@ -2,6 +2,7 @@
 
 mod builds;
 mod client;
+mod interpreters;
 pub mod venv;
 
 use std::path::{Path, PathBuf};
@@ -15,7 +16,8 @@ use crate::spec::{Request, normal_pypi_name};
 use crate::{Candidate, Ecosystem, Options, SourceError, archive, documents, files};
 use builds::Builder;
 use client::{Answer, Declared};
-pub use client::{Job, Pip};
+pub use client::{Job, Local, Pip};
+pub use interpreters::{Choice, suits};
 use venv::Venv;
 
 /// Where a folder's fetched dependencies go, within its copy.
@@ -133,6 +135,7 @@ fn install<'a>(
     candidate.env.push(("VIRTUAL_ENV".into(), candidate.in_box(&venv.root)));
     pip.python.expose(candidate);
     candidate.unfetched.extend(answer.unfetched.iter().cloned());
+    candidate.gaps.extend(answer.gaps.iter().cloned());
 
     let (mut wheels, sdists): (Vec<_>, Vec<_>) =
         answer.packages.iter().partition(|package| package.is_wheel());
@@ -146,13 +149,18 @@ fn install<'a>(
         }
     }
     let project = answer.project.as_ref().filter(|project| project.buildable);
-    if !sdists.is_empty() || project.is_some() {
+    let members = Vec::from_iter(answer.members.iter().filter(|member| member.buildable));
+    if !sdists.is_empty() || project.is_some() || !members.is_empty() {
         let mut builder = Builder::new(pip, &venv, answer.pip.parent().unwrap_or(&answer.pip))?;
         if no_deps {
             builder.use_installed_tools(answer.pip.ancestors().nth(2).unwrap_or(&answer.pip));
         }
         for sdist in builds::in_dependency_order(sdists) {
             builder.add_sdist(candidate, sdist)?;
+        }
+        for member in members {
+            let place = format!("{}/{}", candidate.mount_point, member.place);
+            builder.add(candidate, member, place)?;
         }
         if let Some(project) = project {
             builder.add(candidate, project, candidate.mount_point.clone())?;
@@ -161,7 +169,9 @@ fn install<'a>(
     for package in &answer.packages {
         lock(candidate, package)?;
     }
-    for package in answer.packages.iter().chain(&answer.project).filter(|package| package.dynamic) {
+    for package in
+        answer.packages.iter().chain(&answer.project).chain(&answer.members).filter(|package| package.dynamic)
+    {
         candidate
             .gaps
             .push(format!("{} computes its dependencies in code, so some may be missing", package.name));

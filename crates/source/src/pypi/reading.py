@@ -304,19 +304,3 @@ def from_script(path: Path) -> dict[str, Any]:
     code = decode(path.read_bytes()[:CAP]).replace("\r\n", "\n")
     block = re.search(r"(?m)^# /// script\n((?:#.*\n)+?)# ///$", code)
     return dict(toml.loads(re.sub(r"(?m)^# ?", "", block[1]))) if block else {}
-
-
-@bounded()
-def from_locks(folder: Path) -> list[dict[str, Any]]:
-    """The packages in uv's and Poetry's lock."""
-    locks = [lock for lock in (folder / "uv.lock", folder / "poetry.lock") if lock.is_file()]
-    return [it for lock in locks for it in toml.loads(decode(lock.read_bytes())).get("package", [])]
-
-
-def pins(locked: list[dict[str, Any]]) -> list[str]:
-    """The version of each package that is locked only once."""
-    versions: dict[str, list[str]] = {}
-    for package in locked:
-        if "registry" in package.get("source", {"registry": ""}):
-            versions.setdefault(package["name"], []).append(package["version"])
-    return [f"{name}=={found[0]}" for name, found in versions.items() if len(found) == 1]

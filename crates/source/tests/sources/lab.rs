@@ -89,6 +89,19 @@ impl Lab {
         text(&Command::new("sh").args(["-c", script]).current_dir(&self.root).output().unwrap())
     }
 
+    /// The standard output of a script that must succeed, with the tests' own tools on `PATH`.
+    pub fn with_tools(&self, script: &str) -> String {
+        let tools = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/tools/bin");
+        let path = format!("{}:{}", tools, std::env::var("PATH").unwrap());
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", script]).current_dir(&self.root).env("PATH", path);
+        shell.env("YARN_NPM_REGISTRY_SERVER", REGISTRY).env("YARN_UNSAFE_HTTP_WHITELIST", "127.0.0.1");
+        shell.env("YARN_NPM_MINIMAL_AGE_GATE", "0").env("UV_DEFAULT_INDEX", format!("{REGISTRY}/simple"));
+        let output = shell.env("UV_PYTHON_DOWNLOADS", "never").output().unwrap();
+        assert!(output.status.success(), "{script}: {}\nhint: run scripts/set-up-tests", text(&output));
+        String::from_utf8_lossy(&output.stdout).trim().into()
+    }
+
     /// Does what a box would, and returns what the command printed.
     pub fn run(&self, candidate: &Candidate) -> String {
         let place = &candidate.mount_point;

@@ -1,22 +1,27 @@
 //! A folder with a `package.json`, or with a lone script for Node.
 
+mod dependencies;
+mod origins;
+mod workspace;
+
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Project;
 use super::members::Members;
-use crate::cache::{Entry, Shelf};
 use crate::candidate::{Programs, choose_program};
 use crate::error::Result;
-use crate::npm::{self, Needs, lifecycle};
+use crate::npm::{self, lifecycle};
 use crate::runtime::Node;
-use crate::{Candidate, Ecosystem, files};
+use crate::spec::Request;
+use crate::{Candidate, files};
 
 /// Supplies what `node_modules` lacks. Returns the project's own command, if it has one.
 pub fn prepare(project: &Project, candidate: &mut Candidate) -> Result<Option<Vec<String>>> {
     let tree = candidate.tree.clone();
-    let manifest = files::json(&tree.join("package.json"))?;
+    let mut manifest = files::json(&tree.join("package.json"))?;
+    let is_runner_missing = add_runner(project, &tree, &mut manifest)?;
     let node = Node::find(project.host)?;
     candidate.path_dirs.push(format!("{}/node_modules/.bin", candidate.mount_point));
     node.expose(candidate);
@@ -31,13 +36,14 @@ pub fn prepare(project: &Project, candidate: &mut Candidate) -> Result<Option<Ve
         && !(project.is_bundle && project.command.iter().take(2).any(has_script));
     let start = manifest["scripts"]["start"].as_str().filter(|_| entry.is_none());
     let runs_a_tool = match project.command.first() {
+        _ if is_runner_missing => false,
         Some(program) => !Path::new(program).ends_with("node"),
         None => start.is_some_and(|script| !script.starts_with("node ")),
     };
     let was_installed = tree.join("node_modules").is_dir();
-    let members = Members::of(&tree, &manifest)?;
+    let mut members = Members::of(&tree, &manifest, &manifest["workspaces"])?;
     let fetched =
-        supply_dependencies(project, candidate, &node, &manifest, &members, unbuilt || runs_a_tool)?;
+        dependencies::supply(project, candidate, &node, &manifest, &mut members, unbuilt || runs_a_tool)?;
 
     if fetched || project.command.is_empty() {
         for folder in members.folders.iter().map(|folder| tree.join(folder)) {
@@ -52,6 +58,17 @@ pub fn prepare(project: &Project, candidate: &mut Candidate) -> Result<Option<Ve
         let own = lifecycle::of_package(candidate, &node, &tree, &[event], true);
         candidate.install.extend(own);
     }
+    link_own_program(project, &tree, &manifest)?;
+    if tree.join("node_modules/.pnpm").is_dir() {
+        // The copy has no lock, so pnpm would take it for out of date, and install.
+        candidate.env.push(("pnpm_config_verify_deps_before_run".into(), "false".into()));
+    }
+    let is_npm_start = project.command.is_empty() && manifest["bin"].is_null();
+    if is_npm_start && manifest["scripts"]["prestart"].is_string() {
+        candidate
+            .gaps
+            .push("The prestart script did not run; `-- npm start` in the folder includes it".into());
+    }
     match (entry, start) {
         (Some(file), _) => npm::command_for(candidate, &node, &file).map(Some),
         (_, Some(script)) => {
@@ -59,6 +76,35 @@ pub fn prepare(project: &Project, candidate: &mut Candidate) -> Result<Option<Ve
         }
         _ => Ok(None),
     }
+}
+
+/// Makes the launcher's runner a dependency, unless the project has it. Returns whether it did.
+fn add_runner(project: &Project, tree: &Path, manifest: &mut Value) -> Result<bool> {
+    let Some(runner) = project.runner.map(Request::npm).transpose()? else { return Ok(false) };
+    let is_listed =
+        ["dependencies", "devDependencies"].iter().any(|it| !manifest[it][&runner.name].is_null());
+    if is_listed || tree.join("node_modules/.bin").join(&runner.name).exists() {
+        return Ok(false);
+    }
+    let mut needs = manifest["dependencies"].as_object().cloned().unwrap_or_default();
+    needs.insert(runner.name, if runner.wanted.is_empty() { "latest".into() } else { runner.wanted.into() });
+    let mut fields = manifest.as_object().cloned().unwrap_or_default();
+    fields.insert("dependencies".into(), needs.into());
+    *manifest = fields.into();
+    Ok(true)
+}
+
+/// `npx NAME` starts the project's own program of that name, and so does NAME after `npm link`.
+fn link_own_program(project: &Project, tree: &Path, manifest: &Value) -> Result<()> {
+    let mut own = npm::bins(manifest, tree).into_iter().filter(|_| !manifest["bin"].is_null());
+    let Some((name, file)) = own.find(|(name, _)| project.command.first() == Some(name)) else {
+        return Ok(());
+    };
+    let link = Path::new("node_modules/.bin").join(name);
+    if tree.join(&link).symlink_metadata().is_err() && files::is_plain_folder(tree, &tree.join(&link)) {
+        files::link(files::relative_target(&link, &file), &tree.join(link))?;
+    }
+    Ok(())
 }
 
 fn entry_file(tree: &Path, name: &str, manifest: &Value) -> Option<PathBuf> {
@@ -87,72 +133,4 @@ fn entry_file(tree: &Path, name: &str, manifest: &Value) -> Option<PathBuf> {
             main.clone().filter(|_| is_exact || buildable).or_else(usual).or(main.filter(|it| it.is_file()))
         }
     })
-}
-
-/// Returns whether anything had to be added.
-fn supply_dependencies(
-    project: &Project,
-    candidate: &mut Candidate,
-    node: &Node,
-    manifest: &Value,
-    members: &Members,
-    with_dev: bool,
-) -> Result<bool> {
-    let tree = candidate.tree.clone();
-    let modules = tree.join("node_modules");
-    let lock = ["npm-shrinkwrap.json", "package-lock.json"]
-        .iter()
-        .find_map(|name| files::text(&tree.join(name), files::MANIFEST_CAP));
-    let mut needs = Needs::new(&candidate.subject.name.lossy(), lock);
-    members.folders.iter().for_each(|folder| needs.add(&npm::manifest_of(&tree.join(folder))));
-    for (name, relative) in &members.named {
-        if modules.join(name).symlink_metadata().is_err()
-            && files::is_plain_folder(&tree, &modules.join(name))
-        {
-            files::link(
-                files::relative_target(&Path::new("node_modules").join(name), relative),
-                &modules.join(name),
-            )?;
-        }
-    }
-    if with_dev {
-        needs.add(&json!({"dependencies": manifest["devDependencies"]}));
-        needs.manifest["config"] = json!({"withDev": true});
-    }
-    needs.add(manifest);
-    needs.retain(|name| !members.named.iter().any(|(member, _)| member == name));
-    let complete = npm::dependency_names(&needs.manifest, !modules.is_dir())
-        .iter()
-        .all(|name| modules.join(name).is_dir());
-    if complete {
-        return Ok(false);
-    }
-    if manifest["overrides"].is_object() {
-        needs.manifest["overrides"] = manifest["overrides"].clone();
-    }
-
-    let key = format!("{}{:?}", needs.manifest, needs.lock);
-    let entry = Shelf::new(project.options, Ecosystem::Npm, "folder", &key).get_or_build(|staging| {
-        let mut fetched = Candidate::new(staging.tree(), String::new());
-        let installed = needs.fetch(project.host, node, staging, &mut fetched, project.options)?;
-        npm::merge_modules(&installed, &staging.tree())?;
-        let interpreter = node.program.clone();
-        Ok(Entry {
-            candidate: fetched,
-            programs: Programs::new(),
-            version: String::new(),
-            sha256: String::new(),
-            interpreter,
-        })
-    })?;
-    let present: Vec<_> =
-        lifecycle::packages_in(&modules).iter().map(|package| candidate.in_box(package)).collect();
-    let copy = tree.with_file_name("node_modules");
-    files::copy_tree(&entry.candidate.tree, &copy)?;
-    npm::merge_modules(&copy, &modules)?;
-    candidate.absorb(entry.candidate);
-    let mut steps = lifecycle::of_dependencies(candidate, node, &tree)?;
-    steps.retain(|step| !present.iter().any(|package| Path::new(&step.cwd).starts_with(package)));
-    candidate.install.extend(steps);
-    Ok(true)
 }

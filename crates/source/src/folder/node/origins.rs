@@ -1,0 +1,82 @@
+//! Where the user's own tool would take a dependency from, when the folder's copy lacks it.
+
+use std::path::{Path, PathBuf};
+
+use super::workspace::Workspace;
+use crate::error::Result;
+use crate::folder::Project;
+use crate::folder::members::Members;
+use crate::npm::{self, Locked};
+use crate::spec::Request;
+use crate::{Ecosystem, version};
+
+pub enum Origin {
+    /// With the version or range to ask for.
+    Registry(String),
+    /// By its path from the workspace's root.
+    Member(PathBuf),
+    /// A link to some other folder of the user's.
+    Linked,
+}
+
+pub struct Origins<'a> {
+    project: &'a Project<'a>,
+    pub workspace: Workspace,
+    pub locked: Locked,
+    members: Members,
+}
+
+impl<'a> Origins<'a> {
+    pub fn new(project: &'a Project, has_npm_lock: bool) -> Result<Self> {
+        let workspace = Workspace::around(project.folder)?;
+        let mut locked = Locked::default();
+        for folder in [project.folder, &workspace.root] {
+            if !has_npm_lock && locked.file.is_empty() {
+                locked = Locked::in_folder(folder)?;
+            }
+        }
+        Ok(Self { project, members: workspace.members()?, workspace, locked })
+    }
+
+    /// `importer` is the user's folder of the package that needs it.
+    pub fn of(&self, name: &str, spec: &str, importer: &Path) -> Origin {
+        let spec = self.workspace.in_catalog(name, spec).unwrap_or(spec);
+        let is_range = Request::npm(&format!("{name}@{spec}")).is_ok();
+        let fits = |package: &Path| {
+            let version = npm::text(&npm::manifest_of(package)["version"]);
+            (is_range && (spec == "*" || version::satisfies(Ecosystem::Npm, spec, &version)))
+                .then_some(version)
+        };
+        let root = &self.workspace.root;
+        let enclosing = importer.ancestors().take_while(|dir| dir.starts_with(root));
+        let installed =
+            enclosing.filter_map(|dir| dir.join("node_modules").join(name).canonicalize().ok()).next();
+        let member = self.members.named.iter().find(|(member, _)| member == name).map(|(_, path)| path);
+        match (installed, member) {
+            (Some(real), Some(member)) if real == root.join(member) => Origin::Member(member.clone()),
+            (Some(real), _) if !is_in_node_modules(&real) => Origin::Linked,
+            (Some(real), _) => {
+                let exact = fits(&real).filter(|version| self.may_take(name, version));
+                Origin::Registry(exact.unwrap_or_else(|| spec.into()))
+            }
+            (None, Some(member)) if spec.starts_with("workspace:") => Origin::Member(member.clone()),
+            // Unless it is told to, pnpm links no member for a plain range.
+            (None, Some(_)) if self.workspace.is_pnpm && self.locked.versions.contains_key(name) => {
+                Origin::Registry(spec.into())
+            }
+            (None, Some(member)) if fits(&root.join(member)).is_some() => Origin::Member(member.clone()),
+            (None, _) => Origin::Registry(spec.into()),
+        }
+    }
+
+    /// A policy's lock overrules what is installed.
+    fn may_take(&self, name: &str, version: &str) -> bool {
+        let pins = self.project.options.pins();
+        version::is_exact(Ecosystem::Npm, version)
+            && pins.get(name).is_none_or(|pinned| pinned.contains(version))
+    }
+}
+
+fn is_in_node_modules(package: &Path) -> bool {
+    package.ancestors().skip(1).take(2).any(|parent| parent.ends_with("node_modules"))
+}

@@ -1,0 +1,191 @@
+//! All that a Python project and its launcher ask to have installed.
+
+use std::path::{Path, PathBuf};
+
+use super::installed::Installed;
+use super::pyproject::{self, Workspace, strings};
+use super::{MANIFESTS, requirements, uv};
+use crate::Candidate;
+use crate::error::Result;
+use crate::files::{self, MANIFEST_CAP};
+use crate::folder::Project;
+use crate::launcher::UvRun;
+use crate::pypi::{self, Job, Local};
+use crate::runtime::Python;
+
+pub struct Needs {
+    pub job: Job,
+    /// What the files of requirements list, and the launcher's `--with`.
+    pub listed: Vec<String>,
+    /// The versions or ranges of Python that it asks for, the weightiest first.
+    pub pythons: Vec<String>,
+    /// uv gives a script with inline metadata an environment of its own.
+    pub is_of_script: bool,
+    pub workspace: Workspace,
+    /// What the manifest or the script declares, of all that is to be installed.
+    declared: Vec<String>,
+    named_members: Vec<String>,
+    /// The weightiest of `pythons`, if uv would make its environment anew for it.
+    required_python: Option<String>,
+}
+
+impl Needs {
+    pub fn of(project: &Project, candidate: &mut Candidate, script: Option<&Path>) -> Result<Self> {
+        let tree = candidate.tree.clone();
+        let mut job =
+            Job { owner: files::name(project.folder), typed: project.with.to_vec(), ..Job::default() };
+        job.requirements.clone_from(&job.typed);
+        job.script = script.map(Into::into).filter(|script: &PathBuf| {
+            files::text(script, 1 << 16).is_some_and(|code| code.contains("# /// script"))
+        });
+        let is_given_a_script = project.uv.is_some_and(|run| run.is_given_a_script);
+        let inline = job.script.as_deref().filter(|_| is_given_a_script).and_then(uv::inline_metadata);
+        let has_project = inline.is_none() && project.uv.is_none_or(|run| !run.without_project);
+        let workspace = Workspace::around(project.folder);
+        if has_project {
+            add_project(&mut job, project, &workspace, candidate)?;
+        }
+        project.uv.map(|run| add_typed(&mut job, run, project, candidate)).transpose()?;
+        let script_lock = job.script.as_ref().map(|script| script.with_added_extension("lock"));
+        job.locks.extend(script_lock.filter(|lock| lock.is_file() && job.folder.is_none()));
+
+        let manifest = if has_project { pyproject::read(&tree) } else { serde_json::Value::Null };
+        let required =
+            inline.as_ref().unwrap_or(&manifest["project"])["requires-python"].as_str().map(String::from);
+        let is_users_choice = project.uv.is_none() && !project.command.is_empty();
+        let preferred = [project.folder, &workspace.root].into_iter().find_map(preferred_python);
+        let required_python = project.python.map(String::from).or(preferred.filter(|_| inline.is_none()));
+        let pythons = required_python.iter().cloned().chain(required).filter(|_| !is_users_choice).collect();
+        let mut needs = Self {
+            listed: job.requirements.clone(),
+            job,
+            pythons,
+            is_of_script: inline.is_some(),
+            workspace,
+            declared: inline
+                .map_or_else(|| uv::dependencies(&manifest, &[]), |it| strings(&it["dependencies"])),
+            named_members: Vec::new(),
+            required_python,
+        };
+        if let Some(run) = project.uv.filter(|_| has_project) {
+            needs.add_selection(&manifest, run, project);
+        }
+        Ok(needs)
+    }
+
+    /// The extras, groups and members that `uv run` installs with the project.
+    fn add_selection(&mut self, manifest: &serde_json::Value, run: &UvRun, project: &Project) {
+        let extras = uv::extras(manifest, run);
+        let mut in_groups = uv::in_groups(manifest, run);
+        // A policy's lock says which of them the approved run had.
+        let pins = project.options.pins();
+        in_groups.retain(|line| {
+            project.options.lock.is_none()
+                || uv::name_of(line)
+                    .is_some_and(|name| pins.contains_key(&*name) || self.workspace.member(&name).is_some())
+        });
+        self.declared = [uv::dependencies(manifest, &extras), in_groups.clone()].concat();
+        self.job.requirements.extend(in_groups);
+        self.job.requirements.extend(extras.first().map(|_| format!(".[{}]", extras.join(","))));
+        self.named_members.clone_from(&run.members);
+        let is_only_a_root = manifest["project"].is_null() && self.workspace.root == project.folder;
+        if run.all_members || is_only_a_root && run.members.is_empty() {
+            self.named_members.extend(self.workspace.members().keys().cloned());
+        }
+    }
+
+    /// Something that uv would install or change before it used this environment.
+    pub fn unmet_by(&self, installed: &Installed, python: &Python) -> Option<String> {
+        let lock = self.job.locks.iter().find(|lock| !lock.ends_with("poetry.lock"));
+        // Without uv's lock or `--with`, the user may have installed it otherwise on purpose.
+        let declared = self.declared.iter().filter(|_| lock.is_some() || self.is_of_script);
+        let mut asked = self.job.typed.iter().chain(declared).chain(&self.named_members);
+        let other_python = self.required_python.as_ref().filter(|wish| !pypi::suits(wish, &python.series));
+        asked
+            .find(|line| installed.falls_short_of(line))
+            .cloned()
+            .or_else(|| installed.differs_from(lock?))
+            .or_else(|| Some(format!("Python {}", other_python?)))
+    }
+
+    /// Gives the box the local projects that it needs.
+    pub fn bring_members(&mut self, project: &Project, candidate: &mut Candidate) -> Result<()> {
+        let is_typed = |line: &&String| self.job.typed.iter().any(|it| uv::name_of(it) == uv::name_of(line));
+        let asked = self.declared.iter().chain(&self.listed).filter(|line| !is_typed(line));
+        let asked = Vec::from_iter(asked.filter(|_| self.job.folder.is_some()).cloned());
+        for member in uv::members(project.folder, &self.workspace, &asked, &self.named_members)? {
+            let place = member.bring(project, &self.workspace, candidate)?;
+            let folder = candidate.tree.join(&place);
+            self.job.members.push(Local {
+                folder,
+                place: place.display().to_string(),
+                extras: member.extras,
+            });
+        }
+        Ok(())
+    }
+
+    /// What a fetch depends on beyond the folder's manifests and the requirements.
+    pub fn key(&self, tree: &Path) -> String {
+        let read = |file: &Path| files::text(file, MANIFEST_CAP).map(files::sha256).unwrap_or_default();
+        let members = self.job.members.iter().map(|member| {
+            let manifests = Vec::from_iter(MANIFESTS[..3].iter().map(|name| read(&member.folder.join(name))));
+            format!(" {:?}", (&member.place, &member.extras, manifests))
+        });
+        let locks = self.job.locks.iter().map(|lock| format!(" {}", read(lock)));
+        let is_left_out =
+            self.job.folder.is_none() && MANIFESTS[..2].iter().any(|name| tree.join(name).is_file());
+        members.chain(locks).chain(is_left_out.then(|| " alone".into())).collect()
+    }
+}
+
+fn add_project(
+    job: &mut Job,
+    project: &Project,
+    workspace: &Workspace,
+    candidate: &mut Candidate,
+) -> Result<()> {
+    let tree = candidate.tree.clone();
+    let (usual, listed) = ([PathBuf::from("requirements.txt")], requirements::listed_files(&tree));
+    let (stands_alone, mut seen) =
+        (tree.join(&usual[0]).is_file() && !listed.contains(&usual[0]), Vec::new());
+    for file in if stands_alone { &usual[..] } else { &listed } {
+        requirements::read(&tree, file, &mut job.requirements, candidate, &mut seen)?;
+    }
+    job.has_listed_dependencies = !listed.is_empty() && listed.iter().all(|file| seen.contains(file));
+    job.folder = MANIFESTS[..2].iter().any(|name| tree.join(name).is_file()).then(|| tree.clone());
+    job.inherited_settings = workspace.inherited_by(project.folder);
+    let of_uv =
+        [tree.join("uv.lock"), workspace.root.join("uv.lock")].into_iter().find(|lock| lock.is_file());
+    let locks = of_uv.into_iter().chain([tree.join("poetry.lock")]);
+    job.locks = locks.filter(|lock| lock.is_file() && job.folder.is_some()).collect();
+    Ok(())
+}
+
+/// The files and folders that `uv run` is told to install. Only the copy is read.
+fn add_typed(job: &mut Job, run: &UvRun, project: &Project, candidate: &mut Candidate) -> Result<()> {
+    let tree = candidate.tree.clone();
+    for file in &run.requirement_files {
+        match project.relative(file).filter(|file| tree.join(file).is_file()) {
+            Some(file) => {
+                requirements::read(&tree, &file, &mut job.requirements, candidate, &mut Vec::new())?
+            }
+            None => candidate
+                .unfetched
+                .push("the launcher's requirements, whose file is not in the project".into()),
+        }
+    }
+    let is_itself = |folder: &&String| {
+        job.folder.is_some() && project.relative(folder).is_some_and(|it| it.as_os_str().is_empty())
+    };
+    let others = run.editables.iter().filter(|folder| !is_itself(folder));
+    candidate.unfetched.extend(
+        others.map(|folder| format!("{}, which --with-editable names", files::name(Path::new(folder)))),
+    );
+    Ok(())
+}
+
+fn preferred_python(folder: &Path) -> Option<String> {
+    let text = files::text(&folder.join(".python-version"), 1 << 10)?;
+    text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#')).map(String::from)
+}
