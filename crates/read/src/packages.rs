@@ -79,7 +79,7 @@ impl Packages {
                     let (owner, within) = owner(&shown);
                     let is_own = owner.is_none_or(|owner| owner == name || own_modules.contains(owner));
                     // Beside its packages, an environment holds launchers, the installer and archives.
-                    let is_tooling = is_environment && owner.is_none();
+                    let is_tooling = is_environment && owner.is_none() || is_for_powershell(&entry.path());
                     let Some(format) = format(&entry.path(), is_own || is_kin(owner, name)) else { continue };
                     if is_tooling && !(shown.ends_with(".gz") || shown.ends_with(".zip")) {
                         continue;
@@ -107,6 +107,12 @@ pub(crate) fn is_kin(dependency: Option<&str>, name: &str) -> bool {
     let family = name.split('/').next().unwrap_or(name);
     !family.is_empty()
         && dependency.is_some_and(|it| it.trim_start_matches('@').starts_with(family.trim_start_matches('@')))
+}
+
+/// The script that switches a virtual environment on there.
+fn is_for_powershell(file: &Path) -> bool {
+    file.file_name().is_some_and(|name| name.eq_ignore_ascii_case("activate.ps1"))
+        && file.ancestors().nth(2).is_some_and(|folder| folder.join("pyvenv.cfg").is_file())
 }
 
 /// The installed package that a path lies in, and the path within it.

@@ -38,6 +38,8 @@ fn what_was_not_read_is_named() {
         ("huge.js", &huge),
         ("broken.js", "fetch('https://b.example'); ) => {"),
         ("set\x1bup.sh", ""),
+        (".venv/pyvenv.cfg", ""),
+        (".venv/bin/Activate.ps1", ""),
         ("node_modules/big/index.js", &huge[..300_000]),
     ]);
     assert_eq!(summary(&reading), "b.example");
