@@ -26,6 +26,7 @@ static TARGET: LazyLock<fn(&[u8], &Path)> =
         "sweep" => |bytes, _| quaranta_analysis::fuzzing::sweep(bytes),
         "websocket" => |bytes, _| quaranta_gateway::fuzzing::websocket(bytes),
         "witness" => |bytes, _| quaranta_sandbox::Sandbox::FUZZ_WITNESS(bytes),
+        "workspace" => quaranta_source::fuzzing::workspace,
         _ => panic!("set FUZZ_TARGET to the name of a folder under fuzz/seeds"),
     });
 

@@ -9,7 +9,7 @@ use tar::{Builder, EntryType, Header};
 use crate::archive::{Budget, for_each_file};
 use crate::oci::rootfs::RootFs;
 use crate::spec::Request;
-use crate::{Ecosystem, Source, files, version};
+use crate::{Ecosystem, Options, Source, files, launcher, pypi, version};
 
 /// No member's name leads out.
 pub fn archive(bytes: &[u8], scratch: &Path) {
@@ -71,6 +71,39 @@ pub fn config(bytes: &[u8], scratch: &Path) {
     }
 }
 
+/// The first line picks a file of a workspace, and the rest is its content. The member is prepared or
+/// refused, and nothing of the folder beside the workspace is copied.
+pub fn workspace(bytes: &[u8], scratch: &Path) {
+    const FILES: [&str; 6] = [
+        "app/package.json",
+        "package.json",
+        "pnpm-workspace.yaml",
+        "pnpm-lock.yaml",
+        "yarn.lock",
+        "bun.lock",
+    ];
+    let mut parts = bytes.splitn(2, |byte| *byte == b'\n');
+    let named = parts.next().unwrap_or_default();
+    let file = FILES.iter().find(|file| file.as_bytes() == named).unwrap_or(&FILES[0]);
+    let top = scratch.join("top");
+    let _ = fs::remove_dir_all(&top);
+    for (path, content) in [
+        ("all/package.json", r#"{"workspaces": ["*"]}"#),
+        ("all/app/package.json", r#"{"dependencies": {"kin": "*", "leaf": "catalog:", "beside": "*"}}"#),
+        ("all/kin/package.json", "{}"),
+        ("beside/package.json", "{}"),
+        ("beside/private", ""),
+        ("scratch/kept", ""),
+    ] {
+        files::write(&top.join(path), content).unwrap();
+    }
+    fs::write(top.join("all").join(file), parts.next().unwrap_or_default()).unwrap();
+    let options =
+        Options { offline: true, cache: Some(top.join("cache")), ..Options::new(top.join("scratch")) };
+    let _ = crate::prepare(&Source::parse(top.join("all/app").to_str().unwrap()).unwrap(), &options);
+    assert!(!files::files_under(&top.join("scratch"), |_| true).iter().any(|file| file.ends_with("private")));
+}
+
 /// No package's name can pass for an option of its package manager. The second line is a version.
 pub fn names(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
@@ -82,6 +115,10 @@ pub fn names(bytes: &[u8]) {
         version::satisfies(ecosystem, wanted, version);
     }
     let _ = Source::image(wanted, None, Vec::new());
+    let mut words = Vec::from_iter(wanted.split(' ').map(String::from));
+    launcher::take_folder(&mut words);
+    let _ = (launcher::published(&words, Path::new("/nonexistent")), launcher::in_project(&words));
+    pypi::suits(wanted, "python3.12");
 }
 
 #[cfg(test)]
@@ -93,5 +130,6 @@ fn seeded_mutations() {
     seeded::check("archive", 200, archive);
     seeded::check("layers", 100, layers);
     seeded::check("config", 150, config);
+    seeded::check("workspace", 100, workspace);
     seeded::check("names", 200, |bytes, _| names(bytes));
 }
