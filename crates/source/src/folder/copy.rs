@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::Project;
 use super::secrets::{self, Treatment};
 use crate::error::{At, Result};
-use crate::{Candidate, Options, SourceError, cache, documents, files};
+use crate::{Candidate, SourceError, cache, documents, files};
 
 const MAX_ITEMS: usize = 200_000;
 const MAX_BYTES: u64 = 2 << 30;
@@ -52,38 +52,55 @@ struct Plan<'a> {
     /// Files that are reached through a link with a telling name.
     linked_secrets: HashMap<PathBuf, Treatment>,
     left_out: Vec<PathBuf>,
+    used: Used,
+}
+
+/// What the copy holds so far, with its members.
+#[derive(Clone, Copy, Default)]
+pub struct Used {
+    items: usize,
     bytes: u64,
     path_bytes: usize,
 }
 
-/// Gives the place in the copy of a member of the project's workspace, which is at `path` from the
-/// workspace's root. One that lies outside the project is copied, and entered in the lock.
-pub fn member(project: &Project, original: &Path, path: &Path, candidate: &mut Candidate) -> Result<PathBuf> {
+/// Gives the place in the copy of a member of the workspace at `root`. One that lies outside the
+/// project is copied, and entered in the lock. No link may lead to `original`.
+pub fn member(project: &Project, root: &Path, original: &Path, candidate: &mut Candidate) -> Result<PathBuf> {
     if let Ok(inside) = original.strip_prefix(project.folder) {
         return Ok(inside.into());
     }
-    let relative = Path::new(MEMBERS).join(path.to_string_lossy().replace('/', "+"));
-    let place = candidate.tree.join(&relative);
-    if original.canonicalize().at(original)? != original || !files::is_plain_folder(&candidate.tree, &place) {
-        return Err(SourceError::new(format!("a link leads to the workspace's member {}", path.display()))
-            .with_hint("start from the workspace's root"));
+    if project.folder.join(MEMBERS).symlink_metadata().is_ok() {
+        return Err(SourceError::new(format!(
+            "the folder has its own {MEMBERS}, where the workspace's members would go"
+        ))
+        .with_hint("start from the workspace's root"));
     }
+    let path = original.strip_prefix(root).unwrap_or(original).to_string_lossy();
+    let relative = Path::new(MEMBERS).join(path.replace('/', "+"));
+    let place = candidate.tree.join(&relative);
     files::make_parent(&place)?;
     fs::create_dir(&place).at(&place)?;
-    let digest = copy(original, &place, &[], candidate, project.options)?;
+    let digest = copy(project, original, &place, &[], candidate)?;
     remove_locks(&documents::own_files(&place))?;
     candidate.lock.push_str(&format!("{} folder sha256-{digest}\n", relative.display()));
     Ok(relative)
 }
 
+pub fn remove_members(project: &Project, candidate: &Candidate) {
+    if project.folder.join(MEMBERS).symlink_metadata().is_err() {
+        let _ = fs::remove_dir_all(candidate.tree.join(MEMBERS));
+    }
+}
+
 /// Copies `root` to `place` in the candidate's tree. Returns the hex digest of the files, secrets aside.
 pub fn copy(
+    project: &Project,
     root: &Path,
     place: &Path,
     named: &[PathBuf],
     candidate: &mut Candidate,
-    options: &Options,
 ) -> Result<String> {
+    let options = project.options;
     let ours = cache::location(options).into_iter().chain([options.scratch.clone()]);
     let mut plan = Plan {
         root,
@@ -92,11 +109,11 @@ pub fn copy(
         items: Vec::new(),
         linked_secrets: HashMap::new(),
         left_out: Vec::new(),
-        bytes: 0,
-        path_bytes: 0,
+        used: project.used.get(),
     };
     fs::read_dir(root).at(root)?;
     plan.survey(root, false, false)?;
+    project.used.set(Used { items: plan.used.items + plan.items.len(), ..plan.used });
 
     let mut digest = Sha256::new();
     for (relative, item) in &plan.items {
@@ -166,14 +183,14 @@ impl Plan<'_> {
             if self.ours.contains(&path) || in_cache && !asked_for {
                 continue;
             }
-            self.path_bytes += relative.as_os_str().len();
+            self.used.path_bytes += relative.as_os_str().len();
             let treatment = secrets::treatment(&relative, in_dependency);
             if kind.is_symlink() {
                 self.add_link(&path, relative, treatment, in_dependency);
             } else if treatment == Treatment::LeaveOut {
                 self.left_out.extend((!in_dependency && !relative.ends_with(".git")).then_some(relative));
             } else if kind.is_file() {
-                self.bytes += path.metadata().at(&path)?.len();
+                self.used.bytes += path.metadata().at(&path)?.len();
                 self.items.push((relative, Item::File { in_dependency }));
             } else if kind.is_dir() {
                 let is_venv = path.join("pyvenv.cfg").is_file();
@@ -185,16 +202,19 @@ impl Plan<'_> {
                     in_cache || is_cache,
                 )?;
             }
-            if self.items.len() > MAX_ITEMS || self.bytes > MAX_BYTES || self.path_bytes > MAX_PATH_BYTES {
+            let Used { items, bytes, path_bytes } = self.used;
+            if items + self.items.len() > MAX_ITEMS || bytes > MAX_BYTES || path_bytes > MAX_PATH_BYTES {
                 let limit = format!(
                     "{MAX_ITEMS} files or {} GiB, or {} MiB of paths",
                     MAX_BYTES >> 30,
                     MAX_PATH_BYTES >> 20
                 );
-                return Err(SourceError::new(format!("{} holds more than {limit}", self.root.display()))
-                    .with_hint(
-                        "the folder is copied for the run; start from one that holds only the server",
-                    ));
+                let others = if items > 0 { ", with the rest of the project," } else { "" };
+                return Err(SourceError::new(format!(
+                    "{}{others} holds more than {limit}",
+                    self.root.display()
+                ))
+                .with_hint("the folder is copied for the run; start from one that holds only the server"));
             }
         }
         Ok(())

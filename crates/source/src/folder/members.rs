@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::error::Result;
 use crate::spec::is_npm_name;
-use crate::{SourceError, files};
+use crate::{SourceError, files, npm};
 
 const MOST: usize = 1000;
 
@@ -21,8 +21,24 @@ pub struct Members {
 }
 
 impl Members {
-    /// `workspaces` is a list of patterns, or has one as `packages`.
-    pub fn of(tree: &Path, manifest: &Value, workspaces: &Value) -> Result<Self> {
+    pub fn of(tree: &Path, manifest: &Value) -> Result<Self> {
+        Self::read(tree, manifest, &manifest["workspaces"], |folder| {
+            files::json(&folder.join("package.json"))
+        })
+    }
+
+    /// `workspaces` is a list of patterns, or has one as `packages`. A faulty manifest is passed over,
+    /// since few of them will be needed.
+    pub fn listed_by(root: &Path, workspaces: &Value) -> Result<Self> {
+        Self::read(root, &Value::Null, workspaces, |folder| Ok(npm::manifest_of(folder)))
+    }
+
+    fn read(
+        tree: &Path,
+        manifest: &Value,
+        workspaces: &Value,
+        manifest_of: fn(&Path) -> Result<Value>,
+    ) -> Result<Self> {
         let all = linked(manifest).chain(packages(tree, workspaces)?.into_iter().map(|path| (None, path)));
         let found: Vec<_> = all.filter(|(_, path)| tree.join(path).is_dir()).take(MOST + 1).collect();
         if found.len() > MOST {
@@ -31,7 +47,7 @@ impl Members {
         let (mut members, mut own_names) = (Self::default(), HashMap::new());
         for (name, path) in found {
             if !own_names.contains_key(&path) {
-                let manifest = files::json(&tree.join(&path).join("package.json")).map_err(|error| {
+                let manifest = manifest_of(&tree.join(&path)).map_err(|error| {
                     SourceError::new(format!("in {}, {error}", path.display()))
                         .with_hint(error.hint().unwrap_or_default())
                 })?;
@@ -86,7 +102,7 @@ impl Patterns {
     }
 
     pub fn cover(&self, folder: &str) -> bool {
-        self.named.is_match(folder) && !self.excluded.is_match(folder)
+        !folder.is_empty() && self.named.is_match(folder) && !self.excluded.is_match(folder)
     }
 }
 

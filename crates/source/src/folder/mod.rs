@@ -9,6 +9,7 @@ pub mod secrets;
 
 pub use command::is_interpreter;
 
+use std::cell::Cell;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -32,6 +33,7 @@ struct Project<'a> {
     runner: Option<&'a str>,
     /// A client runs a bundle as it is shipped.
     is_bundle: bool,
+    used: Cell<copy::Used>,
     host: &'a Host,
     options: &'a Options<'a>,
 }
@@ -65,6 +67,7 @@ fn prepare_copy(folder: &Path, typed: &[String], is_bundle: bool, options: &Opti
         uv: launch.uv.as_ref(),
         runner: launch.runner.as_deref(),
         is_bundle,
+        used: Cell::default(),
         host: &host,
         options,
     };
@@ -82,7 +85,7 @@ fn prepare_copy(folder: &Path, typed: &[String], is_bundle: bool, options: &Opti
     let named: Vec<_> =
         launch.command.iter().chain(&options.args).filter_map(|word| project.relative(word)).collect();
     let named: Vec<_> = named.into_iter().filter(|path| !path.as_os_str().is_empty()).collect();
-    let digest = copy::copy(folder, &tree, &named, &mut candidate, options)?;
+    let digest = copy::copy(&project, folder, &tree, &named, &mut candidate)?;
     options.check_digest(&folder.display().to_string(), &digest)?;
     let (readme, own_files) = (documents::readme(&tree), documents::own_files(&tree));
 

@@ -19,7 +19,7 @@ use crate::runtime::{Node, is_binary, shebang};
 use crate::spec::{Request, is_npm_name};
 use crate::{Candidate, Ecosystem, Options, SourceError, archive, documents, files};
 use client::Project;
-pub use locks::{Locked, OF_NPM as LOCKS};
+pub use locks::{Locked, is_of_npm, lock_in};
 
 const FIELDS: [&str; 4] =
     ["dependencies", "optionalDependencies", "peerDependencies", "peerDependenciesMeta"];

@@ -1,6 +1,6 @@
 //! Runs the user's pip in a neutral folder, through `download.py`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -37,12 +37,13 @@ pub struct Job {
 }
 
 /// A project of the user's own that is built in the box, and never sought on the index.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Local {
     pub folder: PathBuf,
     /// From the candidate's root.
     pub place: String,
-    pub extras: Vec<String>,
+    pub extras: BTreeSet<String>,
+    pub inherited_settings: Option<serde_json::Value>,
 }
 
 #[derive(Deserialize)]

@@ -253,7 +253,7 @@ def main() -> int:
         requirements += with_uv_sources(reading.lines(manifest.get("dependencies")), manifest)
     wanted = from_index(requirements, job["owner"], extras) + job["files"]
     for member, declared, manifest in members:
-        needs = with_uv_sources(declared.requires, manifest, job["inherited_settings"])
+        needs = with_uv_sources(declared.requires, manifest, member["inherited_settings"])
         wanted += from_index(needs, declared.name, member["extras"])
     Path("constraints.txt").write_text("\n".join(constraints), encoding="utf-8")
     Path("downloads").mkdir()

@@ -54,7 +54,7 @@ fn each_tools_lock_keeps_its_versions() {
                     candidate.unfetched.is_empty() && !candidate.gaps.concat().contains("lock"),
                     "{tool}"
                 );
-                lab.shell(&format!(r"sed -i 's/$/\r/' {tool}/*lock*"));
+                lab.shell(&format!(r"sed -i 's/\r*$/\r/' {tool}/*lock*"));
             }
         }
 
@@ -62,6 +62,20 @@ fn each_tools_lock_keeps_its_versions() {
         let options = Options { lock: Some(&approved.lock), offline: true, ..lab.options() };
         assert_eq!(lab.run(&prepare(&Source::parse("./pnpm").unwrap(), &options).unwrap()), "1.1.0 1.1.0");
 
+        // The registry's package is not the one that was locked, and a lock of npm's is left over.
+        for tool in ["pnpm", "yarn", "bun"] {
+            let manager = format!("{tool}@1.0.0");
+            package(lab, tool, json!({"dependencies": {"mid": "^1.0.0"}, "packageManager": manager}), SERVER);
+            lab.shell(&format!(
+                "sed -i '0,/sha512-/s//sha512-A/' {tool}/*lock*; echo {{}} > {tool}/package-lock.json"
+            ));
+            let unfetched = lab.prepare(&format!("./{tool}")).unwrap().unfetched;
+            assert!(matches!(&unfetched[..], [only] if only.starts_with("the leaf 1.0.0 of")), "{tool}");
+        }
+        lab.write("unlocked/bun.lockb", "\0");
+        assert!(lab.prepare("./unlocked").unwrap().gaps.concat().starts_with("No version could be read"));
+
+        lab.shell("rm pnpm/package-lock.json");
         package(lab, "pnpm", json!({"dependencies": {"mid": "1.1.0"}}), SERVER);
         assert_eq!(lab.prepare("./pnpm").unwrap().gaps, ["Fetched, though not in pnpm-lock.yaml: mid 1.1.0"]);
     });
@@ -159,6 +173,30 @@ fn a_link_out_of_the_project_is_neither_followed_nor_replaced_by_a_namesake() {
 }
 
 #[test]
+fn neither_the_root_nor_a_folder_beyond_it_is_a_member() {
+    sealed(|lab| {
+        package(lab, "all", json!({"workspaces": ["*"]}), "hunter2");
+        package(lab, "beyond", json!({}), "hunter2");
+        lab.write("all/faulty/package.json", "{{name}}");
+        package(lab, "all/app", json!({"dependencies": {"all": "workspace:*", "beyond": "workspace:*"}}), "");
+        lab.shell("ln -s ../beyond all/");
+        let candidate = lab.prepare("./all/app").unwrap();
+        assert_eq!((candidate.unfetched.len(), lab.holding(&candidate.tree, "hunter2")), (2, "".into()));
+    });
+}
+
+#[test]
+fn members_count_against_the_limits_of_the_copy() {
+    sealed(|lab| {
+        package(lab, "all", json!({"workspaces": ["*"]}), "");
+        package(lab, "all/kin", json!({}), "");
+        package(lab, "all/app", json!({"dependencies": {"kin": "1"}}), "");
+        lab.shell("truncate -s 1M all/app/data; truncate -s 2047M all/kin/data");
+        assert!(lab.offline("./all/app").unwrap_err().to_string().contains("with the rest of the project"));
+    });
+}
+
+#[test]
 fn members_that_disagree_on_a_version_are_a_gap() {
     sealed(|lab| {
         ["1.0.0", "1.1.0"].into_iter().for_each(|version| release(lab, version));
@@ -169,6 +207,13 @@ fn members_that_disagree_on_a_version_are_a_gap() {
         let candidate = lab.prepare("./all/app").unwrap();
         assert_eq!(lab.run(&candidate), "1.0.0");
         assert!(candidate.gaps.concat().starts_with("kin asks for leaf 1.1.0, but got 1.0.0"));
+
+        install(lab, "all", "npm");
+        package(lab, "all/app", json!({"dependencies": {"leaf": "1"}}), "console.log(require('leaf'))");
+        let candidate = lab.prepare("./all/app").unwrap();
+        assert_eq!((lab.run(&candidate).as_str(), candidate.gaps.len()), ("1.0.0", 0));
+        uninstall(lab, "all");
+        assert!(lab.prepare("./all/app").unwrap().gaps.concat().contains("several versions of leaf"));
     });
 }
 

@@ -120,6 +120,49 @@ fn a_member_gets_its_siblings_and_the_versions_of_its_workspace() {
 }
 
 #[test]
+fn what_uv_leaves_out_on_purpose_does_not_outdate_an_environment() {
+    sealed(|lab| {
+        ["1.0", "2.0"].into_iter().for_each(|version| release(lab, version));
+        let root = "[tool.uv]\noverride-dependencies = ['leaf==1.0']\nworkspace.members = ['app']";
+        lab.write("all/pyproject.toml", root);
+        project(lab, "all/app", "dependencies = ['more']\n[dependency-groups]\ndev = ['lint']");
+        agrees(lab, "all", "uv run --package app app/server.py", "['lint 2.0', 'more 2.0']");
+        assert_eq!(agrees(lab, "all", "uv run app/server.py", "['lint 2.0', 'more 2.0']").gaps, [""; 0]);
+
+        project(lab, "lone", "dependencies = ['leaf>=2']\n[tool.uv]\noverride-dependencies = ['leaf==1.0']");
+        lab.with_tools("cd lone; uv sync");
+        assert_eq!(agrees(lab, "lone", "uv run server.py", "['leaf 1.0']").gaps, [""; 0]);
+        lab.with_tools("cd lone; uv add --no-sync more");
+        let outdated = lab.command("lone", &["uv", "run", "server.py"]).unwrap();
+        assert!(
+            outdated.gaps.concat().contains(".venv was used, though it lacks more"),
+            "{:?}",
+            outdated.gaps
+        );
+    });
+}
+
+#[test]
+fn neither_the_root_nor_a_folder_of_the_home_is_a_member() {
+    sealed(|lab| {
+        for (root, path) in [("all", ".."), ("home", ".."), ("home", "../kin")] {
+            lab.write(
+                &format!("{root}/pyproject.toml"),
+                "[project]\nname = 'kin'\n[tool.uv.workspace]\nmembers = ['*']",
+            );
+            project(lab, &format!("{root}/kin"), "description = 'hunter2'");
+            project(
+                lab,
+                &format!("{root}/app"),
+                &format!("dependencies = ['kin']\n[tool.uv.sources]\nkin.path = '{path}'"),
+            );
+            let candidate = lab.prepare(&format!("./{root}/app")).unwrap();
+            assert_eq!((candidate.unfetched.len(), lab.holding(&candidate.tree, "hunter2")), (1, "".into()));
+        }
+    });
+}
+
+#[test]
 fn a_lock_holds_for_each_marker_and_for_its_own_files() {
     sealed(|lab| {
         ["1.0", "2.0"].into_iter().for_each(|version| release(lab, version));

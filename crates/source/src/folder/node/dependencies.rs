@@ -45,7 +45,8 @@ pub fn supply(
         importers.push(importer(Path::new(""), json!({"dependencies": manifest["devDependencies"]})));
     }
     importers.push(importer(Path::new(""), manifest.clone()));
-    let lock = npm::LOCKS.iter().find_map(|name| files::text(&tree.join(name), files::MANIFEST_CAP));
+    let lock = npm::lock_in(&tree).filter(|lock| npm::is_of_npm(lock));
+    let lock = lock.and_then(|lock| files::text(&lock, files::MANIFEST_CAP));
     let mut needs = Needs::new(&candidate.subject.name.lossy(), lock);
     if is_installed(&tree, &importers, members)? {
         return Ok(false);
@@ -111,16 +112,18 @@ fn follow(
                 continue;
             }
             let wanted = match origins.of(&name, &spec, &importer.original) {
-                Origin::Registry(spec) => Some(spec),
+                Origin::Registry(spec) => {
+                    candidate.gaps.extend(origins.locked.doubt_about(&name, &spec));
+                    Some(spec)
+                }
                 _ if is_there(&importer.copy) || is_there(&candidate.tree) => None,
                 Origin::Linked => {
                     let place = "a link to a folder outside the project";
                     candidate.unfetched.push(format!("{name} ({place}), needed by {owner}"));
                     None
                 }
-                Origin::Member(path) => {
-                    let original = origins.workspace.root.join(&path);
-                    let relative = copy::member(project, &original, &path, candidate)?;
+                Origin::Member(original) => {
+                    let relative = copy::member(project, &origins.workspace.root, &original, candidate)?;
                     let copy = candidate.tree.join(&relative);
                     importers.insert(0, Importer { manifest: npm::manifest_of(&copy), original, copy });
                     members.add(name.clone(), relative);

@@ -41,7 +41,7 @@ pub fn prepare(project: &Project, candidate: &mut Candidate) -> Result<Option<Ve
         None => start.is_some_and(|script| !script.starts_with("node ")),
     };
     let was_installed = tree.join("node_modules").is_dir();
-    let mut members = Members::of(&tree, &manifest, &manifest["workspaces"])?;
+    let mut members = Members::of(&tree, &manifest)?;
     let fetched =
         dependencies::supply(project, candidate, &node, &manifest, &mut members, unbuilt || runs_a_tool)?;
 

@@ -13,7 +13,7 @@ use crate::{Ecosystem, version};
 pub enum Origin {
     /// With the version or range to ask for.
     Registry(String),
-    /// By its path from the workspace's root.
+    /// By its real path.
     Member(PathBuf),
     /// A link to some other folder of the user's.
     Linked,
@@ -29,12 +29,8 @@ pub struct Origins<'a> {
 impl<'a> Origins<'a> {
     pub fn new(project: &'a Project, has_npm_lock: bool) -> Result<Self> {
         let workspace = Workspace::around(project.folder)?;
-        let mut locked = Locked::default();
-        for folder in [project.folder, &workspace.root] {
-            if !has_npm_lock && locked.file.is_empty() {
-                locked = Locked::in_folder(folder)?;
-            }
-        }
+        let lock = npm::lock_in(project.folder).or_else(|| npm::lock_in(&workspace.root));
+        let locked = lock.filter(|_| !has_npm_lock).map_or(Ok(Locked::default()), |it| Locked::read(&it))?;
         Ok(Self { project, members: workspace.members()?, workspace, locked })
     }
 
@@ -51,20 +47,28 @@ impl<'a> Origins<'a> {
         let enclosing = importer.ancestors().take_while(|dir| dir.starts_with(root));
         let installed =
             enclosing.filter_map(|dir| dir.join("node_modules").join(name).canonicalize().ok()).next();
-        let member = self.members.named.iter().find(|(member, _)| member == name).map(|(_, path)| path);
+        let member = self.members.named.iter().find(|(member, _)| member == name);
+        let member = member.and_then(|(_, path)| root.join(path).canonicalize().ok());
+        let local = |real: PathBuf| {
+            if self.workspace.holds(&real) || real.starts_with(self.project.folder) {
+                Origin::Member(real)
+            } else {
+                Origin::Linked
+            }
+        };
         match (installed, member) {
-            (Some(real), Some(member)) if real == root.join(member) => Origin::Member(member.clone()),
+            (Some(real), Some(member)) if real == member => local(member),
             (Some(real), _) if !is_in_node_modules(&real) => Origin::Linked,
             (Some(real), _) => {
                 let exact = fits(&real).filter(|version| self.may_take(name, version));
                 Origin::Registry(exact.unwrap_or_else(|| spec.into()))
             }
-            (None, Some(member)) if spec.starts_with("workspace:") => Origin::Member(member.clone()),
+            (None, Some(member)) if spec.starts_with("workspace:") => local(member),
             // Unless it is told to, pnpm links no member for a plain range.
             (None, Some(_)) if self.workspace.is_pnpm && self.locked.versions.contains_key(name) => {
                 Origin::Registry(spec.into())
             }
-            (None, Some(member)) if fits(&root.join(member)).is_some() => Origin::Member(member.clone()),
+            (None, Some(member)) if fits(&member).is_some() => local(member),
             (None, _) => Origin::Registry(spec.into()),
         }
     }

@@ -26,7 +26,7 @@ impl Workspace {
         let above = folder.ancestors().skip(1).take_while(|dir| !own.is_pnpm && !is_shared(dir));
         // A faulty file up there may have nothing to do with this project.
         let mut above = above.filter_map(|dir| Self::at(dir).ok());
-        Ok(above.find(|workspace| workspace.lists(folder)).unwrap_or(own))
+        Ok(above.find(|workspace| workspace.holds(folder)).unwrap_or(own))
     }
 
     fn at(root: &Path) -> Result<Self> {
@@ -38,13 +38,13 @@ impl Workspace {
         Ok(Self { root: root.into(), is_pnpm: of_pnpm.is_some(), settings })
     }
 
-    pub fn lists(&self, folder: &Path) -> bool {
+    pub fn holds(&self, folder: &Path) -> bool {
         let relative = folder.strip_prefix(&self.root).ok().and_then(Path::to_str);
         relative.is_some_and(|relative| Patterns::of(&self.settings).is_ok_and(|it| it.cover(relative)))
     }
 
     pub fn members(&self) -> Result<Members> {
-        Members::of(&self.root, &Value::Null, &self.settings)
+        Members::listed_by(&self.root, &self.settings)
     }
 
     /// What `catalog:` or `catalog:NAME` stands for.

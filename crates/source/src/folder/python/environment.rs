@@ -25,7 +25,12 @@ pub fn all_in(tree: &Path) -> Vec<PathBuf> {
 
 /// Makes the copies of the folder's own environments work in the box, and picks one that has
 /// what the project needs. None of their programs is run.
-pub fn adopt(project: &Project, candidate: &mut Candidate, needs: &Needs) -> Result<Option<PathBuf>> {
+pub fn adopt(
+    project: &Project,
+    candidate: &mut Candidate,
+    needs: &Needs,
+    takes_outdated: bool,
+) -> Result<Option<(PathBuf, Programs)>> {
     let mut found = all_in(&candidate.tree);
     let named = project.command.first().and_then(|program| project.in_copy(program, candidate));
     let is_named = |venv: &Path| named.as_ref().is_some_and(|program| program.starts_with(venv));
@@ -34,7 +39,7 @@ pub fn adopt(project: &Project, candidate: &mut Candidate, needs: &Needs) -> Res
         let original = project.folder.join(files::name(&venv));
         let python = Python::of_venv(&original).filter(|python| !project.host.is_traced(&python.program));
         let (Some(python), Some(site)) = (python, site_packages(&venv)) else { continue };
-        if !is_named(&venv) && !serves(&original, &python, project, needs, &mut candidate.gaps) {
+        if !is_named(&venv) && !serves(&original, &python, needs, takes_outdated, &mut candidate.gaps) {
             continue;
         }
         let pointers = files::children(&site).into_iter().filter(|(path, _)| {
@@ -60,13 +65,14 @@ pub fn adopt(project: &Project, candidate: &mut Candidate, needs: &Needs) -> Res
             ));
         }
         python.expose(candidate);
-        return Ok(Some(venv));
+        let programs = installed_scripts(candidate, &venv);
+        return Ok(Some((venv, programs)));
     }
     Ok(None)
 }
 
-/// Whether to use it. `uv run` would first mend one that is out of date, so a new one is made for that.
-fn serves(venv: &Path, python: &Python, project: &Project, needs: &Needs, gaps: &mut Vec<String>) -> bool {
+/// One that is outdated is one that `uv run` would mend first.
+fn serves(venv: &Path, python: &Python, needs: &Needs, takes_outdated: bool, gaps: &mut Vec<String>) -> bool {
     let Some(site) = site_packages(venv) else { return false };
     let installed = Installed::in_folder(&site);
     let job = &needs.job;
@@ -76,17 +82,14 @@ fn serves(venv: &Path, python: &Python, project: &Project, needs: &Needs, gaps: 
     {
         return false;
     }
-    // A policy's lock names no package if the approved run used the folder's environment.
-    let is_approved = project.options.lock.is_some() && project.options.pins().is_empty();
     let Some(lacking) = needs.unmet_by(&installed, python) else { return true };
-    let is_used = is_approved || project.uv.is_none_or(|run| run.keeps_environment);
     let name = files::name(venv);
-    if is_used {
+    if takes_outdated {
         gaps.push(format!("{name} was used, though it lacks {lacking}"));
     } else if !needs.is_of_script {
         gaps.push(format!("{name} lacks {lacking}, so the dependencies were fetched afresh"));
     }
-    is_used && (is_approved || !needs.is_of_script)
+    takes_outdated
 }
 
 /// Leads an editable installation into the copy, and notes one of a folder that the box lacks.
@@ -110,7 +113,7 @@ fn manifests(tree: &Path) -> String {
 }
 
 /// The scripts that the project declares and its environment has.
-pub fn installed_scripts(candidate: &Candidate, venv: &Path) -> Programs {
+fn installed_scripts(candidate: &Candidate, venv: &Path) -> Programs {
     let declared = manifests(&candidate.tree);
     let entry_points = pattern!(r#"([A-Za-z0-9_][A-Za-z0-9_.-]*)["']? *= *["']?[A-Za-z0-9_.]+:[A-Za-z_]"#);
     let scripts = entry_points.captures_iter(&declared).map(|line| venv.join("bin").join(&line[1]));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::uv::{extras_of, name_of};
-use crate::files::{self, MANIFEST_CAP, pattern};
+use crate::files::{self, pattern};
 use crate::spec::normal_pypi_name;
 use crate::{Ecosystem, version};
 
@@ -43,7 +43,7 @@ impl Installed {
         let range =
             pattern!(r"^[^;@<>=!~]*([<>=!~][^;)]*)\)?$").captures(line).map(|it| it[1].replace(' ', ""));
         let (extras, metadata) = (extras_of(line), record.join("METADATA"));
-        let metadata = extras.first().and_then(|_| files::text(&metadata, 1 << 20)).unwrap_or_default();
+        let metadata = extras.first().and_then(|_| files::text(&metadata, 1 << 17)).unwrap_or_default();
         let mut of_extras = pattern!(r#"(?mR)^Requires-Dist: ([^;\n]+); *extra == ["']([^"']+)["']$"#)
             .captures_iter(&metadata);
         !line.contains(';')
@@ -54,11 +54,10 @@ impl Installed {
     }
 
     /// A package of the index that it holds at another version than the lock does, as `NAME==VERSION`.
-    pub fn differs_from(&self, lock: &Path) -> Option<String> {
-        let text = files::text(lock, MANIFEST_CAP)?;
+    pub fn differs_from(&self, lock: &str) -> Option<String> {
         let mut locked: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         let entry = pattern!(r#"(?m)^name = "(.+)"\r?\nversion = "(.+)"\r?\nsource = \{ registry"#);
-        for (_, [name, version]) in entry.captures_iter(&text).map(|found| found.extract()) {
+        for (_, [name, version]) in entry.captures_iter(lock).map(|found| found.extract()) {
             if self.0.contains_key(name) {
                 locked.entry(name).or_default().insert(version);
             }

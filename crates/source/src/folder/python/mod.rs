@@ -2,6 +2,7 @@
 
 mod environment;
 mod installed;
+mod members;
 mod needs;
 mod pyproject;
 mod requirements;
@@ -9,9 +10,9 @@ mod stale;
 mod uv;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::Project;
+use super::{Project, copy};
 use crate::cache::Shelf;
 use crate::candidate::{Programs, choose_program};
 use crate::error::Result;
@@ -21,6 +22,7 @@ use crate::{Candidate, Ecosystem, documents, files};
 use needs::Needs;
 
 const MANIFESTS: [&str; 5] = ["pyproject.toml", "setup.py", "setup.cfg", "uv.lock", "poetry.lock"];
+
 pub fn is_project(tree: &Path) -> bool {
     ["pyproject.toml", "setup.py", "requirements.txt"].iter().any(|name| tree.join(name).is_file())
         || !environment::all_in(tree).is_empty()
@@ -37,24 +39,8 @@ pub fn prepare(project: &Project, candidate: &mut Candidate) -> Result<Option<Ve
             .filter(|word| word.ends_with(".py"))
             .find_map(|word| project.in_copy(word, candidate)),
     };
-    let needs = Needs::of(project, candidate, script.as_deref())?;
-    let adopted = environment::adopt(project, candidate, &needs)?;
-    let python = match adopted {
-        Some(_) => Choice::default(),
-        None => Choice::new(project.host, &needs.pythons, project.options),
-    };
-    let job = &needs.job;
-    let has_needs = job.folder.is_some() || job.script.is_some() || !job.requirements.is_empty();
-    python.note_in(candidate);
-
-    let (interpreter, programs) = match adopted {
-        Some(venv) => {
-            (candidate.in_box(&venv.join("bin/python")), environment::installed_scripts(candidate, &venv))
-        }
-        None if has_needs || !python.is_usual() => {
-            let programs = supply_venv(project, candidate, needs, &python)?;
-            (candidate.in_box(&tree.join(PROJECT_VENV).join("bin/python")), programs)
-        }
+    let (interpreter, programs) = match environment_for(project, candidate, script.as_deref())? {
+        Some((venv, programs)) => (candidate.in_box(&venv.join("bin/python")), programs),
         None if !project.command.is_empty() => return Ok(None),
         None => {
             let python = super::command::users_python(project.host, candidate, "python3")?;
@@ -80,10 +66,44 @@ pub fn prepare(project: &Project, candidate: &mut Candidate) -> Result<Option<Ve
     })
 }
 
+/// The folder's own or a new one, with the project's programs. `None` if the project needs none.
+fn environment_for(
+    project: &Project,
+    candidate: &mut Candidate,
+    script: Option<&Path>,
+) -> Result<Option<(PathBuf, Programs)>> {
+    let mut needs = Needs::of(project, candidate, script)?;
+    let untouched = candidate.clone();
+    // A policy's lock names no package if the approved run used the folder's environment.
+    let is_approved = project.options.lock.is_some() && project.options.pins().is_empty();
+    let takes_outdated =
+        is_approved || project.uv.is_none_or(|run| run.keeps_environment && !needs.is_of_script);
+    if let Some(own) = environment::adopt(project, candidate, &needs, takes_outdated)? {
+        return Ok(Some(own));
+    }
+    let python = Choice::new(project.host, &needs.pythons, project.options);
+    python.note_in(candidate);
+    if needs.job.folder.is_none()
+        && needs.job.script.is_none()
+        && needs.job.requirements.is_empty()
+        && python.is_usual()
+    {
+        return Ok(None);
+    }
+    let error = match supply_venv(project, candidate, &mut needs, &python) {
+        Ok(programs) => return Ok(Some((candidate.tree.join(PROJECT_VENV), programs))),
+        Err(error) => error,
+    };
+    *candidate = untouched;
+    copy::remove_members(project, candidate);
+    candidate.gaps.push(format!("No new environment could be made: {error}"));
+    environment::adopt(project, candidate, &needs, true)?.map(Some).ok_or(error)
+}
+
 fn supply_venv(
     project: &Project,
     candidate: &mut Candidate,
-    mut needs: Needs,
+    needs: &mut Needs,
     python: &Choice,
 ) -> Result<Programs> {
     needs.bring_members(project, candidate)?;

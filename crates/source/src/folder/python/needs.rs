@@ -1,17 +1,20 @@
 //! All that a Python project and its launcher ask to have installed.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::installed::Installed;
+use super::members::{self, Member, Members};
 use super::pyproject::{self, Workspace, strings};
 use super::{MANIFESTS, requirements, uv};
-use crate::Candidate;
 use crate::error::Result;
 use crate::files::{self, MANIFEST_CAP};
-use crate::folder::Project;
+use crate::folder::{Project, copy};
 use crate::launcher::UvRun;
 use crate::pypi::{self, Job, Local};
 use crate::runtime::Python;
+use crate::spec::normal_pypi_name;
+use crate::{Candidate, SourceError};
 
 pub struct Needs {
     pub job: Job,
@@ -24,7 +27,7 @@ pub struct Needs {
     pub workspace: Workspace,
     /// What the manifest or the script declares, of all that is to be installed.
     declared: Vec<String>,
-    named_members: Vec<String>,
+    named_members: Members,
     /// The weightiest of `pythons`, if uv would make its environment anew for it.
     required_python: Option<String>,
 }
@@ -62,64 +65,87 @@ impl Needs {
             pythons,
             is_of_script: inline.is_some(),
             workspace,
-            declared: inline
-                .map_or_else(|| uv::dependencies(&manifest, &[]), |it| strings(&it["dependencies"])),
-            named_members: Vec::new(),
+            declared: inline.map_or_else(
+                || uv::dependencies(&manifest, &BTreeSet::new()),
+                |it| strings(&it["dependencies"]),
+            ),
+            named_members: Members::new(),
             required_python,
         };
         if let Some(run) = project.uv.filter(|_| has_project) {
-            needs.add_selection(&manifest, run, project);
+            needs.add_selection(&manifest, run, project)?;
         }
+        requirements::check_count(needs.declared.len(), Path::new("the project"))?;
         Ok(needs)
     }
 
     /// The extras, groups and members that `uv run` installs with the project.
-    fn add_selection(&mut self, manifest: &serde_json::Value, run: &UvRun, project: &Project) {
-        let extras = uv::extras(manifest, run);
-        let mut in_groups = uv::in_groups(manifest, run);
+    fn add_selection(&mut self, own: &serde_json::Value, run: &UvRun, project: &Project) -> Result<()> {
+        let mut names = Vec::from_iter(run.members.iter().map(|name| normal_pypi_name(name)));
+        names.retain(|name| pyproject::name_in(own).as_ref() != Some(name));
+        let is_for_itself = run.members.is_empty() || names.len() < run.members.len();
+        let is_only_a_root = own["project"].is_null() && self.workspace.root == project.folder;
+        if run.all_members || is_only_a_root && is_for_itself {
+            names.extend(self.workspace.members().keys().cloned());
+        }
+        let mut in_groups = Vec::new();
+        if is_for_itself {
+            let extras = uv::extras(own, run);
+            self.declared = uv::dependencies(own, &extras);
+            let listed = Vec::from_iter(extras).join(",");
+            self.job.requirements.extend((!listed.is_empty()).then(|| format!(".[{listed}]")));
+            in_groups = uv::in_groups(own, run);
+        } else {
+            self.declared.clear();
+        }
+        for name in names {
+            let original = self.workspace.member(&name).ok_or_else(|| {
+                SourceError::new(format!("the workspace has no member {name}")).with_hint("check `--package`")
+            })?;
+            let manifest = pyproject::read(&original);
+            in_groups.extend(uv::in_groups(&manifest, run));
+            self.named_members.insert(name, Member { original, extras: uv::extras(&manifest, run) });
+        }
         // A policy's lock says which of them the approved run had.
         let pins = project.options.pins();
-        in_groups.retain(|line| {
-            project.options.lock.is_none()
-                || uv::name_of(line)
-                    .is_some_and(|name| pins.contains_key(&*name) || self.workspace.member(&name).is_some())
-        });
-        self.declared = [uv::dependencies(manifest, &extras), in_groups.clone()].concat();
+        let is_approved = |name: String| pins.contains_key(&*name) || self.workspace.member(&name).is_some();
+        in_groups.retain(|line| project.options.lock.is_none() || uv::name_of(line).is_some_and(is_approved));
+        self.declared.extend_from_slice(&in_groups);
         self.job.requirements.extend(in_groups);
-        self.job.requirements.extend(extras.first().map(|_| format!(".[{}]", extras.join(","))));
-        self.named_members.clone_from(&run.members);
-        let is_only_a_root = manifest["project"].is_null() && self.workspace.root == project.folder;
-        if run.all_members || is_only_a_root && run.members.is_empty() {
-            self.named_members.extend(self.workspace.members().keys().cloned());
-        }
+        Ok(())
     }
 
     /// Something that uv would install or change before it used this environment.
     pub fn unmet_by(&self, installed: &Installed, python: &Python) -> Option<String> {
         let lock = self.job.locks.iter().find(|lock| !lock.ends_with("poetry.lock"));
+        let lock = lock.and_then(|lock| files::text(lock, MANIFEST_CAP));
+        let left_to_lock = uv::left_to_lock(&self.workspace.manifest, lock.as_deref().unwrap_or_default());
         // Without uv's lock or `--with`, the user may have installed it otherwise on purpose.
         let declared = self.declared.iter().filter(|_| lock.is_some() || self.is_of_script);
-        let mut asked = self.job.typed.iter().chain(declared).chain(&self.named_members);
+        let declared = declared.chain(self.named_members.keys());
+        let declared =
+            declared.filter(|line| uv::name_of(line).is_some_and(|name| !left_to_lock.contains(&name)));
         let other_python = self.required_python.as_ref().filter(|wish| !pypi::suits(wish, &python.series));
-        asked
-            .find(|line| installed.falls_short_of(line))
-            .cloned()
-            .or_else(|| installed.differs_from(lock?))
-            .or_else(|| Some(format!("Python {}", other_python?)))
+        let unmet =
+            self.job.typed.iter().chain(declared).find(|line| installed.falls_short_of(line)).cloned();
+        unmet.or_else(|| installed.differs_from(&lock?)).or_else(|| Some(format!("Python {}", other_python?)))
     }
 
     /// Gives the box the local projects that it needs.
     pub fn bring_members(&mut self, project: &Project, candidate: &mut Candidate) -> Result<()> {
-        let is_typed = |line: &&String| self.job.typed.iter().any(|it| uv::name_of(it) == uv::name_of(line));
-        let asked = self.declared.iter().chain(&self.listed).filter(|line| !is_typed(line));
-        let asked = Vec::from_iter(asked.filter(|_| self.job.folder.is_some()).cloned());
-        for member in uv::members(project.folder, &self.workspace, &asked, &self.named_members)? {
-            let place = member.bring(project, &self.workspace, candidate)?;
-            let folder = candidate.tree.join(&place);
+        let typed = BTreeSet::from_iter(self.job.typed.iter().map(|line| uv::name_of(line)));
+        let own = uv::dependencies(&pyproject::read(&candidate.tree), &BTreeSet::new());
+        let asked = own.iter().chain(&self.declared).chain(&self.listed);
+        let asked = asked.filter(|line| self.job.folder.is_some() && !typed.contains(&uv::name_of(line)));
+        let asked = Vec::from_iter(asked.cloned());
+        let needed = members::needed(project.folder, &self.workspace, &asked, self.named_members.clone())?;
+        for Member { original, extras } in needed.into_values() {
+            let place = copy::member(project, &self.workspace.root, &original, candidate)?;
             self.job.members.push(Local {
-                folder,
+                folder: candidate.tree.join(&place),
                 place: place.display().to_string(),
-                extras: member.extras,
+                extras,
+                inherited_settings: self.workspace.inherited_by(&original),
             });
         }
         Ok(())

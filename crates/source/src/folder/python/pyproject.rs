@@ -31,14 +31,6 @@ pub fn name_in(manifest: &Value) -> Option<String> {
     manifest["project"]["name"].as_str().map(normal_pypi_name)
 }
 
-/// Its entry under `tool.uv.sources`, if that holds under every condition.
-pub fn source_of<'m>(manifest: &'m Value, name: &str) -> Option<&'m Value> {
-    let mut sources = manifest["tool"]["uv"]["sources"].as_object()?.iter();
-    let (_, source) = sources.find(|(listed, _)| normal_pypi_name(listed) == name)?;
-    let is_conditional = ["marker", "extra", "group"].iter().any(|it| !source[it].is_null());
-    Some(if is_conditional { &Value::Null } else { source })
-}
-
 /// A uv workspace. A project that belongs to none is its own.
 pub struct Workspace {
     pub root: PathBuf,
@@ -66,12 +58,17 @@ impl Workspace {
         Self { root: root.into(), manifest, patterns, members: OnceCell::new() }
     }
 
-    pub fn lists(&self, folder: &Path) -> bool {
+    fn lists(&self, folder: &Path) -> bool {
         let relative = folder.strip_prefix(&self.root).ok().and_then(Path::to_str);
         relative.zip(self.patterns.as_ref()).is_some_and(|(relative, patterns)| patterns.cover(relative))
     }
 
-    /// By name. None are sought in a home or its like.
+    /// Whether it is a member that may be copied. A home or its like has none.
+    pub fn holds(&self, folder: &Path) -> bool {
+        self.lists(folder) && !is_shared(&self.root)
+    }
+
+    /// By name.
     pub fn members(&self) -> &BTreeMap<String, PathBuf> {
         self.members.get_or_init(|| {
             let is_plain = |dir: &Path| !files::name(dir).starts_with('.') && !dir.ends_with("node_modules");

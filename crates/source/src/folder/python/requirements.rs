@@ -51,10 +51,15 @@ pub fn read(
             }
             None => into.push(line.into()),
         }
-        if into.len() + candidate.gaps.len() > MAX_REQUIREMENTS {
-            let message = format!("{} lists more than {MAX_REQUIREMENTS} requirements", file.display());
-            return Err(SourceError::new(message).with_hint("no server needs so many; nothing of it was run"));
-        }
+        check_count(into.len() + candidate.gaps.len(), file)?;
+    }
+    Ok(())
+}
+
+pub fn check_count(count: usize, place: &Path) -> Result<()> {
+    if count > MAX_REQUIREMENTS {
+        let message = format!("{} lists more than {MAX_REQUIREMENTS} requirements", place.display());
+        return Err(SourceError::new(message).with_hint("no server needs so many; nothing of it was run"));
     }
     Ok(())
 }
