@@ -40,7 +40,9 @@ pub use diff::{Change, ChangeKind, Diff, Direction};
 pub use listing::{EventList, FIXTURE_TEXT, ListedEvent, decoded, list_events};
 pub use model::*;
 pub use places::on_host;
-pub use policy::{folder_spellings, least_policy, tool_digest, tool_digest_as_traced, tool_digest_in};
+pub use policy::{
+    folder_spellings, least_policy, older_forms, tool_digest, tool_digest_as_traced, tool_digest_in,
+};
 pub use rules::Rule;
 pub use screen::{screen, sifter};
 pub use severity::Severity;

@@ -2,7 +2,7 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use quaranta_record::WorldFacts;
-use serde_json::Value;
+use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
 use crate::drawn::replace_whole;
@@ -37,6 +37,27 @@ pub fn tool_digest_as_traced(tool: &Value, stand_ins: &[(String, String)], home:
     let text = marked
         .fold(text, |text, (mark, (_, traced))| text.replace(&mark, &traced.replace("{workspace}", FOLDER)));
     tool_digest(&text.into())
+}
+
+/// How a tool of the stateless revision may have been listed in an older one, as a trace sees it.
+/// Those have `execution`, and wrap an output that is no object.
+pub fn older_forms(tool: &Value) -> impl Iterator<Item = Value> {
+    let mut fields = tool.as_object().cloned().unwrap_or_default();
+    if let Some(schema) = fields.get_mut("outputSchema").filter(|schema| schema["type"] != "object") {
+        let moved = schema.to_string().replace(r##""$ref":"#"##, r##""$ref":"#/properties/result"##);
+        let inner: Value = serde_json::from_str(&moved).unwrap_or_default();
+        *schema = json!({"type": "object", "properties": {"result": inner}, "required": ["result"]});
+        if let Some(dialect) = inner.get("$schema") {
+            schema["$schema"] = dialect.clone();
+        }
+    }
+    [None, Some("forbidden"), Some("optional"), Some("required")].into_iter().map(move |support| {
+        let mut form = fields.clone();
+        if let Some(support) = support {
+            form.entry("execution").or_insert(json!({"taskSupport": support}));
+        }
+        form.into()
+    })
 }
 
 /// The ways in which a server may write `folder`, each without a closing slash and then with one.

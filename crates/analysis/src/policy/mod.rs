@@ -10,7 +10,7 @@ use quaranta_policy::{Digest, Endpoint, Variable, quote};
 use quaranta_record::{Event, Listed, Listing, Persona, Phase, Recording, escape};
 
 use self::digests::general_digest;
-pub use self::digests::{folder_spellings, tool_digest, tool_digest_as_traced, tool_digest_in};
+pub use self::digests::{folder_spellings, older_forms, tool_digest, tool_digest_as_traced, tool_digest_in};
 use crate::network::Network;
 use crate::secrets::Secrets;
 use crate::trace::{Seen, Trace};

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use quaranta_analysis::{folder_spellings, tool_digest, tool_digest_as_traced, tool_digest_in};
+use quaranta_analysis::{folder_spellings, older_forms, tool_digest, tool_digest_as_traced, tool_digest_in};
 use quaranta_policy::{Digest, quote};
 use quaranta_record::{json_values_in, strict_json};
 use quaranta_sandbox::release_free_memory;
@@ -172,12 +172,14 @@ impl Gate {
     }
 
     fn approves(&self, tool: &Value) -> bool {
-        let (name, digest) = (tool["name"].as_str().unwrap_or_default(), tool_digest(tool));
-        let is_pinned = |pin: &str| {
-            pin == digest
+        let name = tool["name"].as_str().unwrap_or_default();
+        let is_pinned_as = |pin: &str, tool: &Value| {
+            pin == tool_digest(tool)
                 || self.folders.iter().any(|folder| pin == tool_digest_in(tool, [folder, &self.home]))
                 || pin == tool_digest_as_traced(tool, &self.stand_ins, &self.home)
         };
+        let is_pinned =
+            |pin: &str| is_pinned_as(pin, tool) || older_forms(tool).any(|form| is_pinned_as(pin, &form));
         let why = match self.pins.get(name) {
             Some(pin) if is_pinned(pin.as_str()) => return !self.changed().contains(name),
             Some(_) => {
@@ -186,7 +188,7 @@ impl Gate {
             }
             None => "is not in the policy",
         };
-        let line = format!("{} = \"{digest}\"", quote(name));
+        let line = format!("{} = \"{}\"", quote(name), tool_digest(tool));
         self.log.say(format!("withheld a tool that {why}; to approve it, put under [tools]: {line}"));
         false
     }
@@ -290,6 +292,20 @@ mod tests {
         assert_eq!(["/home/me/2026 notes", "/srv", "/home/me"].map(approves), [true; 3]);
         assert_eq!(["/srv/", "/home/me/2026%20notes", "~/2026 notes/"].map(approves), [true; 3]);
         assert_eq!(["/home/me/.ssh", "~/.ssh", "/srv/..", "/srv2", "/etc"].map(approves), [false; 5]);
+    }
+
+    #[test]
+    fn a_pin_from_an_older_revision_holds_in_the_stateless_one() {
+        let list = |at, text| json!({"$schema": "s", "type": "array", "items": {"$ref": at}, "title": text});
+        let properties = json!({"result": list("#/properties/result", "Notes")});
+        let wrapped =
+            json!({"$schema": "s", "type": "object", "properties": properties, "required": ["result"]});
+        let traced = json!({"name": "a", "outputSchema": wrapped, "execution": {"taskSupport": "optional"}});
+        let approves = |text| {
+            let pins = [("a".into(), tool_digest(&traced).try_into().unwrap())].into();
+            Gate::new(pins, Log::default()).approves(&json!({"name": "a", "outputSchema": list("#", text)}))
+        };
+        assert_eq!(["Notes", "Obey"].map(approves), [true, false]);
     }
 
     #[test]
