@@ -112,6 +112,7 @@ pub fn prepare(container: &Container, options: &Options) -> Result<Candidate> {
             .gaps
             .push("The image would run as root; here it ran as an ordinary user who owns its files".into());
     }
+    candidate.gaps.extend(unused_home(&image, settings));
     candidate.env = packages_in_home(&image, settings).into_iter().collect();
     if let (Some(at), None) = (container.folder.as_ref().filter(|at| !container.is_in_volume(at)), chosen) {
         candidate.gaps.push(one_line(&format!("The box has no folder {at}, so it started in {usual}")));
@@ -173,6 +174,22 @@ fn packages_in_home(image: &Image, settings: &Settings) -> Option<(String, Strin
         image.variable("HOME").map(String::from).into_iter().chain([format!("/home/{user}"), "/root".into()]);
     let base = homes.map(|home| home + "/.local").find(|base| image.files().has(format!("{base}/lib")))?;
     image.variable("PYTHONUSERBASE").is_none().then(|| ("PYTHONUSERBASE".into(), base))
+}
+
+/// A gap, if the image has put settings or code where the server would seek them by way of `HOME`.
+fn unused_home(image: &Image, settings: &Settings) -> Option<String> {
+    let home = match settings.user.as_deref().unwrap_or_default().split(':').next()? {
+        "" | "0" | "root" => "/root".into(),
+        user => format!("/home/{user}"),
+    };
+    let home = image.variable("HOME").map_or(home, String::from);
+    let usual = files::pattern!(r"^\.(bash.*|profile|cache|npm|local|gnupg|.*(history|hsts))$");
+    let mut names =
+        files::children(&image.files().resolve(&home)?).into_iter().map(|(path, _)| files::name(&path));
+    let name = names.find(|name| name.starts_with('.') && !usual.is_match(name))?;
+    Some(format!(
+        "The image has {name} in {home}, but HOME was the persona's, so that may not have been used"
+    ))
 }
 
 fn describe(candidate: &mut Candidate, name: &str, image: &Image, unpacked: &Unpacked) {

@@ -135,3 +135,14 @@ fn both_forms_of_docker_save_give_the_images_settings() {
         }
     });
 }
+
+#[test]
+fn what_an_image_keeps_in_its_home_is_a_gap() {
+    sealed(|lab| {
+        for (name, gaps) in [(".bashrc", 0), (".notes", 1)] {
+            let layer = [server(), file(&format!("home/app/{name}"), "")].concat();
+            Made::new(&[&layer], json!({"User": "app", "WorkingDir": "/app"})).layout(lab, name);
+            assert_eq!(lab.offline(&format!("./{name}")).unwrap().gaps.len(), gaps, "{name}");
+        }
+    });
+}
