@@ -49,6 +49,21 @@ impl Candidate {
         }
     }
 
+    /// Adds a gap for each editable installation whose code lies outside `copied`.
+    pub(crate) fn note_editables(&mut self, site_packages: &Path, copied: Option<&Path>) {
+        let is_missing = |path: &Path| {
+            path.is_absolute() && !is_system(path) && copied.is_none_or(|folder| !path.starts_with(folder))
+        };
+        for (file, _) in files::children(site_packages) {
+            let name = files::name(&file);
+            let paths = name.ends_with(".pth").then(|| files::text(&file, 1 << 16)).flatten();
+            if paths.is_some_and(|paths| paths.lines().map(Path::new).any(is_missing)) {
+                self.gaps
+                    .push(format!("{name} leads to code that the box lacks; trace a folder that holds it"));
+            }
+        }
+    }
+
     pub(crate) fn note_certifi(&mut self, site_packages: &Path) {
         for bundle in ["certifi/cacert.pem", "pip/_vendor/certifi/cacert.pem"] {
             let bundle = site_packages.join(bundle);

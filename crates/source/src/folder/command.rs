@@ -21,6 +21,13 @@ pub fn is_interpreter(program: &str) -> bool {
 /// The command as the box will run it.
 pub fn resolve(project: &Project, candidate: &mut Candidate, command: &[String]) -> Result<Vec<String>> {
     let mut argv = locate(project, candidate, &command[0], true)?;
+    let program = files::name(Path::new(&command[0]));
+    if pattern!("^(pipenv|hatch|pixi|conda|(micro)?mamba)$").is_match(&program) {
+        candidate.gaps.push(format!(
+            "{program} itself ran, without its cache and environments, and what it did counts as the server's; \
+             give the path of the environment's python instead"
+        ));
+    }
     argv.extend(command[1..].iter().map(|word| project.translate(word, candidate)));
     let script = argv[1..].iter().find(|word| !word.starts_with('-')).map(|word| project.folder.join(word));
     // The host may have a folder of its own where the box has the copy.
@@ -235,6 +242,7 @@ fn expose_venv(candidate: &mut Candidate, venv: &Path) {
     }
     if let Some(site) = site_packages(venv) {
         candidate.note_certifi(&site);
+        candidate.note_editables(&site, None);
     }
     if let Some(python) = Python::of_venv(venv) {
         candidate.search_beside(&venv.join("bin/python"));

@@ -20,19 +20,6 @@ const MAX_PATH_BYTES: usize = 32 << 20;
 const MAX_NAMED: usize = 8;
 const MEMBERS: &str = "_members";
 
-/// These hold the addresses of the user's registries, and nothing in the box needs them.
-const LOCK_FILES: [&str; 9] = [
-    "package-lock.json",
-    "npm-shrinkwrap.json",
-    "yarn.lock",
-    "pnpm-lock.yaml",
-    "bun.lock",
-    "uv.lock",
-    "poetry.lock",
-    "Pipfile.lock",
-    "pdm.lock",
-];
-
 enum Item {
     Folder,
     File {
@@ -169,8 +156,13 @@ pub fn copy(
     Ok(HEXLOWER.encode(&digest.finalize()))
 }
 
+/// These hold the addresses of the user's registries, and nothing in the box needs them.
 pub fn remove_locks(own_files: &[PathBuf]) -> Result<()> {
-    let mut locks = own_files.iter().filter(|path| LOCK_FILES.contains(&files::name(path).as_str()));
+    let names = files::pattern!(concat!(
+        r"^((package-lock|npm-shrinkwrap)\.json|(pnpm|conda)-lock\.ya?ml|pylock\.(.*\.)?toml|bun\.lockb",
+        r"|(yarn|bun|uv|poetry|Pipfile|pdm|pixi|.*\.py)\.lock)$"
+    ));
+    let mut locks = own_files.iter().filter(|path| names.is_match(&files::name(path)));
     locks.try_for_each(|lock| fs::remove_file(lock).at(lock))
 }
 

@@ -84,7 +84,12 @@ fn prepare_copy(folder: &Path, typed: &[String], is_bundle: bool, options: &Opti
     options.report(format!("copying {}", files::name(folder)));
     let named: Vec<_> =
         launch.command.iter().chain(&options.args).filter_map(|word| project.relative(word)).collect();
-    let named: Vec<_> = named.into_iter().filter(|path| !path.as_os_str().is_empty()).collect();
+    // A conda environment is of use only as a whole, and pixi marks its own as a cache.
+    let whole = |path: PathBuf| {
+        let mut prefixes = path.ancestors().filter(|dir| dir.file_name().is_some());
+        prefixes.find(|dir| folder.join(dir).join("conda-meta").is_dir()).unwrap_or(&path).to_owned()
+    };
+    let named: Vec<_> = named.into_iter().filter(|path| !path.as_os_str().is_empty()).map(whole).collect();
     let digest = copy::copy(&project, folder, &tree, &named, &mut candidate)?;
     options.check_digest(&folder.display().to_string(), &digest)?;
     let (readme, own_files) = (documents::readme(&tree), documents::own_files(&tree));

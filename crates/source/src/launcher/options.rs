@@ -39,7 +39,7 @@ pub struct UvRun {
 
 pub fn takes_value(option: &str) -> bool {
     let options = pattern!(concat!(
-        "^(-p|-C|--(python(-preference)?|cache(-dir)?|loglevel|color|link-mode|refresh-package|from|spec|package",
+        "^(-[pPC]|--(python(-preference)?|cache(-dir)?|loglevel|color|link-mode|refresh-package|from|spec|package",
         "|with(-requirements|-editable)?|extra|(no-)?group|env-file|directory|project))$"
     ));
     options.is_match(option)

@@ -30,7 +30,7 @@ pub struct Job {
     pub inherited_settings: Option<serde_json::Value>,
     /// A script whose inline metadata adds to the requirements.
     pub script: Option<PathBuf>,
-    /// uv's and Poetry's, whose versions are kept to.
+    /// Their versions are kept to.
     pub locks: Vec<PathBuf>,
     pub members: Vec<Local>,
     pub flags: Vec<&'static str>,
@@ -119,7 +119,7 @@ impl Pip<'_> {
 
     fn explain(&self, stderr: &str, owner: &str) -> SourceError {
         let said = |words: &str| stderr.contains(words);
-        if self.offline && said("No matching distribution") {
+        if self.offline && (said("No matching distribution") || said("ResolutionImpossible")) {
             return crate::cache::offline_miss(&format!("the dependencies of {owner}"));
         }
         let lines = || stderr.lines().map(str::trim).filter(|line| !line.is_empty());

@@ -1,4 +1,4 @@
-"""Reads the locks of uv and Poetry: the versions that they name, and the files that they vouch for."""
+"""Reads the locks of uv, Poetry and PDM, and `pylock.toml`: the versions that they name, and the files that they vouch for."""
 
 from __future__ import annotations
 
@@ -12,22 +12,35 @@ from reading import bounded, decode, normal_name, toml, with_marker
 
 @bounded()
 def packages(locks: list[str]) -> list[dict[str, Any]]:
-    return [it for lock in locks for it in toml.loads(decode(Path(lock).read_bytes())).get("package", [])]
+    read = [toml.loads(decode(Path(lock).read_bytes())) for lock in locks]
+    return [with_source(it) for lock in read for it in lock.get("package", lock.get("packages", []))]
+
+
+def with_source(package: dict[str, Any]) -> dict[str, Any]:
+    """PDM and `pylock.toml` give a place beside the name, where uv and Poetry have a table for it."""
+    kinds = [kind for kind in ("git", "url", "path", "vcs", "directory", "archive") if kind in package]
+    if not kinds:
+        return package
+    place = package[kinds[0]]
+    return {
+        **package,
+        "source": {"url": place if isinstance(place, str) else place.get("url") or place.get("path")},
+    }
 
 
 def pins(locked: list[dict[str, Any]]) -> list[str]:
     """Of a package that is locked at several versions, each holds under its markers."""
-    entries: dict[str, list[dict[str, Any]]] = {}
+    entries: dict[str, dict[str, dict[str, Any]]] = {}
     for package in locked:
-        if "registry" in package.get("source", {"registry": ""}):
-            entries.setdefault(package["name"], []).append(package)
+        if "registry" in package.get("source", {"registry": ""}) and "version" in package:
+            entries.setdefault(package["name"], {})[package["version"]] = package
     found = []
-    for name, listed in entries.items():
-        for package in listed:
-            markers = package.get("resolution-markers") or [package.get("markers")]
+    for name, versions in entries.items():
+        for version, package in versions.items():
+            markers = package.get("resolution-markers") or [package.get("markers"), package.get("marker")]
             marker = " or ".join(f"({it})" for it in markers if isinstance(it, str))
-            if len(listed) == 1 or marker:
-                found.append(with_marker(f"{name}=={package['version']}", marker if len(listed) > 1 else ""))
+            if len(versions) == 1 or marker:
+                found.append(with_marker(f"{name}=={version}", marker if len(versions) > 1 else ""))
     return found
 
 
@@ -37,10 +50,10 @@ def digests(locked: list[dict[str, Any]]) -> dict[str, dict[str, str]]:
     for package in locked:
         files = found.setdefault(normal_name(package["name"]), {})
         for file in [*package.get("wheels", []), *package.get("files", []), package.get("sdist", {})]:
-            kind, _, digest = str(file.get("hash", "")).partition(":")
-            name = unquote(str(file.get("file") or file.get("url") or file.get("path")).rpartition("/")[2])
-            if kind == "sha256":
-                files[name] = digest
+            digest = file.get("hashes", {}).get("sha256") or str(file.get("hash")).partition("sha256:")[2]
+            place = file.get("file") or file.get("name") or file.get("url") or file.get("path")
+            if digest:
+                files[unquote(str(place).rpartition("/")[2])] = digest
     return found
 
 

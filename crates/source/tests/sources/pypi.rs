@@ -1,7 +1,8 @@
 use quaranta_record::Actor;
+use quaranta_source::{Options, Source, prepare};
 
 use crate::lab::sealed;
-use crate::registry::{ELSEWHERE, backend, pyproject, sdist, wheel};
+use crate::registry::{ELSEWHERE, backend, pyproject, sdist, sha256, wheel};
 
 const MAIN: &str = "import leaf\ndef main(): print('up', leaf.WORD)";
 
@@ -236,6 +237,53 @@ fn a_namesake_is_not_fetched_by_another_way() {
         lab.write("app/requirements.txt", "mid\nleaf\nodd ; os_name ~= 'a'");
         let candidate = lab.prepare("app").unwrap();
         assert!(candidate.lock.contains("leaf") && candidate.unfetched.concat().starts_with("odd"));
+    });
+}
+
+#[test]
+fn the_lock_of_pdm_and_the_standard_one_hold_and_other_environments_are_a_gap() {
+    sealed(|lab| {
+        ["1.0", "2.0"].into_iter().for_each(|version| lab.registry.publish_pypi(leaf(version, &[])));
+        let (file, content) = leaf("1.0", &[]);
+        let (digest, head) = (sha256(&content), "name = 'leaf'\nversion = '1.0'");
+        let of_pdm =
+            format!("[[package]]\n{head}\nfiles = [{{file = '{file}', hash = 'sha256:{digest}'}}]\n");
+        let standard =
+            format!("[[packages]]\n{head}\nwheels = [{{name = '{file}', hashes.sha256 = '{digest}'}}]");
+        lab.write("app/pyproject.toml", "[project]\ndependencies = ['leaf']");
+        lab.write("app/server.py", format!("{MAIN}\nmain()"));
+        for (name, lock) in
+            [("pylock.toml", standard), ("pdm.lock", format!("{of_pdm}{of_pdm}extras = ['a']"))]
+        {
+            lab.write(&format!("app/{name}"), lock);
+            let candidate = lab.prepare("app").unwrap();
+            assert_eq!((lab.run(&candidate).as_str(), candidate.gaps.len()), ("up 1.0", 0), "{name}");
+            assert!(!candidate.tree.join(name).exists());
+        }
+        let secret = "[project]\ndependencies = ['leaf']\n[tool.hatch.envs.a.env-vars]\nTOKEN = 'hunter2'";
+        lab.write("app/pyproject.toml", secret);
+        assert!(lab.offline("app").unwrap_err().hint().unwrap().contains("quaranta fetch"));
+        prepare(&Source::parse("app").unwrap(), &Options::new(lab.root.join("scratch"))).unwrap();
+        assert_eq!(lab.holding(&lab.offline("app").unwrap().tree, "hunter2"), "");
+
+        lab.write("app/Pipfile", "");
+        assert!(lab.prepare("app").unwrap().gaps.concat().starts_with("Pipfile was not read"));
+    });
+}
+
+#[test]
+fn an_editable_installation_that_the_box_lacks_is_a_gap() {
+    sealed(|lab| {
+        lab.write("app/server.py", "");
+        for venv in ["app/.venv", "venv"] {
+            let site =
+                lab.shell(&format!("python3 -m venv --without-pip {venv}; echo {venv}/lib/*/site-packages"));
+            lab.write(&format!("{}/crm.pth", site.trim()), lab.root.join("crm").to_str().unwrap());
+            let python = lab.root.join(venv).join("bin/python");
+            let gaps = lab.command("app", &[python.to_str().unwrap(), "server.py"]).unwrap().gaps;
+            assert!(gaps.concat().starts_with("crm.pth leads to code that the box lacks"), "{gaps:?}");
+            lab.shell("rm -r app/.venv");
+        }
     });
 }
 

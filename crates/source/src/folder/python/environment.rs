@@ -11,7 +11,6 @@ use crate::candidate::Programs;
 use crate::error::Result;
 use crate::files::{self, MANIFEST_CAP, pattern};
 use crate::folder::Project;
-use crate::host::is_system;
 use crate::pypi::venv;
 use crate::runtime::{Python, site_packages};
 
@@ -42,6 +41,7 @@ pub fn adopt(
         if !is_named(&venv) && !serves(&original, &python, needs, takes_outdated, &mut candidate.gaps) {
             continue;
         }
+        candidate.note_editables(&site, Some(project.folder));
         let pointers = files::children(&site).into_iter().filter(|(path, _)| {
             pattern!(r"\.(pth|egg-link)$|^__editable__.*\.py$").is_match(&files::name(path))
         });
@@ -92,19 +92,10 @@ fn serves(venv: &Path, python: &Python, needs: &Needs, takes_outdated: bool, gap
     takes_outdated
 }
 
-/// Leads an editable installation into the copy, and notes one of a folder that the box lacks.
-fn redirect(file: &Path, project: &Project, candidate: &mut Candidate) -> Result<()> {
+/// Leads an editable installation into the copy.
+fn redirect(file: &Path, project: &Project, candidate: &Candidate) -> Result<()> {
     let is_small = file.metadata().is_ok_and(|about| about.len() <= SCRIPT_CAP);
     let Some(text) = is_small.then(|| fs::read_to_string(file).ok()).flatten() else { return Ok(()) };
-    let is_outside = |line: &str| {
-        line.starts_with('/') && !Path::new(line).starts_with(project.folder) && !is_system(Path::new(line))
-    };
-    if files::name(file).ends_with(".pth") && text.lines().any(is_outside) {
-        candidate.gaps.push(format!(
-            "{} leads to code outside the folder, which the box lacks; start from a folder that holds both",
-            files::name(file)
-        ));
-    }
     files::write(file, text.replace(&*project.folder.to_string_lossy(), &candidate.mount_point))
 }
 

@@ -83,6 +83,7 @@ fn environment_for(
     }
     let python = Choice::new(project.host, &needs.pythons, project.options);
     python.note_in(candidate);
+    candidate.gaps.extend(unread_environment(project));
     if needs.job.folder.is_none()
         && needs.job.script.is_none()
         && needs.job.requirements.is_empty()
@@ -98,6 +99,20 @@ fn environment_for(
     copy::remove_members(project, candidate);
     candidate.gaps.push(format!("No new environment could be made: {error}"));
     environment::adopt(project, candidate, &needs, true)?.map(Some).ok_or(error)
+}
+
+/// A gap, if the project has its environment made by a tool whose files are not read.
+fn unread_environment(project: &Project) -> Option<String> {
+    let files = ["Pipfile", "pixi.toml", "environment.yml", "environment.yaml", ".conda"];
+    let file = files.into_iter().find(|name| project.folder.join(name).exists()).map(String::from);
+    let manifest = pyproject::read(project.folder);
+    let tables = ["/tool/pixi", "/tool/hatch/envs/default/dependencies"];
+    let table = tables.into_iter().find(|table| manifest.pointer(table).is_some());
+    let unread = file.or(table.map(|table| table[1..].replace('/', ".")))?;
+    // Such a command names its environment.
+    project.command.first().is_none_or(|program| !program.contains('/')).then(|| {
+        format!("{unread} was not read, so other libraries may have run; give the path of that environment's python")
+    })
 }
 
 fn supply_venv(

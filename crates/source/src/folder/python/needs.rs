@@ -8,7 +8,7 @@ use super::members::{self, Member, Members};
 use super::pyproject::{self, Workspace, strings};
 use super::{MANIFESTS, requirements, uv};
 use crate::error::Result;
-use crate::files::{self, MANIFEST_CAP};
+use crate::files::{self, MANIFEST_CAP, pattern};
 use crate::folder::{Project, copy};
 use crate::launcher::UvRun;
 use crate::pypi::{self, Job, Local};
@@ -117,7 +117,8 @@ impl Needs {
 
     /// Something that uv would install or change before it used this environment.
     pub fn unmet_by(&self, installed: &Installed, python: &Python) -> Option<String> {
-        let lock = self.job.locks.iter().find(|lock| !lock.ends_with("poetry.lock"));
+        let lock =
+            self.job.locks.iter().find(|lock| pattern!(r"(^uv|\.py)\.lock$").is_match(&files::name(lock)));
         let lock = lock.and_then(|lock| files::text(lock, MANIFEST_CAP));
         let left_to_lock = uv::left_to_lock(&self.workspace.manifest, lock.as_deref().unwrap_or_default());
         // Without uv's lock or `--with`, the user may have installed it otherwise on purpose.
@@ -183,8 +184,11 @@ fn add_project(
     job.inherited_settings = workspace.inherited_by(project.folder);
     let of_uv =
         [tree.join("uv.lock"), workspace.root.join("uv.lock")].into_iter().find(|lock| lock.is_file());
-    let locks = of_uv.into_iter().chain([tree.join("poetry.lock")]);
-    job.locks = locks.filter(|lock| lock.is_file() && job.folder.is_some()).collect();
+    let of_others = ["poetry.lock", "pdm.lock", "pylock.toml"].map(|name| tree.join(name));
+    // Beside uv's, the later two are mostly exports of it.
+    let of_others = &of_others[..if of_uv.is_some() { 1 } else { 3 }];
+    let locks = of_uv.into_iter().chain(of_others.iter().find(|lock| lock.is_file()).cloned());
+    job.locks = locks.filter(|lock| job.folder.is_some() || lock.ends_with("pylock.toml")).collect();
     Ok(())
 }
 

@@ -101,7 +101,9 @@ fn rewritten(
         Treatment::Template => {
             Some(variables(&text, &|name, value| looks_real(value).then(|| stand_in(name))))
         }
-        Treatment::Manifest => Some(without_keys(&without_logins(&text))).filter(|clean| *clean != *text),
+        Treatment::Manifest => {
+            Some(in_tables(&without_keys(&without_logins(&text)))).filter(|clean| *clean != *text)
+        }
         Treatment::Data if !lists_servers(&text) => None,
         Treatment::Settings | Treatment::Data => {
             let Ok(mut value) = serde_json::from_str::<Value>(&text) else {
@@ -112,19 +114,33 @@ fn rewritten(
     }
 }
 
-/// Empties the keys in the queries of web addresses. Scripts stay, since a changed one could hide a leak.
+/// Takes the keys out of web addresses. Scripts stay, since a changed one could hide a leak.
 fn without_keys(manifest: &str) -> String {
     let field = |found: &Captures| {
         let is_key = &found[2] == "sig" || names_a_secret(&found[2].replace('-', "_"));
         if is_key { &found[1] } else { &found[0] }.to_owned()
     };
     let key = pattern!(r"([?&]([A-Za-z0-9_.-]+)=)[A-Za-z0-9_.%~+/=:-]{8,}");
+    let of_conda = pattern!("/t/[A-Za-z0-9_-]{20,}/");
     let part = |found: &Captures| match &found[0] {
         scripts if scripts.starts_with('"') => scripts.to_owned(),
-        address => key.replace_all(address, field).into_owned(),
+        address => of_conda.replace(&key.replace_all(address, field), "/").into_owned(),
     };
     let parts = pattern!(r#""scripts"\s*:\s*\{("([^"\\]|\\.)*"|[^"}])*|https?://[^\s"'#]*"#);
     parts.replace_all(manifest, part).into_owned()
+}
+
+/// Empties the secrets in tables of variables and logins. Elsewhere, `tiktoken = "1"` is no secret.
+/// Canaries would differ from run to run, and dependencies are cached by the manifest's text.
+fn in_tables(manifest: &str) -> String {
+    let tables = pattern!(concat!(
+        r"(?m)^\[\[?([^\]\n]*\.)?(env(-vars)?|pdm\.source|pypi-token|(pypi|http-basic)\.[^\]\n]+)\].*(\n([^\[\n].*)?)*",
+        r#"|(^|[ {,])env(-vars)? *= *\{("([^"\\\n]|\\.)*"|'[^'\n]*'|[^}"'])*"#,
+        r"|^variables:.*(\n[ \t#].*)*"
+    ));
+    tables
+        .replace_all(manifest, |found: &Captures| settings::in_text(&found[0], &|_| String::new()))
+        .into_owned()
 }
 
 /// What stands for a rewritten manifest in a folder's digest, which policies pin: all but its logins.

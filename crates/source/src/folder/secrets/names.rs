@@ -16,7 +16,7 @@ pub enum Treatment {
     Settings,
     /// JSON under an ordinary name, which is treated as settings if it is an MCP client's.
     Data,
-    /// A manifest, whose addresses may carry a login or a key.
+    /// A manifest, whose addresses may carry a login or a key, and whose tables may set variables.
     Manifest,
 }
 
@@ -60,9 +60,7 @@ pub fn treatment(relative: &Path, in_dependency: bool) -> Treatment {
         if shared { Treatment::Template } else { Treatment::Variables }
     } else if is_settings(relative, &name) {
         Treatment::Settings
-    } else if pattern!(r"^(requirements.*\.txt|pyproject\.toml|pipfile|package\.json|\.gitmodules)$")
-        .is_match(&name)
-    {
+    } else if is_manifest(relative, &name) {
         Treatment::Manifest
     } else if name.ends_with(".json") {
         Treatment::Data
@@ -77,12 +75,25 @@ fn original_name(path: &Path) -> String {
     marks.replace_all(&files::name(path).to_lowercase(), "").into_owned()
 }
 
+/// Or the settings of a package manager.
+fn is_manifest(relative: &Path, name: &str) -> bool {
+    let names = pattern!(concat!(
+        r"^(.*(requirements|constraints).*\.(txt|in)|(pyproject|pdm|poetry|pixi|hatch)\.toml|pipfile|package\.json",
+        r"|\.gitmodules|\.(conda|mamba)rc|environment.*\.ya?ml|setup\.cfg|tox\.ini)$"
+    ));
+    let folder = relative.parent().map(files::name).unwrap_or_default();
+    names.is_match(name)
+        || folder == "requirements" && pattern!(r"\.(txt|in)$").is_match(name)
+        || folder == "conda-meta" && name == "history"
+}
+
 fn is_settings(relative: &Path, name: &str) -> bool {
     let telling = pattern!(concat!(
         "conf|settings|secret|credential|token|service.?account|auth|compose|application|local",
         r"|(^|[._-])(((api)?keys?|env|passwords?)(\.|[_-](dev|prod|stag|test))|api[_-]?keys?[_-])|^database\.ya?ml$"
     ));
     name.ends_with(".conf")
+        || relative.ends_with("conda-meta/state")
         || pattern!(r"\.(json[c5]?|ya?ml|toml|ini|cfg|properties)$").is_match(name)
             && (telling.is_match(name) || is_stage_of_settings(relative, name))
 }

@@ -95,6 +95,26 @@ fn a_manifests_addresses_lose_their_keys_and_its_digest_stays() {
 }
 
 #[test]
+fn the_files_of_pythons_package_managers_lose_their_secrets_and_nothing_else() {
+    let kept = "tiktoken = \"1\"\r\n";
+    for (name, text) in [
+        ("pdm.toml", "[pypi.corp]\r\nusername = \"ci\"\r\n\r\npassword = \"hunter2\"\r\n[other]\r\n"),
+        ("poetry.toml", "[repositories.corp]\nurl = \"https://ci:hunter2@pkgs.example\"\n"),
+        ("hatch.toml", "[envs.default.env-vars]\nAPI_TOKEN = 'hunter2'\n[build]\n"),
+        ("pyproject.toml", "[[tool.pdm.source]]\npassword = 'hunter2'\n[tool.uv.sources]\n"),
+        ("pixi.toml", "serve = { cmd = 'a', env = { A = '}', API_TOKEN = 'hunter2' } }\n"),
+        ("environment.yml", "variables:\n  API_TOKEN: hunter2\n"),
+        (".condarc", "channels:\n  - https://conda.example/t/ab-hunter2-0123456789abc/corp\n"),
+        ("dev-requirements.in", "-i https://ci:hunter2@pkgs.example\n"),
+    ] {
+        let clean = copy_of(name, &format!("{text}{kept}")).expect(name);
+        assert!(!clean.contains("hunter2") && clean.ends_with(kept), "{clean}");
+        assert_eq!(copy_of(name, kept).unwrap(), kept);
+    }
+    assert!(treatment(Path::new("env/conda-meta/state"), false) == Treatment::Settings);
+}
+
+#[test]
 fn backups_and_the_usual_files_of_frameworks_are_recognised() {
     let (text, clean) = (r#"{"token":"hunter2"}"#, "{\"token\":\"X\"}\n");
     let settings = "config.json~ config.json.backup credentials.json.1 config/production.json config/database.yml \
