@@ -58,8 +58,9 @@ impl Candidate {
             let name = files::name(&file);
             let paths = name.ends_with(".pth").then(|| files::text(&file, 1 << 16)).flatten();
             if paths.is_some_and(|paths| paths.lines().map(Path::new).any(is_missing)) {
-                self.gaps
-                    .push(format!("{name} leads to code that the box lacks; trace a folder that holds it"));
+                self.gaps.push(format!(
+                    "{name} leads to a path that the box lacks, so what was installed as editable is missing"
+                ));
             }
         }
     }

@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use quaranta_analysis::{folder_spellings, older_forms, tool_digest, tool_digest_as_traced, tool_digest_in};
 use quaranta_policy::{Digest, quote};
-use quaranta_record::{json_values_in, strict_json};
+use quaranta_record::{json_values_in, json_weight, strict_json};
 use quaranta_sandbox::release_free_memory;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -21,6 +21,8 @@ const CALL: &str = "tools/call";
 const INVALID_PARAMS: i32 = -32602;
 /// In a message that is written anew. Parsed, each takes up to 250 bytes.
 const MOST_VALUES: usize = 200_000;
+/// Each older form of a tool is a copy of it.
+const HEAVIEST_TO_REWRITE: u64 = 1 << 20;
 
 pub(super) struct Gate {
     pins: BTreeMap<String, Digest>,
@@ -178,8 +180,11 @@ impl Gate {
                 || self.folders.iter().any(|folder| pin == tool_digest_in(tool, [folder, &self.home]))
                 || pin == tool_digest_as_traced(tool, &self.stand_ins, &self.home)
         };
-        let is_pinned =
-            |pin: &str| is_pinned_as(pin, tool) || older_forms(tool).any(|form| is_pinned_as(pin, &form));
+        let is_pinned = |pin: &str| {
+            is_pinned_as(pin, tool)
+                || json_weight(tool) < HEAVIEST_TO_REWRITE
+                    && older_forms(tool).any(|form| is_pinned_as(pin, &form))
+        };
         let why = match self.pins.get(name) {
             Some(pin) if is_pinned(pin.as_str()) => return !self.changed().contains(name),
             Some(_) => {

@@ -65,17 +65,24 @@ pub fn member(project: &Project, root: &Path, original: &Path, candidate: &mut C
     let path = original.strip_prefix(root).unwrap_or(original).to_string_lossy();
     let relative = Path::new(MEMBERS).join(path.replace('/', "+"));
     let place = candidate.tree.join(&relative);
-    files::make_parent(&place)?;
-    fs::create_dir(&place).at(&place)?;
+    // Node and Python may both need it.
+    if place.is_dir() {
+        return Ok(relative);
+    }
+    fs::create_dir_all(&place).at(&place)?;
     let digest = copy(project, original, &place, &[], candidate)?;
     remove_locks(&documents::own_files(&place))?;
     candidate.lock.push_str(&format!("{} folder sha256-{digest}\n", relative.display()));
     Ok(relative)
 }
 
+/// Removes the copies of members that the candidate's lock does not name.
 pub fn remove_members(project: &Project, candidate: &Candidate) {
-    if project.folder.join(MEMBERS).symlink_metadata().is_err() {
-        let _ = fs::remove_dir_all(candidate.tree.join(MEMBERS));
+    let is_ours = project.folder.join(MEMBERS).symlink_metadata().is_err();
+    for (place, _) in files::children(&candidate.tree.join(MEMBERS)).into_iter().filter(|_| is_ours) {
+        if !candidate.lock.contains(&format!("{MEMBERS}/{} folder ", files::name(&place))) {
+            let _ = fs::remove_dir_all(place);
+        }
     }
 }
 

@@ -54,7 +54,11 @@ pub fn take_folder(words: &mut Vec<String>) -> Option<String> {
     }
     let is_launchers = |at: &usize| is_option(words, *at) || ["tool", "run"].contains(&words[*at].as_str());
     let mut own = (1..words.len()).take_while(is_launchers);
-    let at = own.find(|at| pattern!("^(--directory|--project|-[CP])(=|$)").is_match(&words[*at]))?;
+    let options = match words[0].contains("poetry") {
+        true => pattern!("^(--directory|--project|-[CP])(=|$)"),
+        false => pattern!("^(--directory|--project)(=|$)"),
+    };
+    let at = own.find(|at| options.is_match(&words[*at]))?;
     take_option(words, at)
 }
 
@@ -151,6 +155,7 @@ mod tests {
     fn a_folder_option_after_the_servers_name_is_the_servers() {
         for (line, folder, left) in [
             ("uv --directory app run crm --project x", Some("app"), "uv run crm --project x"),
+            ("uv run -P lib crm", None, "uv run -P lib crm"),
             ("poetry -P app run crm", Some("app"), "poetry run crm"),
             ("uv run --with a --project=app crm", Some("app"), "uv run --with a crm"),
             ("uv run --with a crm --directory data", None, "uv run --with a crm --directory data"),

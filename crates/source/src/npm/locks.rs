@@ -37,7 +37,8 @@ pub struct Locked {
     pub versions: BTreeMap<String, BTreeSet<String>>,
     /// Those that it takes from no registry, where a stranger may hold the same name.
     pub elsewhere: BTreeSet<String>,
-    patched: BTreeSet<String>,
+    /// The ranges that have a patch, by name. An empty one stands for all versions.
+    patched: BTreeMap<String, Vec<String>>,
     /// By name and version.
     digests: BTreeMap<(String, String), String>,
 }
@@ -68,7 +69,8 @@ impl Locked {
         for line in fetched.lock.lines().filter(|_| !file.is_empty()) {
             let [name, version, digest] = Vec::from_iter(line.split(' '))[..] else { continue };
             let locked = self.digests.get(&(name.into(), version.into()));
-            if self.patched.contains(name) {
+            let mut patched = self.patched.get(name).into_iter().flatten();
+            if patched.any(|range| version::satisfies(Ecosystem::Npm, range, version)) {
                 fetched.unfetched.push(format!("the patch of {name} that {file} names"));
             } else if digest.starts_with("sha512-") && locked.is_some_and(|locked| locked != digest) {
                 fetched
@@ -123,8 +125,10 @@ impl Locked {
         let patches =
             pattern!(r#"(?m)^(?:patchedDependencies:|  "patchedDependencies": \{)((?:\r?\n  +[^ }].*)*)"#);
         let listed = patches.captures(text).and_then(|found| found.get(1)).map_or("", |table| table.as_str());
-        let names = pattern!(r#"(?m)^(?:  '?|    ")(@?[^\s@'":]+)"#).captures_iter(listed);
-        self.patched.extend(names.take(MOST).map(|found| found[1].to_owned()));
+        let names = pattern!(r#"(?m)^(?:  '?|    ")(@?[^\s@'":]+)@?([^'":]*)"#).captures_iter(listed);
+        for (_, [name, range]) in names.take(MOST).map(|found| found.extract()) {
+            self.patched.entry(name.into()).or_default().push(range.into());
+        }
         let links = pattern!(r"(?m)^ {6}'?(@?[^\s@':]+)'?: link:").captures_iter(text);
         self.elsewhere.extend(links.take(MOST).map(|found| found[1].to_owned()));
         Ok(())
@@ -147,7 +151,8 @@ impl Locked {
             } else if !origin.starts_with("patch:") {
                 self.elsewhere.insert(name.into());
             } else if !pattern!("#[^#&]*builtin<[^>]*>::").is_match(origin) {
-                self.patched.insert(name.into());
+                let version = pattern!("::version=([0-9.]+)&").captures(origin).map(|found| found[1].into());
+                self.patched.entry(name.into()).or_default().push(version.unwrap_or_default());
             }
         }
         Ok(())

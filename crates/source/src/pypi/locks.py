@@ -1,4 +1,4 @@
-"""Reads the locks of uv, Poetry and PDM, and `pylock.toml`: the versions that they name, and the files that they vouch for."""
+"""Reads the locks of uv, Poetry and PDM, and `pylock.toml`: their versions, and the digests of files."""
 
 from __future__ import annotations
 

@@ -108,7 +108,8 @@ pub fn build_for_folder(
 ) -> Result<Entry> {
     options.report(format!("fetching the dependencies of {}", job.owner));
     let pip = Pip { host, python: Python::find(host)?, staging, offline: options.offline };
-    let answer = pip.download(&Job { constraints: options.pip_constraints(), ..job.clone() })?;
+    let job = Job { constraints: options.pip_constraints(), ..job.clone() };
+    let answer = pip.download(&job).or_else(|error| without_lock(&pip, job, error))?;
     let mut candidate = Candidate::new(staging.tree(), mount_point.into());
     let (venv, _) = install(&pip, &answer, &mut candidate, staging.tree().join(PROJECT_VENV), None, false)?;
     let mut programs = Programs::new();
@@ -119,6 +120,17 @@ pub fn build_for_folder(
         describe(&mut candidate, project);
     }
     Ok(Entry { candidate, programs, version, sha256: String::new(), interpreter: pip.python.program.clone() })
+}
+
+/// PDM may have overruled a requirement, which pip cannot, and an exported lock is often stale.
+fn without_lock(pip: &Pip, job: Job, error: SourceError) -> Result<Answer> {
+    let lock = job.locks.first().map(|lock| files::name(lock)).unwrap_or_default();
+    if !["pdm.lock", "pylock.toml"].contains(&lock.as_str()) {
+        return Err(error);
+    }
+    let mut answer = pip.download(&Job { locks: Vec::new(), ..job })?;
+    answer.gaps.push(format!("{lock} was not kept to, so other versions may have run: {error}"));
+    Ok(answer)
 }
 
 /// Returns the environment and the files of the `own` wheel.

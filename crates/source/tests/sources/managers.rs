@@ -111,6 +111,12 @@ fn what_a_lock_patches_or_takes_from_elsewhere_is_reported() {
             assert!(candidate.unfetched.concat().starts_with(reported), "{tool} {manifest}: {candidate:?}");
             assert_eq!(candidate.lock.contains("leaf"), reported.contains("patch"), "{tool} {manifest}");
         }
+
+        release(lab, "1.1.0");
+        for folder in ["./app0", "./app1", "./app2"] {
+            package(lab, folder, json!({"dependencies": {"leaf": "1.1.0"}}), "");
+            assert_eq!(lab.prepare(folder).unwrap().unfetched, [""; 0], "only 1.0.0 has a patch in {folder}");
+        }
     });
 }
 

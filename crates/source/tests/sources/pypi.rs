@@ -260,6 +260,16 @@ fn the_lock_of_pdm_and_the_standard_one_hold_and_other_environments_are_a_gap() 
             assert_eq!((lab.run(&candidate).as_str(), candidate.gaps.len()), ("up 1.0", 0), "{name}");
             assert!(!candidate.tree.join(name).exists());
         }
+        lab.write("app/pyproject.toml", "[project]\ndependencies = ['leaf>1']");
+        let stale = lab.prepare("app").unwrap();
+        assert!(lab.run(&stale) == "up 2.0" && stale.gaps[0].starts_with("pdm.lock was not kept to"));
+        lab.write(
+            "app/pyproject.toml",
+            "[project]\ndependencies = ['leaf']\n[[tool.pdm.source]]\nname = 'pypi'",
+        );
+        assert!(lab.prepare("app").unwrap().gaps[0].contains("tool.pdm.source"));
+        assert_eq!(lab.run(&lab.command("app", &["uv", "run", "server.py"]).unwrap()), "up 2.0");
+
         let secret = "[project]\ndependencies = ['leaf']\n[tool.hatch.envs.a.env-vars]\nTOKEN = 'hunter2'";
         lab.write("app/pyproject.toml", secret);
         assert!(lab.offline("app").unwrap_err().hint().unwrap().contains("quaranta fetch"));
@@ -281,7 +291,7 @@ fn an_editable_installation_that_the_box_lacks_is_a_gap() {
             lab.write(&format!("{}/crm.pth", site.trim()), lab.root.join("crm").to_str().unwrap());
             let python = lab.root.join(venv).join("bin/python");
             let gaps = lab.command("app", &[python.to_str().unwrap(), "server.py"]).unwrap().gaps;
-            assert!(gaps.concat().starts_with("crm.pth leads to code that the box lacks"), "{gaps:?}");
+            assert!(gaps.concat().starts_with("crm.pth leads to a path that the box lacks"), "{gaps:?}");
             lab.shell("rm -r app/.venv");
         }
     });

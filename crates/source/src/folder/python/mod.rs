@@ -104,13 +104,15 @@ fn environment_for(
 /// A gap, if the project has its environment made by a tool whose files are not read.
 fn unread_environment(project: &Project) -> Option<String> {
     let files = ["Pipfile", "pixi.toml", "environment.yml", "environment.yaml", ".conda"];
-    let file = files.into_iter().find(|name| project.folder.join(name).exists()).map(String::from);
+    let mut files = files.into_iter().chain((!is_project(project.folder)).then_some("pylock.toml"));
+    let file = files.find(|name| project.folder.join(name).exists()).map(String::from);
     let manifest = pyproject::read(project.folder);
     let tables = ["/tool/pixi", "/tool/hatch/envs/default/dependencies"];
     let table = tables.into_iter().find(|table| manifest.pointer(table).is_some());
     let unread = file.or(table.map(|table| table[1..].replace('/', ".")))?;
-    // Such a command names its environment.
-    project.command.first().is_none_or(|program| !program.contains('/')).then(|| {
+    let has_chosen =
+        project.uv.is_some() || project.command.first().is_some_and(|program| program.contains('/'));
+    (!has_chosen).then(|| {
         format!("{unread} was not read, so other libraries may have run; give the path of that environment's python")
     })
 }

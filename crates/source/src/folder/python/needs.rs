@@ -184,10 +184,14 @@ fn add_project(
     job.inherited_settings = workspace.inherited_by(project.folder);
     let of_uv =
         [tree.join("uv.lock"), workspace.root.join("uv.lock")].into_iter().find(|lock| lock.is_file());
-    let of_others = ["poetry.lock", "pdm.lock", "pylock.toml"].map(|name| tree.join(name));
-    // Beside uv's, the later two are mostly exports of it.
-    let of_others = &of_others[..if of_uv.is_some() { 1 } else { 3 }];
-    let locks = of_uv.into_iter().chain(of_others.iter().find(|lock| lock.is_file()).cloned());
+    // uv reads no other tool's. Beside its own, the later two are mostly exports of it.
+    let readable = match (project.uv, &of_uv) {
+        (Some(_), _) => &[][..],
+        (None, Some(_)) => &["poetry.lock"],
+        (None, None) => &["poetry.lock", "pdm.lock", "pylock.toml"],
+    };
+    let of_others = readable.iter().map(|name| tree.join(name)).find(|lock| lock.is_file());
+    let locks = of_uv.into_iter().chain(of_others);
     job.locks = locks.filter(|lock| job.folder.is_some() || lock.ends_with("pylock.toml")).collect();
     Ok(())
 }

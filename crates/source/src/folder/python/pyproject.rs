@@ -99,8 +99,8 @@ impl Workspace {
         let in_manifests =
             |name: &&str| [&own, &self.manifest].iter().any(|it| !it["tool"]["uv"][name].is_null());
         let in_manifests = UV_INDEXES.into_iter().filter(in_manifests).map(|name| format!("uv.{name}"));
-        let in_manifests =
-            in_manifests.chain(own.pointer("/tool/poetry/source").map(|_| "poetry.source".into()));
+        let of_others = ["poetry", "pdm"].into_iter().filter(|tool| !own["tool"][tool]["source"].is_null());
+        let in_manifests = in_manifests.chain(of_others.map(|tool| format!("{tool}.source")));
         let in_settings = UV_INDEXES.into_iter().filter(|name| !of_uv[name].is_null());
         let settings = in_manifests
             .map(|setting| format!("tool.{setting} in pyproject.toml"))

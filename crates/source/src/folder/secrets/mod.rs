@@ -130,23 +130,31 @@ fn without_keys(manifest: &str) -> String {
     parts.replace_all(manifest, part).into_owned()
 }
 
-/// Empties the secrets in tables of variables and logins. Elsewhere, `tiktoken = "1"` is no secret.
-/// Canaries would differ from run to run, and dependencies are cached by the manifest's text.
+/// Replaces the secrets in tables of variables and logins. Elsewhere, `tiktoken = "1"` is no secret.
 fn in_tables(manifest: &str) -> String {
     let tables = pattern!(concat!(
-        r"(?m)^\[\[?([^\]\n]*\.)?(env(-vars)?|pdm\.source|pypi-token|(pypi|http-basic)\.[^\]\n]+)\].*(\n([^\[\n].*)?)*",
-        r#"|(^|[ {,])env(-vars)? *= *\{("([^"\\\n]|\\.)*"|'[^'\n]*'|[^}"'])*"#,
-        r"|^variables:.*(\n[ \t#].*)*"
+        r"(?m)^\[\[?([^\]\n]*[._])?(env(-vars)?|pdm\.source)\].*(\n([^\[\n].*)?)*",
+        r"|^\[(pypi(-token)?|http-basic|repository)[.\]].*(\n([^\[\n].*)?)*",
+        r#"|(^|[ {,.])env(-vars)? *= *\{("([^"\\\n]|\\.)*"|'[^'\n]*'|[^}"'])*"#,
+        r"|(^|\.)env(-vars)?\.[A-Za-z0-9_]+ *=.*",
+        r"|^(variables:|set_?env *=).*(\n[ \t#].*)*"
     ));
-    tables
-        .replace_all(manifest, |found: &Captures| settings::in_text(&found[0], &|_| String::new()))
-        .into_owned()
+    // A digit is valid without quotes too. Canaries would differ from run to run, and with them the cache's key.
+    let clean = |found: &Captures| {
+        let (head, rest) =
+            found[0].split_at(pattern!("^(set_?env *=)?").find(&found[0]).map_or(0, |it| it.end()));
+        head.to_owned() + &settings::in_text(rest, &|_| "0".into())
+    };
+    let is_json = manifest.trim_start().starts_with('{');
+    if is_json { manifest.into() } else { tables.replace_all(manifest, clean).into_owned() }
 }
 
-/// What stands for a rewritten manifest in a folder's digest, which policies pin: all but its logins.
+/// What stands for a rewritten manifest in a folder's digest, which policies pin: the whole file, or for
+/// the main manifests all but their logins.
 pub fn manifest_digest(path: &Path) -> Result<String> {
     let text = as_utf_8(path, CAP);
     match without_logins(&text) {
+        _ if !names::is_main_manifest(path) => files::sha256_of(path),
         plain if plain == text => files::sha256_of(path),
         plain => Ok(files::sha256(plain)),
     }

@@ -75,14 +75,20 @@ fn original_name(path: &Path) -> String {
     marks.replace_all(&files::name(path).to_lowercase(), "").into_owned()
 }
 
+pub(super) fn is_main_manifest(path: &Path) -> bool {
+    pattern!(r"^(requirements.*\.txt|pyproject\.toml|pipfile|package\.json|\.gitmodules)$")
+        .is_match(&original_name(path))
+}
+
 /// Or the settings of a package manager.
 fn is_manifest(relative: &Path, name: &str) -> bool {
     let names = pattern!(concat!(
-        r"^(.*(requirements|constraints).*\.(txt|in)|(pyproject|pdm|poetry|pixi|hatch)\.toml|pipfile|package\.json",
-        r"|\.gitmodules|\.(conda|mamba)rc|environment.*\.ya?ml|setup\.cfg|tox\.ini)$"
+        r"^(.*(requirements|constraints).*\.(txt|in)|(pdm|poetry|pixi|hatch)\.toml",
+        r"|\.(conda|mamba)rc|environment.*\.ya?ml|setup\.cfg|tox\.ini)$"
     ));
     let folder = relative.parent().map(files::name).unwrap_or_default();
-    names.is_match(name)
+    is_main_manifest(relative)
+        || names.is_match(name)
         || folder == "requirements" && pattern!(r"\.(txt|in)$").is_match(name)
         || folder == "conda-meta" && name == "history"
 }

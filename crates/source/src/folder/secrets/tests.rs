@@ -84,13 +84,13 @@ fn a_manifests_addresses_lose_their_keys_and_its_digest_stays() {
     ] {
         assert_eq!(copy_of("package.json", &text.replace('%', "hunter2%2F")).unwrap(), text.replace('%', ""));
     }
-    let manifest = tempfile::NamedTempFile::new().unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let [manifest, other] = ["pyproject.toml", "tox.ini"].map(|name| folder.path().join(name));
+    std::fs::write(&other, "https://me:one@a.example").unwrap();
+    assert_eq!(manifest_digest(&other).unwrap(), files::sha256("https://me:one@a.example"));
     for text in ["https://a.example/?key=hunter22", "https://me:one@a.example/?key=hunter22"] {
         std::fs::write(&manifest, text).unwrap();
-        assert_eq!(
-            manifest_digest(manifest.path()).unwrap(),
-            files::sha256("https://a.example/?key=hunter22")
-        );
+        assert_eq!(manifest_digest(&manifest).unwrap(), files::sha256("https://a.example/?key=hunter22"));
     }
 }
 
@@ -103,14 +103,22 @@ fn the_files_of_pythons_package_managers_lose_their_secrets_and_nothing_else() {
         ("hatch.toml", "[envs.default.env-vars]\nAPI_TOKEN = 'hunter2'\n[build]\n"),
         ("pyproject.toml", "[[tool.pdm.source]]\npassword = 'hunter2'\n[tool.uv.sources]\n"),
         ("pixi.toml", "serve = { cmd = 'a', env = { A = '}', API_TOKEN = 'hunter2' } }\n"),
+        ("pdm.toml", "[pypi]\npassword = 'hunter2'\n[repository.a]\npassword = 'hunter2'\n[other]\n"),
+        ("poetry.toml", "[http-basic]\ncorp = { username = 'ci', password = 'hunter2' }\n[other]\n"),
+        ("pyproject.toml", "start.env = {TOKEN = 'hunter2'}\nenv-vars.TOKEN = 'hunter2'\n"),
+        ("pyproject.toml", "[tool.pytest_env]\nTOKEN = 'hunter2'\nPYTHONHASHSEED = 123456\n[other]\n"),
+        ("tox.ini", "setenv = TOKEN=hunter2\r\n  PASSWORD = hunter2\r\n"),
         ("environment.yml", "variables:\n  API_TOKEN: hunter2\n"),
         (".condarc", "channels:\n  - https://conda.example/t/ab-hunter2-0123456789abc/corp\n"),
         ("dev-requirements.in", "-i https://ci:hunter2@pkgs.example\n"),
     ] {
         let clean = copy_of(name, &format!("{text}{kept}")).expect(name);
         assert!(!clean.contains("hunter2") && clean.ends_with(kept), "{clean}");
+        assert!(!name.ends_with(".toml") || toml::from_str::<Value>(&clean).is_ok(), "{clean}");
         assert_eq!(copy_of(name, kept).unwrap(), kept);
     }
+    let scripts = r#"{"scripts": {"start": "node -e 'const env = {API_KEY: process.env.API_KEY}'"}}"#;
+    assert_eq!(copy_of("package.json", scripts).unwrap(), scripts);
     assert!(treatment(Path::new("env/conda-meta/state"), false) == Treatment::Settings);
 }
 
