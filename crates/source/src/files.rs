@@ -117,6 +117,15 @@ pub fn link(target: impl AsRef<Path>, at: &Path) -> Result<()> {
     symlink(target, at).at(at)
 }
 
+/// Links `place` to `target`, both relative to `tree`, unless something is there or a link lies on the way.
+pub fn link_if_free(tree: &Path, place: &Path, target: &Path) -> Result<()> {
+    let at = tree.join(place);
+    if at.symlink_metadata().is_err() && is_plain_folder(tree, &at) {
+        link(relative_target(place, target), &at)?;
+    }
+    Ok(())
+}
+
 /// What a folder holds, sorted; nothing if it cannot be read.
 pub fn children(folder: &Path) -> Vec<(PathBuf, FileType)> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();

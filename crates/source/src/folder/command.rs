@@ -8,7 +8,7 @@ use crate::error::{At, Result};
 use crate::files::pattern;
 use crate::host::{Host, is_shared, is_system};
 use crate::runtime::{Node, Python, is_binary, prefix_of, shebang, site_packages};
-use crate::{Candidate, SourceError, files};
+use crate::{Candidate, SourceError, files, npm};
 
 pub fn is_python(program: &str) -> bool {
     pattern!(r"(^|/)python[0-9.]*$").is_match(program)
@@ -232,8 +232,7 @@ fn expose(host: &Host, candidate: &mut Candidate, program: &Path) -> Result<Path
 }
 
 fn is_npm_package(dir: &Path) -> bool {
-    let mut above = dir.ancestors().skip(1).take(2);
-    dir.join("package.json").is_file() && above.any(|parent| parent.ends_with("node_modules"))
+    dir.join("package.json").is_file() && npm::is_in_node_modules(dir)
 }
 
 fn expose_venv(candidate: &mut Candidate, venv: &Path) {

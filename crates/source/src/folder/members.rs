@@ -101,8 +101,10 @@ impl Patterns {
         })
     }
 
-    pub fn cover(&self, folder: &str) -> bool {
-        !folder.is_empty() && self.named.is_match(folder) && !self.excluded.is_match(folder)
+    /// The root is no member of its own workspace.
+    pub fn cover(&self, root: &Path, folder: &Path) -> bool {
+        let relative = folder.strip_prefix(root).ok().and_then(Path::to_str);
+        relative.is_some_and(|it| !it.is_empty() && self.named.is_match(it) && !self.excluded.is_match(it))
     }
 }
 
@@ -125,8 +127,8 @@ fn packages(tree: &Path, workspaces: &Value) -> Result<Vec<PathBuf>> {
     let links = parents.flat_map(|parent| files::children(parent)).filter(|(_, kind)| kind.is_symlink());
     all.extend(links.map(|(link, _)| link.join("package.json")).filter(|file| file.is_file()));
     let manifests = all.iter().filter(|file| file.ends_with("package.json"));
-    let folders = manifests.filter_map(|file| file.parent()?.strip_prefix(tree).ok()?.to_str());
-    Ok(folders.filter(|folder| patterns.cover(folder)).map(PathBuf::from).collect())
+    let folders = manifests.filter_map(|file| file.parent()).filter(|folder| patterns.cover(tree, folder));
+    Ok(folders.filter_map(|folder| folder.strip_prefix(tree).ok()).map(PathBuf::from).collect())
 }
 
 pub(super) fn any_of<'p>(patterns: impl Iterator<Item = &'p str>) -> Result<RegexSet> {

@@ -108,9 +108,8 @@ fn deno_launch(command: &[String], folder: &Path) -> Option<Launch> {
 fn is_local(command: &[String], folder: &Path) -> bool {
     let manifest = files::json(&folder.join("package.json")).unwrap_or_default();
     let program = &command[0];
-    folder.join("node_modules/.bin").join(program).exists()
-        || ["dependencies", "devDependencies"].iter().any(|field| !manifest[field][program].is_null())
-        || !manifest["bin"].is_null() && npm::bins(&manifest, folder).iter().any(|(name, _)| name == program)
+    npm::has_tool(&manifest, folder, program)
+        || npm::project_bins(&manifest, folder).iter().any(|(name, _)| name == program)
 }
 
 /// What follows one of `launchers`, with any options that stand before its subcommand.

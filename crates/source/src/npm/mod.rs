@@ -243,6 +243,22 @@ pub fn bins(manifest: &Value, root: &Path) -> Vec<(String, PathBuf)> {
     listed.into_iter().filter_map(plain).collect()
 }
 
+/// Only those under `bin`: a project's `directories.bin` mostly holds its developers' tools.
+pub fn project_bins(manifest: &Value, root: &Path) -> Vec<(String, PathBuf)> {
+    if manifest["bin"].is_null() { Vec::new() } else { bins(manifest, root) }
+}
+
+/// Whether a project depends on a package of this name, or has such a program installed.
+pub fn has_tool(manifest: &Value, root: &Path, name: &str) -> bool {
+    root.join("node_modules/.bin").join(name).exists()
+        || ["dependencies", "devDependencies"].iter().any(|field| !manifest[field][name].is_null())
+}
+
+/// Directly, or within a scope.
+pub fn is_in_node_modules(package: &Path) -> bool {
+    package.ancestors().skip(1).take(2).any(|parent| parent.ends_with("node_modules"))
+}
+
 fn in_bin_folder(manifest: &Value, root: &Path) -> Vec<String> {
     let Some(folder) = manifest["directories"]["bin"].as_str().and_then(files::confined) else {
         return Vec::new();

@@ -45,13 +45,13 @@ pub fn supply(
         importers.push(importer(Path::new(""), json!({"dependencies": manifest["devDependencies"]})));
     }
     importers.push(importer(Path::new(""), manifest.clone()));
-    let lock = npm::lock_in(&tree).filter(|lock| npm::is_of_npm(lock));
-    let lock = lock.and_then(|lock| files::text(&lock, files::MANIFEST_CAP));
-    let mut needs = Needs::new(&candidate.subject.name.lossy(), lock);
     if is_installed(&tree, &importers, members)? {
         return Ok(false);
     }
 
+    let lock = npm::lock_in(&tree).filter(|lock| npm::is_of_npm(lock));
+    let lock = lock.and_then(|lock| files::text(&lock, files::MANIFEST_CAP));
+    let mut needs = Needs::new(&candidate.subject.name.lossy(), lock);
     let origins = Origins::new(project, needs.lock.is_some())?;
     let importers = follow(importers, &origins, project, candidate, members)?;
     if is_installed(&tree, &importers, members)? {
@@ -86,10 +86,7 @@ fn started_member(project: &Project, tree: &Path) -> Option<PathBuf> {
 fn is_installed(tree: &Path, importers: &[Importer], members: &Members) -> Result<bool> {
     let modules = tree.join("node_modules");
     for (name, relative) in &members.named {
-        let place = Path::new("node_modules").join(name);
-        if tree.join(&place).symlink_metadata().is_err() && files::is_plain_folder(tree, &tree.join(&place)) {
-            files::link(files::relative_target(&place, relative), &tree.join(place))?;
-        }
+        files::link_if_free(tree, &Path::new("node_modules").join(name), relative)?;
     }
     let mut names = importers.iter().flat_map(|it| npm::dependency_names(&it.manifest, !modules.is_dir()));
     Ok(names.all(|name| members.has(&name) || modules.join(name).is_dir()))

@@ -81,9 +81,7 @@ pub fn prepare(project: &Project, candidate: &mut Candidate) -> Result<Option<Ve
 /// Makes the launcher's runner a dependency, unless the project has it. Returns whether it did.
 fn add_runner(project: &Project, tree: &Path, manifest: &mut Value) -> Result<bool> {
     let Some(runner) = project.runner.map(Request::npm).transpose()? else { return Ok(false) };
-    let is_listed =
-        ["dependencies", "devDependencies"].iter().any(|it| !manifest[it][&runner.name].is_null());
-    if is_listed || tree.join("node_modules/.bin").join(&runner.name).exists() {
+    if npm::has_tool(manifest, tree, &runner.name) {
         return Ok(false);
     }
     let mut needs = manifest["dependencies"].as_object().cloned().unwrap_or_default();
@@ -96,22 +94,16 @@ fn add_runner(project: &Project, tree: &Path, manifest: &mut Value) -> Result<bo
 
 /// `npx NAME` starts the project's own program of that name, and so does NAME after `npm link`.
 fn link_own_program(project: &Project, tree: &Path, manifest: &Value) -> Result<()> {
-    let mut own = npm::bins(manifest, tree).into_iter().filter(|_| !manifest["bin"].is_null());
-    let Some((name, file)) = own.find(|(name, _)| project.command.first() == Some(name)) else {
-        return Ok(());
-    };
-    let link = Path::new("node_modules/.bin").join(name);
-    if tree.join(&link).symlink_metadata().is_err() && files::is_plain_folder(tree, &tree.join(&link)) {
-        files::link(files::relative_target(&link, &file), &tree.join(link))?;
+    let mut own = npm::project_bins(manifest, tree).into_iter();
+    match own.find(|(name, _)| project.command.first() == Some(name)) {
+        Some((name, file)) => files::link_if_free(tree, &Path::new("node_modules/.bin").join(name), &file),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 fn entry_file(tree: &Path, name: &str, manifest: &Value) -> Option<PathBuf> {
-    let bins: Programs = npm::bins(manifest, tree)
+    let bins: Programs = npm::project_bins(manifest, tree)
         .into_iter()
-        // A project's `directories.bin` mostly holds its developers' tools.
-        .filter(|_| !manifest["bin"].is_null())
         .map(|(name, file)| (name, vec![file.display().to_string()]))
         .collect();
     let bin = choose_program(name, &bins, None).ok().map(|file| tree.join(&file[0]));

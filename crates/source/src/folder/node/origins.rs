@@ -1,5 +1,6 @@
 //! Where the user's own tool would take a dependency from, when the folder's copy lacks it.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::workspace::Workspace;
@@ -24,6 +25,7 @@ pub struct Origins<'a> {
     pub workspace: Workspace,
     pub locked: Locked,
     members: Members,
+    pins: BTreeMap<&'a str, BTreeSet<&'a str>>,
 }
 
 impl<'a> Origins<'a> {
@@ -31,7 +33,7 @@ impl<'a> Origins<'a> {
         let workspace = Workspace::around(project.folder)?;
         let lock = npm::lock_in(project.folder).or_else(|| npm::lock_in(&workspace.root));
         let locked = lock.filter(|_| !has_npm_lock).map_or(Ok(Locked::default()), |it| Locked::read(&it))?;
-        Ok(Self { project, members: workspace.members()?, workspace, locked })
+        Ok(Self { project, members: workspace.members()?, workspace, locked, pins: project.options.pins() })
     }
 
     /// `importer` is the user's folder of the package that needs it.
@@ -58,7 +60,7 @@ impl<'a> Origins<'a> {
         };
         match (installed, member) {
             (Some(real), Some(member)) if real == member => local(member),
-            (Some(real), _) if !is_in_node_modules(&real) => Origin::Linked,
+            (Some(real), _) if !npm::is_in_node_modules(&real) => Origin::Linked,
             (Some(real), _) => {
                 let exact = fits(&real).filter(|version| self.may_take(name, version));
                 Origin::Registry(exact.unwrap_or_else(|| spec.into()))
@@ -75,12 +77,7 @@ impl<'a> Origins<'a> {
 
     /// A policy's lock overrules what is installed.
     fn may_take(&self, name: &str, version: &str) -> bool {
-        let pins = self.project.options.pins();
         version::is_exact(Ecosystem::Npm, version)
-            && pins.get(name).is_none_or(|pinned| pinned.contains(version))
+            && self.pins.get(name).is_none_or(|pinned| pinned.contains(version))
     }
-}
-
-fn is_in_node_modules(package: &Path) -> bool {
-    package.ancestors().skip(1).take(2).any(|parent| parent.ends_with("node_modules"))
 }

@@ -17,6 +17,7 @@ pub struct Workspace {
     pub is_pnpm: bool,
     /// pnpm's file, else the manifest's `workspaces`.
     settings: Value,
+    patterns: Option<Patterns>,
 }
 
 impl Workspace {
@@ -35,12 +36,16 @@ impl Workspace {
             Some(text) => yaml(text)?,
             None => files::json(&root.join("package.json"))?["workspaces"].clone(),
         };
-        Ok(Self { root: root.into(), is_pnpm: of_pnpm.is_some(), settings })
+        Ok(Self {
+            root: root.into(),
+            is_pnpm: of_pnpm.is_some(),
+            patterns: Patterns::of(&settings).ok(),
+            settings,
+        })
     }
 
     pub fn holds(&self, folder: &Path) -> bool {
-        let relative = folder.strip_prefix(&self.root).ok().and_then(Path::to_str);
-        relative.is_some_and(|relative| Patterns::of(&self.settings).is_ok_and(|it| it.cover(relative)))
+        self.patterns.as_ref().is_some_and(|patterns| patterns.cover(&self.root, folder))
     }
 
     pub fn members(&self) -> Result<Members> {

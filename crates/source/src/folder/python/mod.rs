@@ -103,6 +103,10 @@ fn environment_for(
 
 /// A gap, if the project has its environment made by a tool whose files are not read.
 fn unread_environment(project: &Project) -> Option<String> {
+    // uv makes its own, and a path names one.
+    if project.uv.is_some() || project.command.first().is_some_and(|program| program.contains('/')) {
+        return None;
+    }
     let files = ["Pipfile", "pixi.toml", "environment.yml", "environment.yaml", ".conda"];
     let mut files = files.into_iter().chain((!is_project(project.folder)).then_some("pylock.toml"));
     let file = files.find(|name| project.folder.join(name).exists()).map(String::from);
@@ -110,11 +114,9 @@ fn unread_environment(project: &Project) -> Option<String> {
     let tables = ["/tool/pixi", "/tool/hatch/envs/default/dependencies"];
     let table = tables.into_iter().find(|table| manifest.pointer(table).is_some());
     let unread = file.or(table.map(|table| table[1..].replace('/', ".")))?;
-    let has_chosen =
-        project.uv.is_some() || project.command.first().is_some_and(|program| program.contains('/'));
-    (!has_chosen).then(|| {
-        format!("{unread} was not read, so other libraries may have run; give the path of that environment's python")
-    })
+    Some(format!(
+        "{unread} was not read, so other libraries may have run; give the path of that environment's python"
+    ))
 }
 
 fn supply_venv(

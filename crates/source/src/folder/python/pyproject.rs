@@ -59,8 +59,7 @@ impl Workspace {
     }
 
     fn lists(&self, folder: &Path) -> bool {
-        let relative = folder.strip_prefix(&self.root).ok().and_then(Path::to_str);
-        relative.zip(self.patterns.as_ref()).is_some_and(|(relative, patterns)| patterns.cover(relative))
+        self.patterns.as_ref().is_some_and(|patterns| patterns.cover(&self.root, folder))
     }
 
     /// Whether it is a member that may be copied. A home or its like has none.
