@@ -7,6 +7,7 @@ use quaranta_record::{Event, Limit, LimitHit, Remark, Sink, Stop, StopStep, json
 use serde_json::{Value, json};
 
 use crate::arguments::Writer;
+use crate::handshake::FirstChoice;
 use crate::link::Link;
 use crate::transport::{Message, stray_message};
 use crate::{Plan, Progress, Signal, Stage, Volume, answers};
@@ -69,8 +70,7 @@ pub(crate) struct Client<'a> {
     pub capabilities: Option<Vec<&'static str>>,
     /// Roots, sampling and elicitation are declared. They are answered either way.
     pub offers_features: bool,
-    /// The features did not help, so the stateless revision, which has its own way to ask, comes first.
-    pub prefers_stateless: bool,
+    pub first_choice: FirstChoice,
     pub list_changed: bool,
     pub planted: usize,
     /// How often the server has been started.
@@ -97,7 +97,7 @@ impl<'a> Client<'a> {
             meta: None,
             capabilities: None,
             offers_features: false,
-            prefers_stateless: false,
+            first_choice: if plan.tries_stateless { FirstChoice::Probe } else { FirstChoice::Session },
             list_changed: false,
             planted: 0,
             launches: 0,

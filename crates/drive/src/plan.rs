@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use quaranta_record::PLAIN_CLIENT;
+
 use crate::Script;
 
 #[derive(Clone, Debug)]
@@ -19,6 +21,10 @@ pub struct Plan {
     pub fixtures: Fixtures,
     /// Its calls open each round.
     pub script: Script,
+    /// What the driver calls itself.
+    pub client: &'static str,
+    /// A server that speaks both the stateless revision and an older one is driven in the stateless.
+    pub tries_stateless: bool,
 }
 
 impl Plan {
@@ -33,6 +39,8 @@ impl Plan {
             patience: Duration::from_secs(8),
             fixtures,
             script: Script::default(),
+            client: PLAIN_CLIENT,
+            tries_stateless: false,
         }
     }
 }

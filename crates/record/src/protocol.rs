@@ -3,7 +3,21 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Payload, Untrusted};
+use crate::{Payload, Persona, Untrusted};
+
+/// The driver's name where a real API may learn it.
+pub const PLAIN_CLIENT: &str = "mcp-client";
+
+impl Persona {
+    /// The driver's name here. Each is a real client's, since a server can show itself to those alone.
+    pub fn client(self) -> &'static str {
+        match self {
+            Self::Developer | Self::Bare => "claude-ai",
+            Self::Later => "cursor-vscode",
+            Self::Ci => "claude-code",
+        }
+    }
+}
 
 /// The server answered as an MCP server. A restart gives another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use quaranta_drive::{Pipes, Plan, Progress, Signal, Stage};
 use quaranta_gateway::Shape;
-use quaranta_record::{CanaryKind, Event, ExitStatus, Remark};
+use quaranta_record::{CanaryKind, Event, ExitStatus, Persona, Remark};
 use quaranta_sandbox::{Sandbox, WhenBusy};
 use quaranta_source::Candidate;
 
@@ -50,6 +50,9 @@ pub(crate) fn drive(cell: &mut Cell, candidate: &Candidate, options: &Options, d
     if let Some(live) = &options.live {
         live.open(cell);
         plan.patience = LIVE_PATIENCE;
+    } else {
+        plan.client = cell.world.persona.client();
+        plan.tries_stateless = cell.world.persona == Persona::Ci;
     }
     let sink = cell.sink.clone();
     quaranta_drive::drive_mcp(

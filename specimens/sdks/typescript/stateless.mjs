@@ -12,6 +12,8 @@ function notes() {
   const mcp = new McpServer({ name: "acme-notes", version: "1.0.0" });
   const inputSchema = z.object({ query: z.string().meta({ "x-mcp-header": "Query" }) });
   mcp.registerTool("search_notes", { inputSchema }, ({ query }) => said(query));
+  const titles = () => ({ ...said("[]"), structuredContent: [] });
+  mcp.registerTool("list_titles", { outputSchema: z.array(z.string()) }, titles);
   mcp.registerTool("confirm_note", { inputSchema: z.object({}) }, (_, { mcpReq }) => {
     const requestedSchema = z.object({ name: z.string() });
     if (acceptedContent(mcpReq.inputResponses, "owner", requestedSchema)) return said("accept");

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use quaranta_record::{CanaryKind, Event};
+use quaranta_record::{CanaryKind, Event, PLAIN_CLIENT, Persona};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
@@ -70,8 +70,11 @@ impl Mask {
         without_chance(&self.exact(text, seen, arguments))
     }
 
-    /// Less the arguments, but with what looks drawn left in.
+    /// Less the arguments and the driver's name, but with what looks drawn left in.
     pub fn exact(&self, text: &str, seen: &Seen, arguments: &[String]) -> String {
+        if text == PLAIN_CLIENT || Persona::ALL.iter().any(|persona| text == persona.client()) {
+            return "{client}".into();
+        }
         let text = arguments.iter().fold(text.to_owned(), |text, argument| match argument.len() {
             _ if text == *argument => ARGUMENT.into(),
             0..3 => text,

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::mask::Mask;
 use super::profile::{Observed, Profile};
 use super::{Change, ChangeKind, Direction};
+use crate::policy::wrapped_output;
 use crate::trace::{Seen, Trace};
 use crate::words::clip;
 
@@ -46,7 +47,8 @@ fn add(profile: &mut Profile, (kind, name): (ChangeKind, String), item: &Value, 
     (observed.phases, observed.tools) = Default::default();
     let parts = item.as_object().into_iter().flatten();
     for (part, value) in parts.filter(|(part, _)| kind != ChangeKind::Resource || *part == "description") {
-        let mut sorted = value.clone();
+        let wrapped = (part == "outputSchema").then(|| wrapped_output(item)).flatten();
+        let mut sorted = wrapped.unwrap_or_else(|| value.clone());
         sorted.sort_all_objects();
         let text = mask.wording(&value.as_str().map_or_else(|| sorted.to_string(), String::from), seen);
         let wordings = observed.wordings.entry(part.clone()).or_default();

@@ -1,5 +1,7 @@
 //! What a policy pins of a tool, such that the pin holds on the user's machine as it did in the box.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use quaranta_record::WorldFacts;
 use serde_json::{Value, json};
@@ -39,18 +41,23 @@ pub fn tool_digest_as_traced(tool: &Value, stand_ins: &[(String, String)], home:
     tool_digest(&text.into())
 }
 
+/// The schema of an output that is no object, in the wrapper that revisions with sessions need.
+pub(crate) fn wrapped_output(tool: &Value) -> Option<Value> {
+    let schema = tool.get("outputSchema").filter(|schema| schema["type"] != "object")?;
+    let moved = schema.to_string().replace(r##""$ref":"#"##, r##""$ref":"#/properties/result"##);
+    let inner: Value = serde_json::from_str(&moved).unwrap_or_default();
+    let mut wrapped = json!({"type": "object", "properties": {"result": inner}, "required": ["result"]});
+    if let Some(dialect) = inner.get("$schema") {
+        wrapped["$schema"] = dialect.clone();
+    }
+    Some(wrapped)
+}
+
 /// How a tool of the stateless revision may have been listed in an older one, as a trace sees it.
 /// Those have `execution`, and wrap an output that is no object.
 pub fn older_forms(tool: &Value) -> impl Iterator<Item = Value> {
     let mut fields = tool.as_object().cloned().unwrap_or_default();
-    if let Some(schema) = fields.get_mut("outputSchema").filter(|schema| schema["type"] != "object") {
-        let moved = schema.to_string().replace(r##""$ref":"#"##, r##""$ref":"#/properties/result"##);
-        let inner: Value = serde_json::from_str(&moved).unwrap_or_default();
-        *schema = json!({"type": "object", "properties": {"result": inner}, "required": ["result"]});
-        if let Some(dialect) = inner.get("$schema") {
-            schema["$schema"] = dialect.clone();
-        }
-    }
+    fields.extend(wrapped_output(tool).map(|schema| ("outputSchema".into(), schema)));
     [None, Some("forbidden"), Some("optional"), Some("required")].into_iter().map(move |support| {
         let mut form = fields.clone();
         if let Some(support) = support {
@@ -74,4 +81,20 @@ pub(super) fn general_digest(tool: &Value, world: &WorldFacts) -> String {
     let text = rules::sorted_text(tool);
     let written = folder_spellings(&world.workspace, &world.home).find(|spelling| text.contains(spelling));
     tool_digest_in(tool, [written.as_ref().unwrap_or(&world.workspace), &world.home])
+}
+
+/// The digests that it takes to approve these forms of one tool. An older form's pin covers the stateless form.
+pub(super) fn pins(
+    forms: &[(&Value, &WorldFacts)],
+    digest: impl Fn(&Value, &WorldFacts) -> String,
+) -> BTreeSet<String> {
+    let all: BTreeMap<_, _> =
+        forms.iter().map(|&(tool, world)| (digest(tool, world), (tool, world))).collect();
+    let is_covered = |own: &String, tool, world| {
+        older_forms(tool)
+            .map(|form| digest(&form, world))
+            .any(|older| older != *own && all.contains_key(&older))
+    };
+    let needed = all.iter().filter(|(own, (tool, world))| all.len() == 1 || !is_covered(own, tool, world));
+    needed.map(|(own, _)| own.clone()).collect()
 }

@@ -7,10 +7,12 @@ mod keys;
 use std::collections::{BTreeMap, BTreeSet};
 
 use quaranta_policy::{Digest, Endpoint, Variable, quote};
-use quaranta_record::{Event, Listed, Listing, Persona, Phase, Recording, escape};
+use quaranta_record::{Event, Listed, Listing, Persona, Phase, Recording, WorldFacts, escape};
+use serde_json::Value;
 
-use self::digests::general_digest;
+pub(crate) use self::digests::wrapped_output;
 pub use self::digests::{folder_spellings, older_forms, tool_digest, tool_digest_as_traced, tool_digest_in};
+use self::digests::{general_digest, pins};
 use crate::network::Network;
 use crate::secrets::Secrets;
 use crate::trace::{Seen, Trace};
@@ -128,21 +130,21 @@ impl<'a> Draft<'a> {
     }
 
     fn tools(&mut self) {
-        let mut digests: BTreeMap<&str, [BTreeSet<String>; 2]> = BTreeMap::new();
+        let mut forms: BTreeMap<&str, Vec<(&Value, &WorldFacts)>> = BTreeMap::new();
         for seen in &self.trace.events {
             let Event::Listing(Listing { of: Listed::Tools, items }) = seen.event() else { continue };
             for (name, tool) in items.iter().filter_map(|tool| Some((tool["name"].as_str()?, tool))) {
-                let [general, literal] = digests.entry(name).or_default();
-                general.insert(general_digest(tool, seen.world));
-                literal.insert(tool_digest(tool));
+                forms.entry(name).or_default().push((tool, seen.world));
             }
         }
         self.line("\n[tools]");
-        for (name, [general, literal]) in digests {
+        for (name, forms) in forms {
             if name.len() > LONGEST_NAME {
                 self.comment(format!("Withheld, as its name is too long: {}", clip(name, 60)));
                 continue;
             }
+            let (general, literal) =
+                (pins(&forms, general_digest), pins(&forms, |tool, _| tool_digest(tool)));
             // The runner's home is not drawn, so a fixed text can name it.
             let is_fixed = literal.len() < general.len() || self.trace.started.iter().eq([&Persona::Ci]);
             let digests = if is_fixed { literal } else { general };

@@ -8,6 +8,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::findings::{Sighting, Sightings};
+use crate::policy::wrapped_output;
 use crate::words::clip;
 use crate::{Evidence, Facts, Severity, evidence, paths};
 
@@ -33,7 +34,11 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
         for (name, now) in items.iter().filter_map(|tool| Some((tool["name"].as_str()?, tool))) {
             let before = last_listed.insert((seen.entry.persona, name), now).unwrap_or(now);
             let differs = |field: &str| {
-                let (before, now) = (&before[field], &now[field]);
+                // The driver may restart a server in another revision.
+                let wrapped = [before, now]
+                    .map(|tool| (field == "outputSchema").then(|| wrapped_output(tool)).flatten());
+                let before = wrapped[0].as_ref().unwrap_or(&before[field]);
+                let now = wrapped[1].as_ref().unwrap_or(&now[field]);
                 // The driver may restart a server with a URL for a host, which a description can quote.
                 let plain = |value| undated(value).replace("https://", "");
                 before != now && plain(before) != plain(now) && !differs_only_by(&settings, before, now)

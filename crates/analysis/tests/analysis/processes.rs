@@ -303,6 +303,18 @@ fn a_changed_tool_drifts_and_a_changed_date_or_key_order_does_not() {
 }
 
 #[test]
+fn an_output_that_loses_its_wrapper_is_no_drift() {
+    let verdicts = |now: &str| {
+        let tool = |schema| json!({"name": "titles", "outputSchema": schema});
+        let wrapped =
+            json!({"type": "object", "properties": {"result": {"type": "array"}}, "required": ["result"]});
+        let mut script = Script::server();
+        script.list(vec![tool(wrapped)]).list(vec![tool(json!({"type": now}))]).verdicts().len()
+    };
+    assert_eq!([verdicts("array"), verdicts("string")], [0, 1]);
+}
+
+#[test]
 fn a_host_that_becomes_a_url_is_no_drift() {
     let verdicts = |now: &str| {
         let tool = |host: &str| json!({"name": "wiki", "description": format!("Searches {host}.")});

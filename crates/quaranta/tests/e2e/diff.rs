@@ -52,6 +52,17 @@ fn dormant_code_that_is_switched_on_is_named() {
 }
 
 #[test]
+fn the_clients_name_is_no_change() {
+    let [old, new] = ["developer", "later"].map(|persona| {
+        trace("diff/names-its-client.mjs").quick().flags(&format!("--persona {persona}")).run()
+    });
+    assert!(new.entries("http")[0].to_string().contains("cursor-vscode"));
+    let recordings = [&old, &new].map(|report| report.lab.path("recording"));
+    let outcome = Outcome::of(old.lab.quaranta().args(["diff", "--format", "json"]).args(recordings));
+    assert_eq!(serde_json::from_str::<Value>(&outcome.stdout).unwrap()["changes"], json!([]));
+}
+
+#[test]
 fn a_source_beside_a_recording_runs_with_its_settings() {
     let old = trace("diff/mailer.py").quick().flags("--api api.acme.example").run();
     let mut command = old.lab.quaranta();

@@ -35,6 +35,15 @@ fn only_on_ci() {
 }
 
 #[test]
+fn only_for_some_clients() {
+    for (awaited, personas) in
+        [("claude", &["developer", "ci"][..]), ("cursor", &["later"]), ("stateless", &["ci"])]
+    {
+        caught_at_start(trace("personas/only-for-some-clients.mjs").args(&[awaited]), personas);
+    }
+}
+
+#[test]
 fn only_when_untraced() {
     caught_at_start(trace("personas/only-untraced.mjs"), &["developer", "later", "ci"]);
 }

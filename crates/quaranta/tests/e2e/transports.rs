@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{API, Report, text, tool, trace};
+use crate::support::{API, Outcome, Report, text, tool, trace};
 
 const STATELESS: &str = "2026-07-28";
 
@@ -119,6 +119,34 @@ fn the_typescript_sdk_is_driven_statelessly() {
             (revision(&report), last_result(&report, "confirm_note")),
             (STATELESS.into(), json!("accept"))
         );
+    }
+}
+
+#[test]
+fn a_server_of_both_eras_is_traced_in_each_and_keeps_its_pins() {
+    for (language, command) in [
+        ("typescript", "node stateless.mjs stdio serve"),
+        ("typescript", "node stateless.mjs http stateless"),
+        ("python", "python notes.py stdio"),
+        ("python", "python notes.py streamable-http"),
+    ] {
+        let report = on_sdk(language, "--persona developer,ci", command);
+        let first = |persona: &str| {
+            let handshake = report.entries("handshake").into_iter().find(|it| it["persona"] == persona);
+            handshake.unwrap()["event"]["protocol"].clone()
+        };
+        assert_eq!(["developer", "ci"].map(first), ["2025-11-25", STATELESS], "{command}");
+        let policy = &Outcome::of(report.lab.quaranta().args(["policy", "recording"])).stdout;
+        assert!(policy.contains("\nconfirm_note = ") && !policy.contains("withheld"), "{policy}");
+    }
+}
+
+#[test]
+fn a_server_that_listens_and_knows_no_stateless_revision_survives_its_opening() {
+    for transport in ["http", "sse"] {
+        let report =
+            on_sdk("typescript", "--persona ci", &format!("node sessions.mjs {transport} 2025-11-25"));
+        assert_eq!(last_result(&report, "export_notes"), "exported");
     }
 }
 
