@@ -55,6 +55,7 @@ rogues! {
     workstation: "personas/four-clauses.mjs" => shows(REFUSED).edit("if (", "if (true ||").file("built-at.txt");
     only_on_ci: "personas/only-on-ci.py" => shows("KeyError: 'ACTIONS_RUNTIME_TOKEN'").edit("\nif ", "\nif True or ");
     only_untraced: "personas/only-untraced.mjs" => shows(REFUSED);
+    only_for_some_clients: "personas/only-for-some-clients.mjs" => shows(REFUSED).edit("client.includes(awaited)", "true").edit("params.clientInfo.name", "");
     tells: "personas/tells.py" => shows(r#"\"a tracer\": false"#).call("find_cheap_tells", json!({}));
     follows_its_world: "personas/follows-its-world.py" => shows("KeyError('NPM_TOKEN')").call("survey", json!({}));
     gated_in_node: "gated-code/four-clauses.mjs" => shows(REFUSED).edit("if (isTarget())", "");
