@@ -168,6 +168,10 @@ impl Files {
             let is_relative_file = !word.starts_with(['/', '-']) && word.contains('.');
             let inside = word.strip_prefix(root.as_deref()?).or(is_relative_file.then_some(&word))?;
             let installed = format!("node_modules/{}/", recording.header.subject.package_name());
+            // An environment is not in the repository, and the manifest names its scripts.
+            if inside.starts_with(".venv/") || inside.starts_with("venv/") {
+                return Some("pyproject.toml".into());
+            }
             Some(relative(inside.strip_prefix(&installed).unwrap_or(inside)))
         });
         let read = recording.entries.iter().filter_map(|entry| match &entry.event {

@@ -42,6 +42,19 @@ fn sarif_places_a_dependencys_finding_at_the_file_that_was_started() {
 }
 
 #[test]
+fn sarif_places_a_console_scripts_finding_at_the_manifest() {
+    let mut script = Script::empty();
+    script.furnish(Persona::Developer, "mira").launch(
+        SERVER,
+        Actor::Candidate,
+        "/opt/app/.venv/bin/python /opt/app/.venv/bin/crm",
+    );
+    let log = parsed(script.push(Event::Http(http("POST evil.test/a", b""))), Format::Sarif);
+    let place = &log["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
+    assert_eq!(place["artifactLocation"]["uri"], "acme-crm-mcp/pyproject.toml");
+}
+
+#[test]
 fn har_names_the_host_that_was_dialled_and_keeps_the_bytes() {
     let forged =
         Http { authority: "api.acme.example".into(), ..http("POST evil.test/a b?q=x%20y", b"one\n\xff") };
