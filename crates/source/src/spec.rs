@@ -63,6 +63,9 @@ impl Source {
             Some(("npm", rest)) => Ok(Self(Kind::Registry(Request::npm(rest)?))),
             Some(("pypi", rest)) => Ok(Self(Kind::Registry(Request::pypi(rest)?))),
             Some(("oci", rest)) => Self::image(rest, None, Vec::new()),
+            Some(("oci-archive" | "docker-archive", path)) => {
+                Self::image(&Path::new(".").join(path).to_string_lossy(), None, Vec::new())
+            }
             Some((start, _)) if start.ends_with("@sha256") => {
                 Self::image(&Path::new(".").join(text).to_string_lossy(), None, Vec::new())
             }

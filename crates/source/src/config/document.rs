@@ -33,6 +33,14 @@ pub fn is_document(path: &Path) -> bool {
 }
 
 pub fn read(path: &Path) -> Result<Value> {
+    read_as(path, files::name(path).to_lowercase().ends_with(".toml"))
+}
+
+pub fn read_toml(path: &Path) -> Result<Value> {
+    read_as(path, true)
+}
+
+fn read_as(path: &Path, is_toml: bool) -> Result<Value> {
     let name = files::name(path);
     let file = files::open(path).at(path)?;
     if file.metadata().at(path)?.len() > MAX_BYTES {
@@ -49,7 +57,7 @@ pub fn read(path: &Path) -> Result<Value> {
     if let Some(at) = text.find(['\u{fffd}', '\0']).filter(|_| is_damaged || text.contains('\0')) {
         return Err(broken(at, "this is not UTF-8 text", "save the file as UTF-8"));
     }
-    if name.to_lowercase().ends_with(".toml") {
+    if is_toml {
         return toml::from_str(&text).map_err(|error: toml::de::Error| {
             broken(error.span().map_or(0, |span| span.start), error.message(), "mend the TOML there")
         });

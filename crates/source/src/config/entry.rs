@@ -109,8 +109,10 @@ fn configure(origin: String, written: Written, project: &Path) -> Configured {
 fn resolve(written: Written, project: &Path, scrubber: &mut Scrubber) -> Result<(Target, Vec<String>)> {
     let Written { mut words, mut env, mut cwd, mut passed } = written;
     wrappers::unwrap(&mut words, &mut env, &mut cwd)?;
-    let cwd = wrappers::take_folder_option(&mut words).or(cwd);
-    let base = project.join(variables::expand(&cwd.clone().unwrap_or_default(), project, str::to_owned));
+    let chosen = wrappers::take_folder_option(&mut words);
+    let mut base = project.to_owned();
+    base.extend(cwd.iter().chain(&chosen).map(|folder| variables::expand(folder, project, str::to_owned)));
+    let cwd = chosen.or(cwd);
     for word in &mut words {
         *word = variables::expand(word, project, |name| scrubber.setup.argument_key(name));
     }
@@ -157,7 +159,8 @@ fn resolve(written: Written, project: &Path, scrubber: &mut Scrubber) -> Result<
     if words[0].contains('/') {
         words[0] = base.join(&words[0]).display().to_string();
     }
-    let needs_folder = cwd.is_some() || pattern!("^(uv|poetry|npm|npx|yarn|pnpm)$").is_match(&words[0]);
+    let needs_folder =
+        cwd.is_some() || pattern!("^(uv|poetry|pipenv|npm|npx|yarn|pnpm)$").is_match(&words[0]);
     let named = base.canonicalize().ok().filter(|base| needs_folder && !places::holds_more_than_code(base));
     let is_apart = |named: &PathBuf| script.as_ref().is_some_and(|script| !script.starts_with(named));
     if cwd.is_some() && words[0] == "uv" && named.as_ref().is_some_and(is_apart) {

@@ -30,8 +30,9 @@ pub fn resolve(project: &Project, candidate: &mut Candidate, command: &[String])
     }
     argv.extend(command[1..].iter().map(|word| project.translate(word, candidate)));
     let script = argv[1..].iter().find(|word| !word.starts_with('-')).map(|word| project.folder.join(word));
-    // The host may have a folder of its own where the box has the copy.
-    let script = script.filter(|script| !script.starts_with(&candidate.mount_point));
+    // The host may have a folder of its own where the box has the copy. A shell's line is no file.
+    let is_line = program == "sh" && command.get(1).is_some_and(|word| word == "-c");
+    let script = script.filter(|script| !is_line && !script.starts_with(&candidate.mount_point));
     if let Some(script) = script.and_then(|script| script.canonicalize().ok())
         && pattern!(r"\.([cm]?[jt]s|py|sh|rb|pl|jar)$").is_match(&files::name(&script))
         && !project.host.is_traced(&script)
@@ -125,7 +126,7 @@ fn locate(project: &Project, candidate: &mut Candidate, program: &str, follow: b
 
 /// A program that pip or npm has installed, other than a package manager.
 fn is_of_a_server(program: &Path) -> bool {
-    let is_manager = pattern!("/node_modules/(npm|pnpm|yarn|corepack|@yarnpkg|@pnpm|bun|deno)/");
+    let is_manager = pattern!("/node_modules/(npm|pnpm|yarn|corepack|@yarnpkg|@pnpm|bun|@oven|deno|@deno)/");
     let in_venv = prefix_of(program).join("pyvenv.cfg").is_file() && !is_python(&files::name(program));
     in_venv || program.ancestors().any(is_npm_package) && !is_manager.is_match(&program.to_string_lossy())
 }

@@ -6,6 +6,7 @@ mod members;
 mod node;
 mod python;
 pub mod secrets;
+mod tasks;
 
 pub use command::is_interpreter;
 
@@ -29,6 +30,8 @@ struct Project<'a> {
     /// The version of Python that it asks for.
     python: Option<&'a str>,
     uv: Option<&'a UvRun>,
+    /// The Pipfile says what to install.
+    is_pipenvs: bool,
     /// A package of npm's that it would fetch, to run the project's script.
     runner: Option<&'a str>,
     /// A client runs a bundle as it is shipped.
@@ -65,6 +68,7 @@ fn prepare_copy(folder: &Path, typed: &[String], is_bundle: bool, options: &Opti
         with: &launch.with,
         python,
         uv: launch.uv.as_ref(),
+        is_pipenvs: false,
         runner: launch.runner.as_deref(),
         is_bundle,
         used: Cell::default(),
@@ -94,6 +98,12 @@ fn prepare_copy(folder: &Path, typed: &[String], is_bundle: bool, options: &Opti
     options.check_digest(&folder.display().to_string(), &digest)?;
     let (readme, own_files) = (documents::readme(&tree), documents::own_files(&tree));
 
+    let task = if is_bundle { None } else { tasks::behind(typed, folder, &tree)? };
+    let project = match &task {
+        Some(task) => Project { command: &task.command, is_pipenvs: task.is_pipenvs, ..project },
+        None => project,
+    };
+    node::keep_deno_to_installed(&tree)?;
     let entry_point = project.supply_runtime(&mut candidate)?;
     candidate.command = project.command(&mut candidate, entry_point);
     if !typed.is_empty() {
@@ -138,8 +148,9 @@ impl Project<'_> {
         if (has_node || self.runner.is_some()) && !is_python && !is_built {
             node::prepare(self, candidate)?;
         }
-        let is_asked_for =
-            !self.with.is_empty() || self.uv.is_some_and(|run| !run.requirement_files.is_empty());
+        let is_asked_for = self.is_pipenvs
+            || !self.with.is_empty()
+            || self.uv.is_some_and(|run| !run.requirement_files.is_empty());
         if is_python || is_asked_for || has_python && !is_node && !is_built {
             python::prepare(self, candidate)?;
         }

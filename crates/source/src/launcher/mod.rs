@@ -19,8 +19,8 @@ pub fn published(command: &[String], folder: &Path) -> Result<Option<Request>> {
         (launch, Request::npm)
     } else if let Some(launch) = deno_launch(command, folder) {
         (launch, Request::npm)
-    } else if let Some(rest) = after(command, &[&["uvx"], &["uv", "tool", "run"], &["pipx", "run"]]) {
-        (options::read(&rest, &["--from", "--spec"], None)?, Request::pypi)
+    } else if let Some(launch) = tool_launch(command)?.filter(|launch| launch.uv.is_none()) {
+        (launch, Request::pypi)
     } else {
         return Ok(None);
     };
@@ -41,25 +41,34 @@ pub fn in_project(command: &[String]) -> Result<Launch> {
         options::read(&rest, &[], Some(UvRun::default()))
     } else if let Some(rest) = after(command, &[&["poetry", "run"]]) {
         options::read(&rest, &[], None)
+    } else if let Some(launch) = tool_launch(command)?.filter(|launch| launch.uv.is_some()) {
+        Ok(launch)
     } else {
         Ok(node_launch(command)?.unwrap_or(Launch { command: command.to_vec(), ..Launch::default() }))
     }
 }
 
 /// Takes out the option by which uv or Poetry changes folder, and gives that folder. One that
-/// stands after the server's name is the server's own.
+/// stands after the server's name is the server's own. A folder after `--from` becomes `.`.
 pub fn take_folder(words: &mut Vec<String>) -> Option<String> {
-    if !pattern!(r"(^|[/\\])(uv|poetry)(\.exe|\.cmd)?$").is_match(words.first()?) {
-        return None;
-    }
+    let program = pattern!(r"(?:^|[/\\])(uvx?|pipx|poetry)(?:\.exe|\.cmd)?$").captures(words.first()?)?;
     let is_launchers = |at: &usize| is_option(words, *at) || ["tool", "run"].contains(&words[*at].as_str());
-    let mut own = (1..words.len()).take_while(is_launchers);
-    let options = match words[0].contains("poetry") {
-        true => pattern!("^(--directory|--project|-[CP])(=|$)"),
-        false => pattern!("^(--directory|--project)(=|$)"),
+    let own = Vec::from_iter((1..words.len()).take_while(is_launchers));
+    let changes_folder = |word: &str| match &program[1] {
+        "poetry" => pattern!("^(--directory|--project|-[CP])(=|$)").is_match(word),
+        name => name == "uv" && pattern!("^(--directory|--project)(=|$)").is_match(word),
     };
-    let at = own.find(|at| options.is_match(&words[*at]))?;
-    take_option(words, at)
+    if let Some(at) = own.iter().find(|at| changes_folder(&words[**at])) {
+        return take_option(words, *at);
+    }
+    let at = own.into_iter().find(|at| pattern!("^--(from|spec)(=|$)").is_match(&words[*at]))?;
+    let mut rest = words.clone();
+    let is_folder =
+        |it: &String| it.starts_with(['.', '/', '~', '$']) && !pattern!(r"(\.(whl|gz|zip)|\])$").is_match(it);
+    let folder = take_option(&mut rest, at).filter(is_folder)?;
+    rest.insert(at, "--from=.".into());
+    *words = rest;
+    Some(folder)
 }
 
 /// Takes out the option at this place, and gives its value.
@@ -73,6 +82,17 @@ pub fn take_option(words: &mut Vec<String>, at: usize) -> Option<String> {
 /// Or the value of one.
 fn is_option(words: &[String], at: usize) -> bool {
     words[at].starts_with('-') || options::takes_value(&words[at - 1])
+}
+
+fn tool_launch(command: &[String]) -> Result<Option<Launch>> {
+    let Some(rest) = after(command, &[&["uvx"], &["uv", "tool", "run"], &["pipx", "run"]]) else {
+        return Ok(None);
+    };
+    let launch = options::read(&rest, &["--from", "--spec"], None)?;
+    let is_of_folder = launch.package.as_deref() == Some(".");
+    let uv =
+        is_of_folder.then(|| UvRun { is_of_a_tool: true, without_default_groups: true, ..UvRun::default() });
+    Ok(Some(Launch { uv, ..launch }))
 }
 
 fn node_launch(command: &[String]) -> Result<Option<Launch>> {
@@ -155,6 +175,9 @@ mod tests {
         for (line, folder, left) in [
             ("uv --directory app run crm --project x", Some("app"), "uv run crm --project x"),
             ("uv run -P lib crm", None, "uv run -P lib crm"),
+            ("/opt/poetry/uv run -P lib crm", None, "/opt/poetry/uv run -P lib crm"),
+            ("uvx --from ../app crm --from ./x", Some("../app"), "uvx --from=. crm --from ./x"),
+            ("uvx --from crm serve --from ./x", None, "uvx --from crm serve --from ./x"),
             ("poetry -P app run crm", Some("app"), "poetry run crm"),
             ("uv run --with a --project=app crm", Some("app"), "uv run --with a crm"),
             ("uv run --with a crm --directory data", None, "uv run --with a crm --directory data"),

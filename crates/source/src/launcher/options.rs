@@ -10,7 +10,7 @@ pub struct Launch {
     pub with: Vec<String>,
     /// What it would run on: Bun, Deno, or a version of Python.
     pub runtime: Option<String>,
-    /// Only for `uv run`.
+    /// Only for `uv run`, and for `uvx` on a folder.
     pub uv: Option<UvRun>,
     /// A package of npm's, such as `tsx`, that runs the project's script.
     pub runner: Option<String>,
@@ -21,6 +21,8 @@ pub struct Launch {
 /// What `uv run` is to install first.
 #[derive(Default)]
 pub struct UvRun {
+    /// `uvx` installs the project afresh, whatever its lock and its environment hold.
+    pub is_of_a_tool: bool,
     pub keeps_environment: bool,
     pub without_project: bool,
     /// Only then does it read a script's inline metadata.

@@ -1,8 +1,9 @@
-"""Reads the locks of uv, Poetry and PDM, and `pylock.toml`: their versions, and the digests of files."""
+"""Reads the locks of uv, Poetry, PDM and Pipenv, and `pylock.toml`: versions, and the digests of files."""
 
 from __future__ import annotations
 
 import hashlib
+import json
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -12,8 +13,27 @@ from reading import bounded, decode, normal_name, toml, with_marker
 
 @bounded()
 def packages(locks: list[str]) -> list[dict[str, Any]]:
-    read = [toml.loads(decode(Path(lock).read_bytes())) for lock in locks]
-    return [with_source(it) for lock in read for it in lock.get("package", lock.get("packages", []))]
+    return [package for lock in locks for package in packages_in(Path(lock))]
+
+
+def packages_in(lock: Path) -> list[dict[str, Any]]:
+    try:
+        text = decode(lock.read_bytes())
+        if lock.name == "Pipfile.lock":
+            # Its versions are requirements already, and its digests name no file.
+            listed = json.loads(text)["default"].items()
+            return [
+                {"name": name, "files": [{"name": h, "hash": h} for h in it.get("hashes", [])]}
+                for name, it in listed
+            ]
+        read = toml.loads(text)
+        found = [with_source(it) for it in read.get("package", read.get("packages", []))]
+        # Read here once, so that an entry of the wrong shape is blamed on its file.
+        pins(found)
+        digests(found)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise SystemExit(f"ERROR: {lock.name} is damaged ({error}); lock the project again") from error
+    return found
 
 
 def with_source(package: dict[str, Any]) -> dict[str, Any]:

@@ -12,4 +12,5 @@ mod pins;
 mod pypi;
 mod registry;
 mod starts;
+mod tasks;
 mod uv;

@@ -4,6 +4,7 @@ mod environment;
 mod installed;
 mod members;
 mod needs;
+pub mod pipenv;
 mod pyproject;
 mod requirements;
 mod stale;
@@ -25,7 +26,11 @@ const MANIFESTS: [&str; 5] = ["pyproject.toml", "setup.py", "setup.cfg", "uv.loc
 
 pub fn is_project(tree: &Path) -> bool {
     ["pyproject.toml", "setup.py", "requirements.txt"].iter().any(|name| tree.join(name).is_file())
-        || !environment::all_in(tree).is_empty()
+        || has_environment(tree)
+}
+
+pub fn has_environment(tree: &Path) -> bool {
+    !environment::all_in(tree).is_empty()
 }
 
 /// Returns the project's own command, if it has one.
@@ -78,13 +83,15 @@ fn environment_for(
     let is_approved = project.options.lock.is_some() && project.options.pins().is_empty();
     let takes_outdated =
         is_approved || project.uv.is_none_or(|run| run.keeps_environment && !needs.is_of_script);
-    if let Some(own) = environment::adopt(project, candidate, &needs, takes_outdated)? {
+    let is_isolated = project.uv.is_some_and(|run| run.is_of_a_tool);
+    if !is_isolated && let Some(own) = environment::adopt(project, candidate, &needs, takes_outdated)? {
         return Ok(Some(own));
     }
     let python = Choice::new(project.host, &needs.pythons, project.options);
     python.note_in(candidate);
     candidate.gaps.extend(unread_environment(project));
     if needs.job.folder.is_none()
+        && !project.is_pipenvs
         && needs.job.script.is_none()
         && needs.job.requirements.is_empty()
         && python.is_usual()
@@ -93,6 +100,7 @@ fn environment_for(
     }
     let error = match supply_venv(project, candidate, &mut needs, &python) {
         Ok(programs) => return Ok(Some((candidate.tree.join(PROJECT_VENV), programs))),
+        Err(error) if is_isolated => return Err(error),
         Err(error) => error,
     };
     *candidate = untouched;
@@ -104,7 +112,10 @@ fn environment_for(
 /// A gap, if the project has its environment made by a tool whose files are not read.
 fn unread_environment(project: &Project) -> Option<String> {
     // uv makes its own, and a path names one.
-    if project.uv.is_some() || project.command.first().is_some_and(|program| program.contains('/')) {
+    if project.uv.is_some()
+        || project.is_pipenvs
+        || project.command.first().is_some_and(|program| program.contains('/'))
+    {
         return None;
     }
     let files = ["Pipfile", "pixi.toml", "environment.yml", "environment.yaml", ".conda"];
@@ -114,9 +125,12 @@ fn unread_environment(project: &Project) -> Option<String> {
     let tables = ["/tool/pixi", "/tool/hatch/envs/default/dependencies"];
     let table = tables.into_iter().find(|table| manifest.pointer(table).is_some());
     let unread = file.or(table.map(|table| table[1..].replace('/', ".")))?;
-    Some(format!(
-        "{unread} was not read, so other libraries may have run; give the path of that environment's python"
-    ))
+    let advice = if unread == "Pipfile" {
+        "start it with `-- pipenv run`"
+    } else {
+        "give the path of that environment's python"
+    };
+    Some(format!("{unread} was not read, so other libraries may have run; {advice}"))
 }
 
 fn supply_venv(

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::installed::Installed;
 use super::members::{self, Member, Members};
 use super::pyproject::{self, Workspace, strings};
-use super::{MANIFESTS, requirements, uv};
+use super::{MANIFESTS, pipenv, requirements, uv};
 use crate::error::Result;
 use crate::files::{self, MANIFEST_CAP, pattern};
 use crate::folder::{Project, copy};
@@ -39,15 +39,19 @@ impl Needs {
             Job { owner: files::name(project.folder), typed: project.with.to_vec(), ..Job::default() };
         job.requirements.clone_from(&job.typed);
         job.script = script.map(Into::into).filter(|script: &PathBuf| {
-            files::text(script, 1 << 16).is_some_and(|code| code.contains("# /// script"))
+            !project.is_pipenvs
+                && files::text(script, 1 << 16).is_some_and(|code| code.contains("# /// script"))
         });
         let is_given_a_script = project.uv.is_some_and(|run| run.is_given_a_script);
         let inline = job.script.as_deref().filter(|_| is_given_a_script).and_then(uv::inline_metadata);
-        let has_project = inline.is_none() && project.uv.is_none_or(|run| !run.without_project);
+        let has_project =
+            inline.is_none() && !project.is_pipenvs && project.uv.is_none_or(|run| !run.without_project);
         let workspace = Workspace::around(project.folder);
         if has_project {
             add_project(&mut job, project, &workspace, candidate)?;
         }
+        let of_pipfile =
+            project.is_pipenvs.then(|| pipenv::add_to(&mut job, project.folder, candidate)).transpose()?;
         project.uv.map(|run| add_typed(&mut job, run, project, candidate)).transpose()?;
         let script_lock = job.script.as_ref().map(|script| script.with_added_extension("lock"));
         job.locks.extend(script_lock.filter(|lock| lock.is_file() && job.folder.is_none()));
@@ -55,9 +59,11 @@ impl Needs {
         let manifest = if has_project { pyproject::read(&tree) } else { serde_json::Value::Null };
         let required =
             inline.as_ref().unwrap_or(&manifest["project"])["requires-python"].as_str().map(String::from);
-        let is_users_choice = project.uv.is_none() && !project.command.is_empty();
+        let is_users_choice = project.uv.is_none() && !project.is_pipenvs && !project.command.is_empty();
         let preferred = [project.folder, &workspace.root].into_iter().find_map(preferred_python);
-        let required_python = project.python.map(String::from).or(preferred.filter(|_| inline.is_none()));
+        let preferred =
+            preferred.filter(|_| inline.is_none() && project.uv.is_none_or(|run| !run.is_of_a_tool));
+        let required_python = project.python.map(String::from).or(of_pipfile.flatten()).or(preferred);
         let pythons = required_python.iter().cloned().chain(required).filter(|_| !is_users_choice).collect();
         let mut needs = Self {
             listed: job.requirements.clone(),
@@ -176,7 +182,8 @@ fn add_project(
     let (usual, listed) = ([PathBuf::from("requirements.txt")], requirements::listed_files(&tree));
     let (stands_alone, mut seen) =
         (tree.join(&usual[0]).is_file() && !listed.contains(&usual[0]), Vec::new());
-    for file in if stands_alone { &usual[..] } else { &listed } {
+    let is_tool = project.uv.is_some_and(|run| run.is_of_a_tool);
+    for file in if stands_alone && !is_tool { &usual[..] } else { &listed } {
         requirements::read(&tree, file, &mut job.requirements, candidate, &mut seen)?;
     }
     job.has_listed_dependencies = !listed.is_empty() && listed.iter().all(|file| seen.contains(file));
@@ -191,7 +198,7 @@ fn add_project(
         (None, None) => &["poetry.lock", "pdm.lock", "pylock.toml"],
     };
     let of_others = readable.iter().map(|name| tree.join(name)).find(|lock| lock.is_file());
-    let locks = of_uv.into_iter().chain(of_others);
+    let locks = of_uv.into_iter().chain(of_others).filter(|_| !is_tool);
     job.locks = locks.filter(|lock| job.folder.is_some() || lock.ends_with("pylock.toml")).collect();
     Ok(())
 }

@@ -124,7 +124,7 @@ fn both_forms_of_docker_save_give_the_images_settings() {
         let pack = "mkdir old/b; ln -s ../a/layer.tar old/b; tar -C new -cf new.tar .; \
                     tar -C old -czf old.tar.gz manifest.json config.json a b";
         assert_eq!(lab.shell(pack), "");
-        for archive in ["new.tar", "old.tar.gz"] {
+        for archive in ["new.tar", "old.tar.gz", "oci-archive:new.tar", "docker-archive:old.tar.gz"] {
             let candidate = lab.offline(archive).unwrap();
             assert_eq!(candidate.command.unwrap(), ["/app/server", "stdio"]);
             assert_eq!((candidate.cwd.as_deref(), &*candidate.mount_point), (Some("/app"), "/app"));

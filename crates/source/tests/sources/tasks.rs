@@ -1,0 +1,153 @@
+//! Commands whose package manager cannot run in a box. The box prints what the real one prints.
+
+use quaranta_source::{Source, prepare};
+use serde_json::json;
+
+use crate::lab::{Lab, sealed};
+use crate::registry::{REGISTRY, backend, pyproject, wheel};
+
+const VERSIONS: &str = "import importlib.metadata as it, sys
+print(sorted(f'{d.name} {d.version}' for d in it.distributions() if d.name in ('leaf', 'lint', 'more')), *sys.argv[1:])";
+
+fn release(lab: &Lab, version: &str) {
+    lab.registry.publish_pypi(wheel("leaf", version, &["more; extra == 'more'"], &[]));
+    ["lint", "more"].into_iter().for_each(|name| lab.registry.publish_pypi(wheel(name, version, &[], &[])));
+}
+
+fn pipenv_project(lab: &Lab, packages: &str) {
+    let source = format!("[[source]]\nname = 'own'\nurl = '{REGISTRY}/simple'\nverify_ssl = false");
+    let scripts = r#"start = "python server.py 'a; b' $(id)""#;
+    lab.write(
+        "app/Pipfile",
+        format!("{source}\n[packages]\n{packages}\n[dev-packages]\nlint = '*'\n[scripts]\n{scripts}"),
+    );
+    lab.write("app/server.py", VERSIONS);
+}
+
+#[test]
+fn pipenv_run_gets_the_locked_packages_and_the_pipfiles_scripts() {
+    sealed(|lab| {
+        release(lab, "1.0");
+        pipenv_project(lab, "leaf = {version = '*', extras = ['more']}");
+        lab.write("app/requirements.txt", "lint");
+        lab.with_tools("cd app; pipenv install");
+        release(lab, "2.0");
+        for (line, printed) in [
+            ("pipenv run python server.py", "['leaf 1.0', 'more 1.0']"),
+            ("pipenv run start c", "['leaf 1.0', 'more 1.0'] a; b $(id) c"),
+        ] {
+            let candidate = lab.command("app", &Vec::from_iter(line.split(' '))).unwrap();
+            assert_eq!([lab.run(&candidate), lab.with_tools(&format!("cd app; {line}"))], [printed; 2]);
+            assert_eq!((candidate.gaps, candidate.unfetched), (vec![], vec![]));
+        }
+
+        let start = || lab.command("app", &["pipenv", "run", "start"]).unwrap();
+        lab.shell("sed -i 's/sha256:/sha256:0/' app/Pipfile.lock");
+        assert!(start().gaps.concat().contains("namesake"));
+        lab.shell("rm app/Pipfile.lock");
+        assert!(lab.run(&start()).starts_with("['leaf 2.0', 'more 2.0']"));
+        assert!(start().gaps.concat().contains("no Pipfile.lock"));
+    });
+}
+
+#[test]
+fn what_a_pipfile_takes_from_elsewhere_or_for_another_system_is_not_fetched() {
+    sealed(|lab| {
+        release(lab, "1.0");
+        let from_git = "more = {git = 'https://me:hunter2@git.example/more'}";
+        let others = "leaf = {extras = ['more']}\nlint = {version = '*', sys_platform = \"== 'win32'\"}";
+        pipenv_project(lab, &format!("{from_git}\n{others}"));
+        let candidate = lab.command("app", &["pipenv", "run", "python", "server.py"]).unwrap();
+        assert_eq!(lab.run(&candidate), "['leaf 1.0']");
+        assert!(
+            candidate.unfetched[0].starts_with("more") && !candidate.unfetched.concat().contains("hunter2")
+        );
+    });
+}
+
+#[test]
+fn a_manager_that_would_download_in_the_box_is_refused() {
+    sealed(|lab| {
+        lab.write("app/server.py", "");
+        for (line, hint) in [
+            ("hatch run server.py", "uv run"),
+            ("pixi run -e a start", ".pixi/envs"),
+            ("pipenv --quiet run start", "options"),
+            ("pipenv run start", "folder"),
+        ] {
+            let error = lab.command("app", &Vec::from_iter(line.split(' '))).unwrap_err();
+            assert!(error.hint().unwrap().contains(hint), "{line}: {error}");
+        }
+    });
+}
+
+#[test]
+fn uvx_on_a_folder_installs_it_afresh() {
+    sealed(|lab| {
+        release(lab, "1.0");
+        lab.registry.publish_pypi(backend("app", &format!("def main(): exec({VERSIONS:?})"), "/dev/null"));
+        let rest = "dependencies = ['leaf']\n[dependency-groups]\ndev = ['lint']";
+        lab.write("app/pyproject.toml", pyproject("app") + rest);
+        lab.with_tools("cd app; uv sync --no-install-project");
+        release(lab, "2.0");
+        let candidate = lab.command("home", &["uvx", "--from", "../app", "app", "a"]).unwrap();
+        assert_eq!(lab.run(&candidate), "['leaf 2.0'] a");
+
+        let entry = json!({"command": "uvx", "args": ["--from", ".", "app"], "cwd": lab.root.join("app")});
+        let config = lab.write("home/mcp.json", json!({"mcpServers": {"app": entry}}).to_string());
+        let candidate = prepare(&Source::servers_in(&config)[0], &lab.options());
+        assert_eq!(lab.run(&candidate.unwrap()), "['leaf 2.0']");
+    });
+}
+
+#[test]
+fn a_damaged_lock_is_named() {
+    sealed(|lab| {
+        lab.write("app/pyproject.toml", "[project]\nname = 'app'\nversion = '1.0'");
+        lab.write("app/server.py", "");
+        for lock in ["package = [1]", "[[package]]\nversion = '1'", "<<<<<<< HEAD"] {
+            lab.write("app/uv.lock", lock);
+            let error = lab.prepare("./app").unwrap_err().to_string();
+            assert!(error.contains("uv.lock is damaged"), "{error}");
+        }
+    });
+}
+
+fn publish_leaf(lab: &Lab) {
+    let leaf = [("index.js", "module.exports = 'leaf'")];
+    lab.registry.publish_npm(json!({"name": "leaf", "version": "1.0.0"}), &leaf);
+}
+
+#[test]
+fn a_script_runs_without_yarn_4() {
+    sealed(|lab| {
+        publish_leaf(lab);
+        let manifest = json!({"scripts": {"start": "node server.js a"}, "dependencies": {"leaf": "1"}});
+        lab.write("app/package.json", manifest.to_string());
+        lab.write("app/server.js", "console.log(require('leaf'), ...process.argv.slice(2))");
+        lab.with_tools("cd app; berry install");
+        for words in ["start b", "run start b", "node server.js a b"] {
+            let candidate = lab.command("app", &Vec::from_iter(format!("yarn {words}").split(' '))).unwrap();
+            assert_eq!(
+                [lab.run(&candidate), lab.with_tools(&format!("cd app; berry {words}"))],
+                ["leaf a b"; 2]
+            );
+        }
+    });
+}
+
+#[test]
+fn deno_keeps_to_the_installed_packages() {
+    sealed(|lab| {
+        publish_leaf(lab);
+        lab.write("app/deno.json", r#"{"nodeModulesDir": "auto", "tasks": {"start": "deno run server.js"}}"#);
+        lab.write("app/server.js", "import leaf from 'npm:leaf@1'; console.log(leaf)");
+        let deno = lab.with_tools("cd app; deno task start >/dev/null; rm deno.lock; command -v deno");
+        // With no registry and no cache, it fails if it asks for either.
+        for words in [["run", "server.js"], ["task", "start"]] {
+            let candidate = lab.command("app", &[&deno, words[0], words[1]]).unwrap();
+            assert!(lab.run(&candidate).starts_with("leaf"), "{}", lab.run(&candidate));
+            assert_eq!(candidate.gaps, [""; 0]);
+        }
+    });
+}
