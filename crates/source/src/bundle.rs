@@ -159,6 +159,18 @@ impl Filler<'_> {
         self.blanks.check()?;
         let chosen = crate::config::take_folder_option(&mut command);
         let chosen = chosen.map(|chosen| self.folder.join(chosen));
+        if let Some(other) =
+            chosen.as_ref().filter(|it| it.canonicalize().ok().as_deref() != Some(self.folder))
+        {
+            if launcher::installs_its_folder(&command) {
+                return Err(SourceError::new("its command installs another folder than the bundle's own")
+                    .with_hint("unpack the bundle, and trace that folder"));
+            }
+            if other.join("pyproject.toml").is_file() {
+                let note = "Its command names another project than the bundle's top one, whose dependencies and programs were used";
+                self.setup.notes.push(note.into());
+            }
+        }
         for word in command.iter_mut().filter(|word| word.ends_with(".py")) {
             if let Some(file) =
                 chosen.as_ref().map(|folder| folder.join(&*word)).filter(|file| file.is_file())

@@ -8,7 +8,7 @@ use super::secrets::{Scrubber, address_alone};
 use super::{Origin, document, places, variables, wrappers};
 use crate::configured::{Configured, Target, after_script};
 use crate::dotenv;
-use crate::error::Result;
+use crate::error::{At, Result};
 use crate::files::{self, pattern};
 use crate::spec::Kind;
 use crate::{Setup, Source, SourceError, docker, launcher, npm};
@@ -168,8 +168,16 @@ fn resolve(written: Written, project: &Path, scrubber: &mut Scrubber) -> Result<
             "The entry's script lies outside its project, so it ran without that project's dependencies";
         scrubber.setup.notes.push(note.into());
     }
-    let folder = named
-        .filter(|named| script.as_ref().is_none_or(|script| cwd.is_some() && script.starts_with(named)))
+    if words[0] == "pipenv" && env.iter().any(|(name, _)| name == "PIPENV_PIPFILE") {
+        return Err(SourceError::new("PIPENV_PIPFILE is not followed")
+            .with_hint("name the python of that environment by its path"));
+    }
+    let installed =
+        launcher::installs_its_folder(&words).then(|| base.canonicalize().at(&base)).transpose()?;
+    let named =
+        named.filter(|named| script.as_ref().is_none_or(|script| cwd.is_some() && script.starts_with(named)));
+    let folder = installed
+        .or(named)
         .or_else(|| places::project_of_script(script.as_ref()?))
         .or_else(|| places::project_of_program(Path::new(&words[0])))
         .or_else(|| project_of_module(&words, &env, project));

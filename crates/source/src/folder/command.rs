@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Project;
+use super::{Project, tasks};
 use crate::candidate::SYSTEM_PATH;
 use crate::error::{At, Result};
 use crate::files::pattern;
@@ -30,8 +30,8 @@ pub fn resolve(project: &Project, candidate: &mut Candidate, command: &[String])
     }
     argv.extend(command[1..].iter().map(|word| project.translate(word, candidate)));
     let script = argv[1..].iter().find(|word| !word.starts_with('-')).map(|word| project.folder.join(word));
-    // The host may have a folder of its own where the box has the copy. A shell's line is no file.
-    let is_line = program == "sh" && command.get(1).is_some_and(|word| word == "-c");
+    // The host may have a folder of its own where the box has the copy. A project's script names no file.
+    let is_line = tasks::is_in_shell(command);
     let script = script.filter(|script| !is_line && !script.starts_with(&candidate.mount_point));
     if let Some(script) = script.and_then(|script| script.canonicalize().ok())
         && pattern!(r"\.([cm]?[jt]s|py|sh|rb|pl|jar)$").is_match(&files::name(&script))

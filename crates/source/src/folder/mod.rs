@@ -98,12 +98,12 @@ fn prepare_copy(folder: &Path, typed: &[String], is_bundle: bool, options: &Opti
     options.check_digest(&folder.display().to_string(), &digest)?;
     let (readme, own_files) = (documents::readme(&tree), documents::own_files(&tree));
 
-    let task = if is_bundle { None } else { tasks::behind(typed, folder, &tree)? };
+    let task = if is_bundle { None } else { tasks::behind(typed, folder, &host, &mut candidate)? };
     let project = match &task {
         Some(task) => Project { command: &task.command, is_pipenvs: task.is_pipenvs, ..project },
         None => project,
     };
-    node::keep_deno_to_installed(&tree)?;
+    node::deno::keep_to_installed(&mut candidate)?;
     let entry_point = project.supply_runtime(&mut candidate)?;
     candidate.command = project.command(&mut candidate, entry_point);
     if !typed.is_empty() {
@@ -150,7 +150,7 @@ impl Project<'_> {
         }
         let is_asked_for = self.is_pipenvs
             || !self.with.is_empty()
-            || self.uv.is_some_and(|run| !run.requirement_files.is_empty());
+            || self.uv.is_some_and(|run| run.is_of_a_tool || !run.requirement_files.is_empty());
         if is_python || is_asked_for || has_python && !is_node && !is_built {
             python::prepare(self, candidate)?;
         }

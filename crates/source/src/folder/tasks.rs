@@ -2,10 +2,16 @@
 
 use std::path::Path;
 
+use serde_json::Value;
+
 use super::python::{has_environment, pipenv};
-use crate::SourceError;
 use crate::error::Result;
 use crate::files::{self, pattern};
+use crate::host::Host;
+use crate::runtime::prefix_of;
+use crate::{Candidate, Ecosystem, SourceError, npm, version};
+
+const WITH_ARGUMENTS: &str = " \"$@\"";
 
 /// What such a manager would have started.
 pub struct Task {
@@ -14,13 +20,23 @@ pub struct Task {
     pub is_pipenvs: bool,
 }
 
-/// `None` for a command that can run as it is. Scripts come from the copy in `tree`, which has no logins.
-pub fn behind(command: &[String], folder: &Path, tree: &Path) -> Result<Option<Task>> {
+/// `None` for a command that can run as it is. Scripts come from the copy, which has no logins.
+pub fn behind(
+    command: &[String],
+    folder: &Path,
+    host: &Host,
+    candidate: &mut Candidate,
+) -> Result<Option<Task>> {
+    let tree = &candidate.tree.clone();
     let Some((program, rest)) = command.split_first() else { return Ok(None) };
     let runs = rest.iter().any(|word| word == "run");
     match (files::name(Path::new(program)).as_str(), rest) {
-        ("yarn", [run, name, args @ ..]) if run == "run" => yarn_script(name, args, folder, tree),
-        ("yarn", [name, args @ ..]) => yarn_script(name, args, folder, tree),
+        ("yarn", _) if is_of_later_yarn(folder) => {
+            let manifest = files::json(&tree.join("package.json"))?;
+            let yarn = if program.contains('/') { Some(folder.join(program)) } else { host.find(program) };
+            let works = yarn.is_some_and(|yarn| is_willing_yarn_1(&yarn, &manifest));
+            (!works).then(|| yarn_task(rest, &manifest, candidate)).transpose()
+        }
         ("pipenv" | "hatch", _) if has_environment(tree) => Ok(None),
         ("pipenv", [run, name, args @ ..]) if run == "run" && !name.starts_with('-') => {
             let script = pipenv::script(tree, name)?;
@@ -39,25 +55,49 @@ pub fn behind(command: &[String], folder: &Path, tree: &Path) -> Result<Option<T
 
 /// A script is the candidate's text, so the box's shell reads it, and it names no program of the user's.
 pub fn in_shell(script: &str, args: &[String]) -> Vec<String> {
-    let start = ["/bin/sh".into(), "-c".into(), format!("{script} \"$@\""), "sh".into()];
+    let start = ["/bin/sh".into(), "-c".into(), format!("{script}{WITH_ARGUMENTS}"), "sh".into()];
     [&start, args].concat()
 }
 
+pub fn is_in_shell(command: &[String]) -> bool {
+    command.get(2).is_some_and(|line| command[1] == "-c" && line.ends_with(WITH_ARGUMENTS))
+}
+
 /// After version 1, Yarn runs nothing without the lock and the settings that stay out of the copy.
-fn yarn_script(name: &str, args: &[String], folder: &Path, tree: &Path) -> Result<Option<Task>> {
+fn is_of_later_yarn(folder: &Path) -> bool {
     let lock = folder.ancestors().find_map(|above| files::text(&above.join("yarn.lock"), 1 << 10));
-    if !lock.is_some_and(|start| pattern!("(?m)^__metadata:").is_match(&start)) {
-        return Ok(None);
-    }
-    let manifest = files::json(&tree.join("package.json"))?;
-    let command = match manifest["scripts"][name].as_str() {
-        Some(script) => in_shell(script, args),
-        None if name == "node" || crate::npm::has_tool(&manifest, tree, name) => {
-            [&[name.into()], args].concat()
+    lock.is_some_and(|start| pattern!("(?m)^__metadata:").is_match(&start))
+}
+
+/// Yarn 1 needs neither, but its last releases refuse a project that names its package manager.
+fn is_willing_yarn_1(program: &Path, project: &Value) -> bool {
+    let own =
+        program.canonicalize().ok().and_then(|real| files::json(&prefix_of(&real).join("package.json")).ok());
+    let (own, willing) =
+        (own.unwrap_or_default(), if project["packageManager"].is_null() { "<2" } else { "<1.22.21" });
+    own["name"] == "yarn"
+        && own["version"].as_str().is_some_and(|it| version::satisfies(Ecosystem::Npm, willing, it))
+}
+
+fn yarn_task(words: &[String], manifest: &Value, candidate: &mut Candidate) -> Result<Task> {
+    let is_run = words.first().is_some_and(|word| word == "run");
+    let command = match &words[usize::from(is_run)..] {
+        [name, ..] if name == "node" && !is_run => words.to_vec(),
+        [name, args @ ..] if let Some(script) = manifest["scripts"][name].as_str() => in_shell(script, args),
+        all @ [name, ..] if npm::has_tool(manifest, &candidate.tree, name) => all.to_vec(),
+        _ => {
+            return Err(SourceError::new(
+                "this Yarn cannot run in the box, and the command is no plain script of the project",
+            )
+            .with_hint(
+                "go into the package's own folder, and write `-- yarn SCRIPT` or the command itself",
+            ));
         }
-        None => return Ok(None),
     };
-    Ok(Some(Task { command, is_pipenvs: false }))
+    let fields = ["name", "version"].into_iter().filter_map(|field| Some((field, manifest[field].as_str()?)));
+    let fields = fields.filter(|(_, value)| !value.contains('\0'));
+    candidate.env.extend(fields.map(|(field, value)| (format!("npm_package_{field}"), value.into())));
+    Ok(Task { command, is_pipenvs: false })
 }
 
 fn refusal(manager: &str, hint: &str) -> SourceError {

@@ -63,12 +63,19 @@ pub fn take_folder(words: &mut Vec<String>) -> Option<String> {
     }
     let at = own.into_iter().find(|at| pattern!("^--(from|spec)(=|$)").is_match(&words[*at]))?;
     let mut rest = words.clone();
-    let is_folder =
-        |it: &String| it.starts_with(['.', '/', '~', '$']) && !pattern!(r"(\.(whl|gz|zip)|\])$").is_match(it);
+    let is_folder = |it: &String| {
+        pattern!(r"^([./~]|\$\{workspaceFolder|\$\{?\w+\}?/)").is_match(it)
+            && !pattern!(r"(\.(whl|gz|zip)|\])$").is_match(it)
+    };
     let folder = take_option(&mut rest, at).filter(is_folder)?;
     rest.insert(at, "--from=.".into());
     *words = rest;
     Some(folder)
+}
+
+/// Whether it has `uvx` or its kin install the folder that it starts in.
+pub fn installs_its_folder(command: &[String]) -> bool {
+    tool_launch(command).is_ok_and(|launch| launch.is_some_and(|launch| launch.uv.is_some()))
 }
 
 /// Takes out the option at this place, and gives its value.
@@ -177,6 +184,7 @@ mod tests {
             ("uv run -P lib crm", None, "uv run -P lib crm"),
             ("/opt/poetry/uv run -P lib crm", None, "/opt/poetry/uv run -P lib crm"),
             ("uvx --from ../app crm --from ./x", Some("../app"), "uvx --from=. crm --from ./x"),
+            ("uvx --from ${SPEC:-crm} serve", None, "uvx --from ${SPEC:-crm} serve"),
             ("uvx --from crm serve --from ./x", None, "uvx --from crm serve --from ./x"),
             ("poetry -P app run crm", Some("app"), "poetry run crm"),
             ("uv run --with a --project=app crm", Some("app"), "uv run --with a crm"),

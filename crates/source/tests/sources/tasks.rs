@@ -55,7 +55,7 @@ fn what_a_pipfile_takes_from_elsewhere_or_for_another_system_is_not_fetched() {
     sealed(|lab| {
         release(lab, "1.0");
         let from_git = "more = {git = 'https://me:hunter2@git.example/more'}";
-        let others = "leaf = {extras = ['more']}\nlint = {version = '*', sys_platform = \"== 'win32'\"}";
+        let others = "leaf = {version = '1.0', extras = ['more']}\nlint = {version = '*', sys_platform = \"== 'win32'\"}";
         pipenv_project(lab, &format!("{from_git}\n{others}"));
         let candidate = lab.command("app", &["pipenv", "run", "python", "server.py"]).unwrap();
         assert_eq!(lab.run(&candidate), "['leaf 1.0']");
@@ -74,6 +74,7 @@ fn a_manager_that_would_download_in_the_box_is_refused() {
             ("pixi run -e a start", ".pixi/envs"),
             ("pipenv --quiet run start", "options"),
             ("pipenv run start", "folder"),
+            ("uvx --from . app", "--from"),
         ] {
             let error = lab.command("app", &Vec::from_iter(line.split(' '))).unwrap_err();
             assert!(error.hint().unwrap().contains(hint), "{line}: {error}");
@@ -93,10 +94,19 @@ fn uvx_on_a_folder_installs_it_afresh() {
         let candidate = lab.command("home", &["uvx", "--from", "../app", "app", "a"]).unwrap();
         assert_eq!(lab.run(&candidate), "['leaf 2.0'] a");
 
-        let entry = json!({"command": "uvx", "args": ["--from", ".", "app"], "cwd": lab.root.join("app")});
+        let entry = json!({"command": "uvx", "args": ["--from", ".", "app", lab.write("other/plugin.py", "")], "cwd": lab.root.join("app")});
         let config = lab.write("home/mcp.json", json!({"mcpServers": {"app": entry}}).to_string());
         let candidate = prepare(&Source::servers_in(&config)[0], &lab.options());
-        assert_eq!(lab.run(&candidate.unwrap()), "['leaf 2.0']");
+        assert!(lab.run(&candidate.unwrap()).starts_with("['leaf 2.0']"));
+
+        let server =
+            json!({"mcp_config": {"command": "uvx", "args": ["--from", "${__dirname}/inner", "app"]}});
+        lab.write("app/inner/pyproject.toml", "");
+        lab.write(
+            "app/manifest.json",
+            json!({"manifest_version": "0.3", "name": "a", "server": server}).to_string(),
+        );
+        assert!(lab.prepare("app/manifest.json").unwrap_err().to_string().contains("another folder"));
     });
 }
 
@@ -122,10 +132,20 @@ fn publish_leaf(lab: &Lab) {
 fn a_script_runs_without_yarn_4() {
     sealed(|lab| {
         publish_leaf(lab);
-        let manifest = json!({"scripts": {"start": "node server.js a"}, "dependencies": {"leaf": "1"}});
+        let manifest = json!({"scripts": {"start": "node server.js $npm_package_name"}, "name": "a", "dependencies": {"leaf": "1"}});
         lab.write("app/package.json", manifest.to_string());
         lab.write("app/server.js", "console.log(require('leaf'), ...process.argv.slice(2))");
-        lab.with_tools("cd app; berry install");
+        let tools = lab.with_tools("cd app; berry install >/dev/null; dirname $(command -v berry)");
+        lab.shell(&format!("mkdir bin; ln -s {tools}/berry bin/yarn"));
+        assert!(
+            lab.command("app", &["yarn", "workspace", "a", "start"])
+                .unwrap_err()
+                .hint()
+                .unwrap()
+                .contains("SCRIPT")
+        );
+        let by_yarn_1 = lab.command("app", &[&format!("{tools}/yarn"), "start"]).unwrap();
+        assert!(lab.run(&by_yarn_1).contains("yarn run v1"));
         for words in ["start b", "run start b", "node server.js a b"] {
             let candidate = lab.command("app", &Vec::from_iter(format!("yarn {words}").split(' '))).unwrap();
             assert_eq!(
@@ -149,5 +169,10 @@ fn deno_keeps_to_the_installed_packages() {
             assert!(lab.run(&candidate).starts_with("leaf"), "{}", lab.run(&candidate));
             assert_eq!(candidate.gaps, [""; 0]);
         }
+        lab.with_tools("cd app; deno install --entrypoint server.js");
+        let gaps = || lab.command("app", &[&deno, "task", "start"]).unwrap().gaps.concat();
+        assert_eq!(gaps(), "");
+        lab.shell("sed -i s/1.0.0/1.1.0/ app/deno.lock");
+        assert!(gaps().contains("lacks leaf@1.1.0"));
     });
 }

@@ -1,5 +1,6 @@
 //! A folder with a `package.json`, or with a lone script for Node.
 
+pub mod deno;
 mod dependencies;
 mod origins;
 mod workspace;
@@ -74,18 +75,6 @@ pub fn prepare(project: &Project, candidate: &mut Candidate) -> Result<Option<Ve
         (_, Some(script)) => Ok(Some(super::tasks::in_shell(script, &[]))),
         _ => Ok(None),
     }
-}
-
-/// Without its cache, Deno would ask the registry about what `node_modules` already holds.
-pub fn keep_deno_to_installed(tree: &Path) -> Result<()> {
-    let automatic = files::pattern!(r#"("nodeModulesDir"\s*:\s*)"auto""#);
-    for file in ["deno.json", "deno.jsonc"].map(|name| tree.join(name)) {
-        let text = files::text(&file, files::MANIFEST_CAP).filter(|text| automatic.is_match(text));
-        if let Some(text) = text.filter(|_| tree.join("node_modules/.deno").is_dir()) {
-            files::write(&file, automatic.replace(&text, r#"$1"manual""#).as_bytes())?;
-        }
-    }
-    Ok(())
 }
 
 /// Makes the launcher's runner a dependency, unless the project has it. Returns whether it did.

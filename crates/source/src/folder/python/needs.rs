@@ -188,6 +188,13 @@ fn add_project(
     }
     job.has_listed_dependencies = !listed.is_empty() && listed.iter().all(|file| seen.contains(file));
     job.folder = MANIFESTS[..2].iter().any(|name| tree.join(name).is_file()).then(|| tree.clone());
+    if is_tool && job.folder.is_none() {
+        return Err(SourceError::new(format!(
+            "{} has no pyproject.toml or setup.py",
+            project.folder.display()
+        ))
+        .with_hint("check the folder after `--from`"));
+    }
     job.inherited_settings = workspace.inherited_by(project.folder);
     let of_uv =
         [tree.join("uv.lock"), workspace.root.join("uv.lock")].into_iter().find(|lock| lock.is_file());

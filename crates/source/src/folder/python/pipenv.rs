@@ -76,7 +76,11 @@ fn requirement(name: &str, entry: &Value) -> String {
     match PLACES.into_iter().find(|place| !entry[place].is_null()) {
         // The lock still has its passwords, so the place is not quoted.
         Some(place) => line += &format!(" @ {place}://pipfile"),
-        None => line.extend(entry.as_str().or(entry["version"].as_str()).filter(|range| *range != "*")),
+        None => match entry.as_str().or(entry["version"].as_str()).unwrap_or_default().trim() {
+            "" | "*" => {}
+            range if range.starts_with(['=', '<', '>', '!', '~']) => line += range,
+            version => line += &format!("=={version}"),
+        },
     }
     let is_marker = |key: &str| files::pattern!("^(os|sys|platform|python|implementation)_").is_match(key);
     let short = entry.as_object().into_iter().flatten().filter(|(key, _)| is_marker(key));
