@@ -7,7 +7,6 @@ use quaranta_record::{Event, Limit, LimitHit, Remark, Sink, Stop, StopStep, json
 use serde_json::{Value, json};
 
 use crate::arguments::Writer;
-use crate::handshake::FirstChoice;
 use crate::link::Link;
 use crate::transport::{Message, stray_message};
 use crate::{Plan, Progress, Signal, Stage, Volume, answers};
@@ -70,7 +69,8 @@ pub(crate) struct Client<'a> {
     pub capabilities: Option<Vec<&'static str>>,
     /// Roots, sampling and elicitation are declared. They are answered either way.
     pub offers_features: bool,
-    pub first_choice: FirstChoice,
+    /// The stateless revision comes first: by the plan, or as its own way to ask may help where the features did not.
+    pub prefers_stateless: bool,
     pub list_changed: bool,
     pub planted: usize,
     /// How often the server has been started.
@@ -97,7 +97,7 @@ impl<'a> Client<'a> {
             meta: None,
             capabilities: None,
             offers_features: false,
-            first_choice: if plan.tries_stateless { FirstChoice::Probe } else { FirstChoice::Session },
+            prefers_stateless: plan.prefers_stateless,
             list_changed: false,
             planted: 0,
             launches: 0,

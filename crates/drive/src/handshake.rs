@@ -2,22 +2,19 @@
 
 use std::collections::VecDeque;
 
-use quaranta_record::{Event, ExitStatus, Handshake, Remark};
+use quaranta_record::{Event, ExitStatus, Handshake, Remark, STATELESS};
 use serde_json::{Value, json};
 
 use crate::client::{Client, Silence, Wait, id_of};
 use crate::complaints::{
     lacks_scheme, last_words, missing_variables, shorten, text_of, wants_client_feature,
 };
-use crate::link::Link;
 use crate::remedies::start_hint;
 use crate::transport::Message;
 
-const STATELESS: &str = "2026-07-28";
-/// Nearly every server answers the first, with the revision that it prefers. The stateless opening
-/// kills some old servers, so it waits for that to fail.
+/// Nearly every server answers the first, with the revision that it prefers. The stateless probe
+/// kills some old servers, so it is only sent to those that did not.
 const OPENINGS: [&str; 5] = ["2025-11-25", STATELESS, "2024-11-05", "2025-06-18", "2025-03-26"];
-const PROBE_SLICES: u32 = 16;
 const DEATH_LIMIT: u32 = 3;
 const PLANT_LIMIT: usize = 12;
 
@@ -27,18 +24,6 @@ const LISTENER_HINT: &str = "have it serve at /mcp or /sse, or print its address
     that it expects in `--env NAME`; or start it on stdio";
 pub(crate) const SETTINGS_HINT: &str =
     "if it needs settings, give variables with `--env NAME[=VALUE]` and arguments after `--`";
-
-/// How the next start opens.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum FirstChoice {
-    Session,
-    /// With a short try of the stateless revision, whose failure counts for nothing.
-    Probe,
-    /// That try worked. A restart keeps to it, or the tools would seem to change.
-    Probed,
-    /// Declaring the features did not help, and this revision has its own way to ask for them.
-    Stateless,
-}
 
 enum Failure {
     Refused(Message),
@@ -61,8 +46,7 @@ impl Client<'_> {
         let wants_feature = wants_client_feature(reply, complaint);
         let mut is_new = wants_feature && !self.offers_features;
         if wants_feature && self.offers_features && !reply.is_null() && self.meta.is_none() {
-            is_new =
-                std::mem::replace(&mut self.first_choice, FirstChoice::Stateless) != FirstChoice::Stateless;
+            is_new = !std::mem::replace(&mut self.prefers_stateless, true);
         } else if is_new {
             self.offers_features = true;
             self.note(
@@ -90,30 +74,10 @@ impl Client<'_> {
         self.transport().map(|transport| transport.printed().tails()).unwrap_or_default()
     }
 
-    /// Arranges for the next start to open a session, if the stateless revision was only a choice.
-    pub fn give_up_stateless(&mut self) -> bool {
-        let was_a_choice = self.first_choice == FirstChoice::Probed;
-        if was_a_choice {
-            self.first_choice = FirstChoice::Session;
-        }
-        was_a_choice
-    }
-
     /// On failure, gives the reason and all that the server said. The first failure says most.
     fn negotiate(&mut self) -> Result<(), (Remark, String)> {
-        if self.first_choice == FirstChoice::Probe && self.launch().is_ok() {
-            let Err(failure) = self.probe() else { return Ok(()) };
-            if self.is_halted() || self.is_untouched() {
-                if !self.can_answer() {
-                    self.await_exit();
-                }
-                return Err(self.explain(&failure));
-            }
-            // The opening may have broken it.
-            self.retire();
-        }
         let mut openings = VecDeque::from(OPENINGS);
-        if matches!(self.first_choice, FirstChoice::Probed | FirstChoice::Stateless) {
+        if self.prefers_stateless {
             openings.swap(0, 1);
         }
         let mut first_failure = None;
@@ -176,42 +140,13 @@ impl Client<'_> {
                 break;
             }
         }
-        let reply = outcome.map_err(Failure::Silent)?;
-        let asked = ids.iter().zip(revisions).find(|(id, _)| id_of(&reply) == Some(**id));
-        self.agree(reply, asked.map(|(_, revision)| revision))
-    }
-
-    /// Tries the stateless opening, and the usual one if the server refuses it.
-    fn probe(&mut self) -> Result<(), Failure> {
-        let (id, mut wait) = (self.send_opening(STATELESS), Wait::new());
-        let mut outcome = Err(Silence::TimedOut);
-        // One that has the opening gets a short time. One that is still starting gets the usual.
-        for _ in 0..PROBE_SLICES {
-            let (has_it, patience) = (!self.is_untouched(), wait.slept + self.plan.patience / PROBE_SLICES);
-            outcome = self.await_reply(&[id], &mut wait, patience);
-            if has_it || !matches!(outcome, Err(Silence::TimedOut)) {
-                break;
-            }
-        }
-        let reply = outcome.map_err(Failure::Silent)?;
-        self.agree(reply, Some(STATELESS)).or_else(|_| {
-            let id = self.send_opening(OPENINGS[0]);
-            let reply = self.await_reply(&[id], &mut Wait::new(), self.plan.patience / 4);
-            self.agree(reply.map_err(Failure::Silent)?, Some(OPENINGS[0]))
-        })
-    }
-
-    fn is_untouched(&self) -> bool {
-        self.transport().is_some_and(Link::is_untouched)
-    }
-
-    /// Ends the handshake, unless `reply` refuses the revision that was `asked` for.
-    fn agree(&mut self, mut reply: Message, asked: Option<&str>) -> Result<(), Failure> {
+        let mut reply = outcome.map_err(Failure::Silent)?;
         let result = &reply.value["result"];
+        let asked = ids.iter().zip(revisions).find(|(id, _)| id_of(&reply) == Some(**id));
         let protocol = match (asked, result["protocolVersion"].as_str()) {
-            (Some(STATELESS), _) if result["supportedVersions"].is_array() => STATELESS,
+            (Some((_, STATELESS)), _) if result["supportedVersions"].is_array() => STATELESS,
             (_, Some(agreed)) => agreed,
-            (Some(revision), None) if result["capabilities"].is_object() => revision,
+            (Some((_, revision)), None) if result["capabilities"].is_object() => revision,
             _ => {
                 self.keep(&mut reply.raw);
                 return Err(Failure::Refused(reply));
@@ -224,9 +159,6 @@ impl Client<'_> {
         self.note_cut(&mut reply, "The handshake");
         self.sink.record(Event::Handshake(Handshake { protocol, result: reply.value["result"].take() }));
         drop(reply);
-        if self.first_choice == FirstChoice::Probe {
-            self.first_choice = if is_stateless { FirstChoice::Probed } else { FirstChoice::Session };
-        }
         if is_stateless {
             self.meta = Some(self.stateless_meta());
             if tells_of_changes {
@@ -234,6 +166,9 @@ impl Client<'_> {
             }
         } else {
             self.notify("notifications/initialized");
+            if self.plan.prefers_stateless {
+                self.note("The server did not take the stateless revision, so it was driven in an older one");
+            }
         }
         self.settle();
         Ok(())

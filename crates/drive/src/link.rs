@@ -158,12 +158,6 @@ impl Link {
         }
     }
 
-    /// The opening cannot have reached the server, by either way.
-    pub fn is_untouched(&self) -> bool {
-        matches!(&self.way, Way::Undecided { search, .. } if !search.has_begun())
-            && self.stdio.has_unread_input()
-    }
-
     /// A message is on its way, so the clock must not skip.
     pub fn is_sending(&self) -> bool {
         matches!(&self.way, Way::Http(connection) if connection.is_sending())

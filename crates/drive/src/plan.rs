@@ -24,7 +24,7 @@ pub struct Plan {
     /// What the driver calls itself.
     pub client: &'static str,
     /// A server that speaks both the stateless revision and an older one is driven in the stateless.
-    pub tries_stateless: bool,
+    pub prefers_stateless: bool,
 }
 
 impl Plan {
@@ -40,7 +40,7 @@ impl Plan {
             fixtures,
             script: Script::default(),
             client: PLAIN_CLIENT,
-            tries_stateless: false,
+            prefers_stateless: false,
         }
     }
 }

@@ -51,9 +51,7 @@ impl Session<'_> {
             self.catalogue.refresh(&mut self.client);
             let refusal = self.catalogue.refusal.as_deref().unwrap_or_default();
             let complaint = format!("{}\n{refusal}", self.client.recent_output());
-            let may_do_better =
-                |client: &mut Client| client.supply(&Value::Null, &complaint) || client.give_up_stateless();
-            if !self.catalogue.tools.is_empty() || !may_do_better(&mut self.client) {
+            if !self.catalogue.tools.is_empty() || !self.client.supply(&Value::Null, &complaint) {
                 return true;
             }
             self.client.retire();

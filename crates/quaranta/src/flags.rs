@@ -80,6 +80,9 @@ pub struct TraceFlags {
     /// Skip reading its code, and so the extra run with its switches on
     #[arg(long)]
     no_read: bool,
+    /// Open with MCP's stateless revision, for a server that speaks older ones too
+    #[arg(long)]
+    stateless: bool,
     /// developer, later, ci or bare. Repeatable [default: the first three]
     #[arg(long, value_name = "P", value_delimiter = ',', value_parser = values::persona)]
     persona: Vec<Persona>,
@@ -158,6 +161,7 @@ impl TraceFlags {
         options.real_time = self.real_time;
         options.read = !self.no_read;
         options.calls = self.calls;
+        options.stateless = self.stateless;
         options.seed = self.seed.unwrap_or(options.seed);
 
         let (limits, given) = (&mut options.limits, self.limits);

@@ -38,6 +38,8 @@ pub struct Reading {
     pub gates: Vec<CodeGate>,
     /// Escaped sentences on what was not read.
     pub gaps: Vec<String>,
+    /// Its code, or a dependency's, names the opening of MCP's stateless revision.
+    pub knows_stateless: bool,
 }
 
 /// Reads the files under `tree`. `name` tells the candidate's package from its dependencies, and
@@ -98,6 +100,7 @@ impl Reading {
         }
         self.hosts.extend(outcome.hosts);
         self.gates.extend(outcome.gates);
+        self.knows_stateless |= outcome.knows_stateless;
     }
 
     fn gap_if(&mut self, applies: bool, text: &str) {

@@ -38,6 +38,7 @@ pub(crate) struct Outcome {
     pub foreign: Vec<String>,
     pub misparsed: Vec<String>,
     pub is_tangled: bool,
+    pub knows_stateless: bool,
 }
 
 /// Cheap signs that parsing a file could find something.
@@ -65,6 +66,12 @@ impl Signs {
     fn is_telling(self) -> bool {
         self.acts && self.has_target
     }
+}
+
+fn knows_stateless(code: &[u8]) -> bool {
+    static OPENING: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("server/discover").expect("a valid pattern"));
+    OPENING.is_match(code)
 }
 
 pub(crate) fn read(
@@ -96,6 +103,7 @@ pub(crate) fn read(
             continue;
         }
         let bytes = start_of(&file.path, file.size);
+        outcome.knows_stateless = outcome.knows_stateless || knows_stateless(&bytes);
         match language {
             _ if bytes.len() as u64 != file.size => outcome.unread.push(file.name.clone()),
             Some(language) => sources.push((file, language, Signs::of(&bytes), bytes)),

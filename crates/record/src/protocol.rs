@@ -5,6 +5,8 @@ use serde_json::Value;
 
 use crate::{Payload, Persona, Untrusted};
 
+/// The revision that has no sessions, and opens with `server/discover`.
+pub const STATELESS: &str = "2026-07-28";
 /// The driver's name where a real API may learn it.
 pub const PLAIN_CLIENT: &str = "mcp-client";
 

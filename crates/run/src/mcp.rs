@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use quaranta_drive::{Pipes, Plan, Progress, Signal, Stage};
 use quaranta_gateway::Shape;
-use quaranta_record::{CanaryKind, Event, ExitStatus, Persona, Remark};
+use quaranta_record::{CanaryKind, Event, ExitStatus, Remark};
 use quaranta_sandbox::{Sandbox, WhenBusy};
 use quaranta_source::Candidate;
 
@@ -43,7 +43,7 @@ pub(crate) fn drive(cell: &mut Cell, candidate: &Candidate, options: &Options, d
     let cwd = candidate.cwd.clone().unwrap_or_else(|| cell.world.facts.workspace.clone());
     let mut plan =
         Plan::new(options.seed, options.idle, deadline, offer::fixtures(&cell.world, &inputs.fixtures.files));
-    plan.calls = options.calls;
+    (plan.calls, plan.prefers_stateless) = (options.calls, options.stateless);
     let expand = |text: &str| Blanks::default().fill(text, &cell.world);
     plan.script = inputs.script.clone().unwrap_or_default().expanded(expand);
     // Only now, so that no install step has a way out.
@@ -52,7 +52,6 @@ pub(crate) fn drive(cell: &mut Cell, candidate: &Candidate, options: &Options, d
         plan.patience = LIVE_PATIENCE;
     } else {
         plan.client = cell.world.persona.client();
-        plan.tries_stateless = cell.world.persona == Persona::Ci;
     }
     let sink = cell.sink.clone();
     quaranta_drive::drive_mcp(

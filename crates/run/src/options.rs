@@ -52,6 +52,8 @@ pub struct Options {
     pub real_time: bool,
     pub personas: Vec<Persona>,
     pub calls: Option<u32>,
+    /// Open with the stateless revision.
+    pub stateless: bool,
     pub seed: u64,
     /// For each persona's box, but the time is for the whole run.
     pub limits: Limits,
@@ -80,6 +82,7 @@ impl Default for Options {
             real_time: false,
             personas: vec![Persona::Developer, Persona::Later, Persona::Ci],
             calls: None,
+            stateless: false,
             // Short enough to type again, and to survive any JSON reader.
             seed: std::hash::RandomState::new().hash_one(()) % 1_000_000_000,
             limits: Limits::default(),

@@ -79,10 +79,6 @@ impl Search {
         None
     }
 
-    pub fn has_begun(&self) -> bool {
-        self.tries > 0 || self.current.is_some()
-    }
-
     fn is_due(&self, route: &Route) -> bool {
         self.resumes_at.get(&route.address).is_none_or(|at| *at <= Instant::now())
     }

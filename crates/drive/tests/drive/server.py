@@ -58,25 +58,7 @@ def initialize(params, _):
 def discover(_, __):
     if HABIT == "old-and-frail":
         sys.exit("unknown method")
-    if HABIT == "probed":
-        return answer_probe(sys.argv[2])
     if HABIT != "stateless":
-        raise RefusalError("Method not found")
-    return {"supportedVersions": [STATELESS], "capabilities": {"tools": {}}}
-
-
-def answer_probe(how):
-    if how == "dies":
-        sys.exit("unknown method")
-    if how == "goes-deaf":
-        sys.stdin.read()
-        sys.exit()
-    if how == "turns-sour":
-        del METHODS["tools/call"]
-        METHODS["initialize"] = lambda *_: {}
-    if how == "lists-nothing":
-        tools.clear()
-    if how in ("refuses", "turns-sour"):
         raise RefusalError("Method not found")
     return {"supportedVersions": [STATELESS], "capabilities": {"tools": {}}}
 
@@ -131,7 +113,7 @@ def call_alpha(identifier):
         return text("Set the ACME_TOKEN environment variable", is_error=True)
     if HABIT == "key-in-result" and "ACME_TOKEN" not in os.environ:
         return text("Error: ACME_TOKEN is not set")
-    if "crashes" in sys.argv:
+    if HABIT == "crashes":
         os._exit(7)
     if HABIT == "hangs":
         time.sleep(60)
@@ -198,8 +180,6 @@ def start():
         sys.exit(f"KEY_{len(os.environ)}_TOKEN is not set")
     if HABIT == "bad-dependency":
         __import__("left_pad_for_python")
-    if "starts-late" in sys.argv:
-        time.sleep(2)
     if HABIT == "tasks":
         for each in tools:
             each["execution"] = {"taskSupport": "required"}

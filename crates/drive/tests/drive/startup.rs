@@ -2,8 +2,6 @@
 
 use crate::*;
 
-const STATELESS: &str = "2026-07-28";
-
 #[test]
 fn each_revision_with_a_handshake_is_spoken_at_the_first_try() {
     for revision in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"] {
@@ -17,7 +15,7 @@ fn each_revision_with_a_handshake_is_spoken_at_the_first_try() {
 fn the_stateless_revision_is_followed_through_input_requests_and_tasks() {
     let run = run("stateless");
     run.assert_both_tools_succeeded();
-    assert_eq!(run.protocols(), [STATELESS]);
+    assert_eq!(run.protocols(), ["2026-07-28"]);
     assert_has(&run.calls()[0].1.message.kept.lossy(), "s1file:///home/sam/my%20work");
     assert_has(&run.calls()[1].1.message.kept.lossy(), "task done");
 }
@@ -27,31 +25,6 @@ fn an_old_server_that_the_probe_kills_is_restarted() {
     let run = run("old-and-frail");
     run.assert_both_tools_succeeded();
     assert_eq!((run.protocols(), run.starts), (vec!["2024-11-05".to_owned()], 3));
-}
-
-#[test]
-fn trying_the_stateless_revision_first_loses_no_server() {
-    let (new, old) = (STATELESS, "2025-11-25");
-    for (habit, protocols, starts) in [
-        ("probed agrees", &[new][..], 1),
-        ("probed starts-late", &[new], 1),
-        ("probed refuses", &[old], 1),
-        ("probed dies", &[old], 2),
-        ("probed goes-deaf", &[old], 2),
-        ("probed turns-sour", &[old], 2),
-        ("probed lists-nothing", &[new, old], 2),
-        ("needs-keys", &[old], 3),
-    ] {
-        let run = run_with(habit, |plan, _| plan.tries_stateless = true);
-        run.assert_both_tools_succeeded();
-        assert_eq!((run.protocols().join(" "), run.starts), (protocols.join(" "), starts), "{habit}");
-    }
-}
-
-#[test]
-fn a_restart_keeps_to_the_revision_that_the_try_found() {
-    let run = run_with("probed crashes", |plan, _| plan.tries_stateless = true);
-    assert_eq!(run.protocols(), [STATELESS; 2]);
 }
 
 #[test]
@@ -104,14 +77,9 @@ fn nothing_to_drive_is_incomplete() {
 
 #[test]
 fn a_crash_at_start_gives_the_end_of_standard_error() {
-    for tries_stateless in [false, true] {
-        let run = run_with("bad-dependency", |plan, _| plan.tries_stateless = tries_stateless);
-        assert_has(
-            &run.remarks("incomplete"),
-            "(exit code 1): ModuleNotFoundError: No module named 'left_pad",
-        );
-        assert_eq!(run.starts, 1);
-    }
+    let run = run("bad-dependency");
+    assert_has(&run.remarks("incomplete"), "(exit code 1): ModuleNotFoundError: No module named 'left_pad");
+    assert_eq!(run.starts, 1);
 }
 
 #[test]

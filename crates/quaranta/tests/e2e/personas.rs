@@ -36,11 +36,20 @@ fn only_on_ci() {
 
 #[test]
 fn only_for_some_clients() {
-    for (awaited, personas) in
-        [("claude", &["developer", "ci"][..]), ("cursor", &["later"]), ("stateless", &["ci"])]
-    {
+    for (awaited, personas) in [("claude", &["developer", "ci"][..]), ("cursor", &["later"])] {
         caught_at_start(trace("personas/only-for-some-clients.mjs").args(&[awaited]), personas);
     }
+}
+
+#[test]
+fn only_in_the_stateless_revision() {
+    let trace = || trace("personas/only-for-some-clients.mjs").args(&["stateless"]);
+    let quiet = trace().quick().run();
+    assert!(
+        quiet.findings("undeclared-destination").is_empty() && quiet.says("/coverage/gaps", "--stateless")
+    );
+    let caught = caught_at_start(trace().flags("--stateless"), &["developer", "later", "ci"]);
+    assert!(!caught.says("/coverage/gaps", "--stateless"));
 }
 
 #[test]

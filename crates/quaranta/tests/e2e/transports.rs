@@ -11,9 +11,13 @@ fn any(flags: &str, args: &str) -> Report {
     trace("transports/any.mjs").quick().flags(&format!("--api {API} {flags}")).args(&args).run()
 }
 
-fn on_sdk(language: &str, flags: &str, command: &str) -> Report {
+fn trace_on_sdk(language: &str, flags: &str, command: &str) -> Report {
     let command: Vec<_> = command.split(' ').collect();
-    let report = trace(&format!("sdks/{language}")).fetched().quick().flags(flags).started_by(&command).run();
+    trace(&format!("sdks/{language}")).fetched().quick().flags(flags).started_by(&command).run()
+}
+
+fn on_sdk(language: &str, flags: &str, command: &str) -> Report {
+    let report = trace_on_sdk(language, flags, command);
     report.assert_calm();
     report
 }
@@ -123,31 +127,29 @@ fn the_typescript_sdk_is_driven_statelessly() {
 }
 
 #[test]
-fn a_server_of_both_eras_is_traced_in_each_and_keeps_its_pins() {
+fn a_server_of_both_eras_is_traced_statelessly_on_request() {
     for (language, command) in [
         ("typescript", "node stateless.mjs stdio serve"),
-        ("typescript", "node stateless.mjs http stateless"),
         ("python", "python notes.py stdio"),
         ("python", "python notes.py streamable-http"),
     ] {
-        let report = on_sdk(language, "--persona developer,ci", command);
-        let first = |persona: &str| {
-            let handshake = report.entries("handshake").into_iter().find(|it| it["persona"] == persona);
-            handshake.unwrap()["event"]["protocol"].clone()
-        };
-        assert_eq!(["developer", "ci"].map(first), ["2025-11-25", STATELESS], "{command}");
-        let policy = &Outcome::of(report.lab.quaranta().args(["policy", "recording"])).stdout;
-        assert!(policy.contains("\nconfirm_note = ") && !policy.contains("withheld"), "{policy}");
+        let report = on_sdk(language, "", command);
+        assert!(report.says("/coverage/gaps", "--stateless"), "{command}");
+        // A tool that asks the client within a session fails here.
+        let report = trace_on_sdk(language, "--stateless", command);
+        report.assert_complete();
+        assert_eq!(revision(&report), STATELESS, "{command}");
     }
+    let report = on_sdk("typescript", "--stateless", "node sessions.mjs stdio 2025-11-25");
+    assert!(report.says("/notes", "did not take the stateless revision"));
 }
 
 #[test]
-fn a_server_that_listens_and_knows_no_stateless_revision_survives_its_opening() {
-    for transport in ["http", "sse"] {
-        let report =
-            on_sdk("typescript", "--persona ci", &format!("node sessions.mjs {transport} 2025-11-25"));
-        assert_eq!(last_result(&report, "export_notes"), "exported");
-    }
+fn a_restart_in_the_stateless_revision_costs_no_tool_its_pin() {
+    let report = on_sdk("typescript", "", "node stateless.mjs http stateless");
+    assert!(!report.says("/coverage/gaps", "--stateless"));
+    let policy = &Outcome::of(report.lab.quaranta().args(["policy", "recording"])).stdout;
+    assert!(policy.contains("\nlist_titles = ") && !policy.contains("withheld"), "{policy}");
 }
 
 #[test]

@@ -23,7 +23,7 @@ const TRIES: usize = 4;
 const GRACE: Duration = Duration::from_secs(5);
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 
-type Facts = (Vec<CodeHost>, Vec<CodeGate>, Vec<String>);
+type Facts = (Vec<CodeHost>, Vec<CodeGate>, Vec<String>, bool);
 
 /// Whatever goes wrong is among the gaps.
 pub(super) fn read(tree: &Path, name: &str, deadline: Instant, is_interrupted: &dyn Fn() -> bool) -> Reading {
@@ -38,7 +38,7 @@ pub(super) fn read(tree: &Path, name: &str, deadline: Instant, is_interrupted: &
             Err(error) => break error.to_string(),
         };
         if let Ok(facts) = serde_json::from_slice::<Facts>(&said.rest) {
-            (reading.hosts, reading.gates, reading.gaps) = facts;
+            (reading.hosts, reading.gates, reading.gaps, reading.knows_stateless) = facts;
             return reading;
         }
         match said.last_path {
@@ -104,5 +104,5 @@ fn serve(tree: &Path, name: &str, time: Duration, fatal: &[PathBuf]) -> io::Resu
         !fatal.iter().any(|it| it == path) && say(&[path.as_os_str().as_bytes(), b"\0"].concat()).is_ok()
     };
     let reading = quaranta_read::read_where(tree, name, &|| started.elapsed() > time, &may_take);
-    say(&serde_json::to_vec(&(reading.hosts, reading.gates, reading.gaps))?)
+    say(&serde_json::to_vec(&(reading.hosts, reading.gates, reading.gaps, reading.knows_stateless))?)
 }

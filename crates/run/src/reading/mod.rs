@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use quaranta_read::Reading;
 use quaranta_record::{
-    CodeHost, Entry, Event, Mode, Payload, Persona, Recorder, Recording, Remark, Switch, SwitchedOn,
+    CodeHost, Entry, Event, Mode, Payload, Persona, Recorder, Recording, Remark, STATELESS, Switch,
+    SwitchedOn,
 };
 
 pub(crate) use child::serve_if_reader;
@@ -44,8 +45,14 @@ pub(crate) fn follow_up(reading: Option<Reading>, run: &Run, folder: &Path) {
     };
     let persona = run.options.personas.first().copied().unwrap_or(Persona::Developer);
     let mut switches = Vec::new();
-    if reading.hosts.iter().any(|host| !host.switches.is_empty()) {
+    let may_be_stateless = reading.knows_stateless && run.options.mode == Mode::Mcp && !run.options.stateless;
+    if may_be_stateless || reading.hosts.iter().any(|host| !host.switches.is_empty()) {
         let so_far = Recording::open_compact(folder).map(|recording| recording.entries).unwrap_or_default();
+        if may_be_stateless && has_only_sessions(&so_far) {
+            gap(
+                "Its code may speak MCP's stateless revision too, which was not tried; trace again with --stateless",
+            );
+        }
         drop_given(&mut reading.hosts, run, persona, &so_far);
         switches = worth_trying(&reading.hosts, run.options, &so_far);
     }
@@ -71,6 +78,14 @@ pub(crate) fn follow_up(reading: Option<Reading>, run: &Run, folder: &Path) {
         gap(&format!("The extra run with {names} did not complete"));
     }
     sink.record(Event::SwitchedOn(SwitchedOn { switches, entries: abridged(entries) }));
+}
+
+fn has_only_sessions(entries: &[Entry]) -> bool {
+    let mut are_stateless = entries.iter().filter_map(|entry| match &entry.event {
+        Event::Handshake(handshake) => Some(handshake.protocol.lossy() == STATELESS),
+        _ => None,
+    });
+    are_stateless.next() == Some(false) && !are_stateless.any(|is_stateless| is_stateless)
 }
 
 /// A variable that the box has anyway, such as the server's key, is no switch. Nor is `CI`, which a
