@@ -69,7 +69,8 @@ pub(crate) struct Client<'a> {
     pub capabilities: Option<Vec<&'static str>>,
     /// Roots, sampling and elicitation are declared. They are answered either way.
     pub offers_features: bool,
-    /// The stateless revision comes first: by the plan, or as its own way to ask may help where the features did not.
+    /// The stateless revision comes first: by the plan, or since the features did not help and it has
+    /// its own way to ask.
     pub prefers_stateless: bool,
     pub list_changed: bool,
     pub planted: usize,

@@ -137,8 +137,7 @@ fn a_server_of_both_eras_is_traced_statelessly_on_request() {
         assert!(report.says("/coverage/gaps", "--stateless"), "{command}");
         // A tool that asks the client within a session fails here.
         let report = trace_on_sdk(language, "--stateless", command);
-        report.assert_complete();
-        assert_eq!(revision(&report), STATELESS, "{command}");
+        assert_eq!([text(&report["status"]), &revision(&report)], ["complete", STATELESS], "{command}");
     }
     let report = on_sdk("typescript", "--stateless", "node sessions.mjs stdio 2025-11-25");
     assert!(report.says("/notes", "did not take the stateless revision"));

@@ -95,7 +95,8 @@ fn yarn_task(words: &[String], manifest: &Value, candidate: &mut Candidate) -> R
         }
     };
     let fields = ["name", "version"].into_iter().filter_map(|field| Some((field, manifest[field].as_str()?)));
-    let fields = fields.filter(|(_, value)| !value.contains('\0'));
+    // An address in the environment would pass for one that the user supplied.
+    let fields = fields.filter(|(_, value)| pattern!(r"^(@[\w.-]+/)?[\w.-]+$").is_match(value));
     candidate.env.extend(fields.map(|(field, value)| (format!("npm_package_{field}"), value.into())));
     Ok(Task { command, is_pipenvs: false })
 }
