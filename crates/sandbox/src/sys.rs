@@ -45,6 +45,12 @@ pub(crate) unsafe fn close_inherited() -> io::Result<()> {
     Ok(())
 }
 
+/// A fork's table has 64 places, and once the process has threads each growth stalls them all for
+/// milliseconds. The larger table outlasts `exec`.
+pub(crate) fn make_room_for_descriptors() {
+    let _ = nix::fcntl::fcntl(io::stdin(), nix::fcntl::FcntlArg::F_DUPFD_CLOEXEC(1023));
+}
+
 /// A detached, read-only copy of the mounts at `path`, made while that can still be reached.
 pub(crate) fn clone_mount(path: &Path, attributes: u64) -> io::Result<OwnedFd> {
     open_tree(path, libc::AT_RECURSIVE, attributes)

@@ -66,6 +66,17 @@ fn signals_that_the_caller_ignores_are_heeded_in_the_box() {
 }
 
 #[test]
+fn a_server_starts_with_room_for_descriptors_and_holds_only_its_streams() {
+    const SERVER: &str = "import os\nfrom tiny_mcp import serve, tool\n\
+        held = [fd for fd in range(2048) if os.path.exists(f'/proc/self/fd/{fd}')]\n\
+        room = open('/proc/self/status').read().split('FDSize:')[1].split()[0]\n\
+        @tool\ndef table(_): return [held, room]\nserve()";
+    let trace = Lab::new().trace("boundary/probe.py").quick();
+    fs::write(trace.lab.path("acme-notes/server.py"), SERVER).unwrap();
+    assert_eq!(trace.run().results("table")[0], json!([[0, 1, 2], "1024"]));
+}
+
+#[test]
 fn nothing_of_the_callers_is_reached() {
     nothing_of_the_users_is_reached(Lab::new(), "native");
 }

@@ -83,6 +83,7 @@ fn launch(
         // The tracer must be able to read the arguments of the `exec` that follows.
         nix::sys::prctl::set_dumpable(true)?;
         limits::set_rlimits(&limits)?;
+        sys::make_room_for_descriptors();
         sys::install_filter(&filter)
     };
     // SAFETY: init has one thread, so the closure finds no lock held.
