@@ -18,7 +18,7 @@ use crate::channel::Channel;
 use crate::error::{Layer, Step};
 use crate::limits::{Cgroups, Watch};
 use crate::message::{FromInit, Look, Report, Request, RestState, ToInit};
-use crate::tracer::{self, Tracer};
+use crate::tracer::{self, Handled, Tracer};
 use crate::vigil::Vigil;
 use crate::{SetupError, Spec, runsc, sys};
 
@@ -148,7 +148,10 @@ impl Keeper<'_> {
 
     /// Gives `false` when the box is to end.
     fn turn(&mut self, stops: &SignalFd) -> io::Result<bool> {
-        let has_more = self.tracer.handle_waiting(STOPS_PER_TURN);
+        let Handled { has_more, had_crowd } = self.tracer.handle_waiting(STOPS_PER_TURN);
+        if had_crowd {
+            self.vigil.make_way();
+        }
         let next_timer = self.tracer.tick();
         self.flush()?;
         if self.limit_reached(false)? || self.tracer.init_is_gone() {
@@ -195,6 +198,9 @@ impl Keeper<'_> {
             return Ok(Some(
                 (since.elapsed() / 4).clamp(Duration::from_micros(20), Duration::from_millis(2)),
             ));
+        }
+        if rest.state == RestState::Asleep {
+            self.vigil.note_sleep();
         }
         self.awaited = None;
         self.flush()?;

@@ -47,6 +47,13 @@ pub(crate) struct Tracer {
     stops_at_entry: Option<bool>,
 }
 
+pub(crate) struct Handled {
+    /// Other stops may be waiting.
+    pub(crate) has_more: bool,
+    /// Several threads were making calls at once.
+    pub(crate) had_crowd: bool,
+}
+
 /// Attaches to init while that is still allowed.
 pub(crate) fn attach(init: i32) -> io::Result<()> {
     tracee::seize(init)
@@ -113,7 +120,7 @@ impl Tracer {
     pub(crate) fn rest(&mut self, look: Look) -> Rest {
         let mut state = if self.clock.is_settled() { self.look_at_threads(look) } else { RestState::Busy };
         // A thread that has just died looks asleep, and its parent has yet to be woken.
-        if state == RestState::Asleep && self.handle_waiting(1) {
+        if state == RestState::Asleep && self.handle_waiting(1).has_more {
             state = RestState::Busy;
         }
         let timers = if state == RestState::Busy { Vec::new() } else { self.clock.timers() };
@@ -134,13 +141,18 @@ impl Tracer {
         if has_woken && state == RestState::Asleep { RestState::Busy } else { state }
     }
 
-    /// Handles up to `most` stops, and says whether there may be more.
-    pub(crate) fn handle_waiting(&mut self, most: usize) -> bool {
+    /// Handles up to `most` stops.
+    pub(crate) fn handle_waiting(&mut self, most: usize) -> Handled {
+        let (mut first_caller, mut had_crowd) = (None, false);
         for _ in 0..most {
-            let Some((task, status)) = sys::wait_any(false) else { return false };
+            let Some((task, status)) = sys::wait_any(false) else {
+                return Handled { has_more: false, had_crowd };
+            };
+            had_crowd |=
+                status >> 16 == libc::PTRACE_EVENT_SECCOMP && *first_caller.get_or_insert(task) != task;
             self.handle(task, status);
         }
-        true
+        Handled { has_more: true, had_crowd }
     }
 
     /// Kills all but init, which holds the mounts, and then records what was left behind.
