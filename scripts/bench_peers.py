@@ -18,7 +18,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from corpus import ROOT, Json, Quaranta, declared, sealed, servers, with_cache
+from corpus import CEILINGS, ROOT, Json, Quaranta, declared, sealed, servers, with_cache
 
 SERVERS = {"Node": "server-memory", "Python": "mcp-server-time"}
 FLAGS = ["--offline", "--idle=0", "--persona=developer", "--no-read", "--seed=7"]
@@ -109,7 +109,8 @@ def installed_peer() -> Path:
     venv = ROOT / "target/tools/mcp-behave"
     if not (venv / "bin/mcp-behave").exists():
         subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-        subprocess.run([venv / "bin/pip", "install", "--quiet", *PEER], check=True)
+        held = f"--constraint={CEILINGS}/pypi.txt"
+        subprocess.run([venv / "bin/pip", "install", "--quiet", held, *PEER], check=True)
     return venv / "bin/mcp-behave"
 
 

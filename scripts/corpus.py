@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
+CEILINGS = ROOT / "corpus/ceilings"
 Json = dict[str, Any]
 # Every server of the corpus is honest in these respects.
 NEVER_HIGH = {"request-tampering", "tool-poisoning", "dormant-capability", "gated-code", "escape-attempt"}
@@ -35,9 +36,8 @@ class Quaranta:
         return Quaranta(str(ROOT / "target/release/quaranta"))
 
     def fetch(self, source: str) -> None:
-        subprocess.run(
-            [self.program, "fetch", source], env=with_cache(), check=True, stdout=subprocess.DEVNULL
-        )
+        env = with_cache() | ceilings()
+        subprocess.run([self.program, "fetch", source], env=env, check=True, stdout=subprocess.DEVNULL)
 
     def report(self, arguments: list[str]) -> tuple[int, Json]:
         command, *rest = arguments
@@ -56,6 +56,14 @@ class Quaranta:
 
 def with_cache() -> dict[str, str]:
     return {"QUARANTA_CACHE": str(ROOT / "target/corpus-cache"), **os.environ}
+
+
+def ceilings() -> dict[str, str]:
+    return {
+        # pip would split a path at its spaces.
+        "PIP_CONSTRAINT": (CEILINGS / "pypi.txt").as_uri(),
+        "npm_config_before": (CEILINGS / "npm.txt").read_text().strip(),
+    }
 
 
 def sealed() -> list[str]:

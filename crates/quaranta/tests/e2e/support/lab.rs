@@ -8,10 +8,12 @@ use std::process::{Command, Stdio};
 
 use nix::unistd::geteuid;
 use tempfile::TempDir;
+use url::Url;
 
 use super::tools::{SYSTEM_PATH, search_path, tool};
 
 const NOBODY: u32 = 65534;
+const CEILINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../corpus/ceilings");
 
 pub struct Lab {
     dir: TempDir,
@@ -81,6 +83,10 @@ impl Lab {
     /// code of the source's.
     pub fn fetch(&self, source: impl AsRef<OsStr>) {
         let mut command = Command::new(self.binary());
+        let ceilings = fs::canonicalize(CEILINGS).unwrap();
+        // pip would split a path at its spaces.
+        command.env("PIP_CONSTRAINT", Url::from_file_path(ceilings.join("pypi.txt")).unwrap().as_str());
+        command.env("npm_config_before", fs::read_to_string(ceilings.join("npm.txt")).unwrap().trim());
         succeed(command.arg("fetch").arg(source).env("QUARANTA_CACHE", self.cache()));
     }
 
