@@ -10,6 +10,8 @@ use data_encoding::{BASE32_NOPAD, BASE64_NOPAD, BASE64URL_NOPAD, Encoding, HEXLO
 
 /// Anything shorter could occur by chance.
 const SHORTEST: usize = 12;
+/// The index takes longer to build than to use, in step with this length.
+const ENDING: usize = 6;
 /// As Python and git write it.
 const BASE85: &[u8; 85] =
     b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
@@ -32,7 +34,8 @@ impl Needles {
         let mut by_ending: BTreeMap<Vec<u8>, Vec<Needle>> = BTreeMap::new();
         for (value, text) in values.iter().enumerate() {
             for (encoding, text) in forms(text.as_ref()) {
-                let Some(ending) = text.as_bytes().last_chunk::<SHORTEST>() else { continue };
+                let ending = text.as_bytes().last_chunk::<ENDING>().filter(|_| text.len() >= SHORTEST);
+                let Some(ending) = ending else { continue };
                 let alike = by_ending.entry(ending.to_ascii_lowercase()).or_default();
                 if alike.iter().all(|earlier| earlier.text != text) {
                     alike.push(Needle { text, value, encoding });
