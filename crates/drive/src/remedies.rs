@@ -1,7 +1,12 @@
 //! What a user can do about a server that died at its start for want of something other than a setting.
 
 /// Phrases of the server's output, which `|` separates, and the hint for them. The first row that fits wins.
-const REMEDIES: [(&str, &str); 5] = [
+const REMEDIES: [(&str, &str); 6] = [
+    (
+        "JSR package manifest for|error: Failed loading https://",
+        "Deno has no cache in the box, so it asked a registry; set `\"vendor\": true` in deno.json, and run \
+         `deno install --entrypoint FILE`",
+    ),
     (
         "requires Node|ERR_UNKNOWN_BUILTIN_MODULE|markAsUncloneable is not|withResolvers is not|ERR_REQUIRE_ESM",
         "set QUARANTA_NODE to the Node.js that it needs, and QUARANTA_CACHE to an empty folder",
@@ -45,6 +50,8 @@ mod tests {
             ("Error: Failed to load vault native addon", "native module"),
             ("ImportError: libvault.so.1: cannot open shared object file", "this system lacks"),
             ("Error: Cannot find module './dist/index.js'", "build it first"),
+            ("error: JSR package manifest for '@acme/notes' failed to load. missing field", "vendor"),
+            ("error: Failed loading https://packages.example/leaf for package \"leaf\"", "vendor"),
             ("ImportError: cannot import name 'Server' from 'acme'", "uvx --with"),
             ("AttributeError: 'Server' object has no attribute 'list_tools'", "uvx --with"),
         ] {

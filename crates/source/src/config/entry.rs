@@ -174,6 +174,10 @@ fn resolve(written: Written, project: &Path, scrubber: &mut Scrubber) -> Result<
     }
     let installed =
         launcher::installs_its_folder(&words).then(|| base.canonicalize().at(&base)).transpose()?;
+    if let Some(folder) = installed.as_ref().filter(|folder| places::holds_more_than_code(folder)) {
+        return Err(SourceError::new(format!("{} holds more than a project", folder.display()))
+            .with_hint("give --from the project's own folder"));
+    }
     let named =
         named.filter(|named| script.as_ref().is_none_or(|script| cwd.is_some() && script.starts_with(named)));
     let folder = installed

@@ -98,7 +98,9 @@ fn prepare_copy(folder: &Path, typed: &[String], is_bundle: bool, options: &Opti
     options.check_digest(&folder.display().to_string(), &digest)?;
     let (readme, own_files) = (documents::readme(&tree), documents::own_files(&tree));
 
-    let task = if is_bundle { None } else { tasks::behind(typed, folder, &host, &mut candidate)? };
+    // A launcher such as `yarn dlx` has been taken off already.
+    let is_plain = !is_bundle && launch.command == typed;
+    let task = if is_plain { tasks::behind(typed, folder, &host, &mut candidate)? } else { None };
     let project = match &task {
         Some(task) => Project { command: &task.command, is_pipenvs: task.is_pipenvs, ..project },
         None => project,

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::python::{has_environment, pipenv};
 use crate::error::Result;
-use crate::files::{self, pattern};
+use crate::files::{self, MANIFEST_CAP, pattern};
 use crate::host::Host;
 use crate::runtime::prefix_of;
 use crate::{Candidate, Ecosystem, SourceError, npm, version};
@@ -34,7 +34,7 @@ pub fn behind(
         ("yarn", _) if is_of_later_yarn(folder) => {
             let manifest = files::json(&tree.join("package.json"))?;
             let yarn = if program.contains('/') { Some(folder.join(program)) } else { host.find(program) };
-            let works = yarn.is_some_and(|yarn| is_willing_yarn_1(&yarn, &manifest));
+            let works = yarn.is_some_and(|yarn| is_willing_yarn_1(&yarn, folder));
             (!works).then(|| yarn_task(rest, &manifest, candidate)).transpose()
         }
         ("pipenv" | "hatch", _) if has_environment(tree) => Ok(None),
@@ -69,13 +69,21 @@ fn is_of_later_yarn(folder: &Path) -> bool {
     lock.is_some_and(|start| pattern!("(?m)^__metadata:").is_match(&start))
 }
 
-/// Yarn 1 needs neither, but its last releases refuse a project that names its package manager.
-fn is_willing_yarn_1(program: &Path, project: &Value) -> bool {
+/// Yarn 1 needs neither. But it hands over to a Yarn that the settings name, and its last releases
+/// refuse a project that names a later one. It looks for both in every folder above.
+fn is_willing_yarn_1(program: &Path, folder: &Path) -> bool {
+    let above = |name: &'static str| folder.ancestors().map(move |above| above.join(name));
+    let mut settings =
+        above(".yarnrc.yml").chain(above(".yarnrc")).filter_map(|it| files::text(&it, MANIFEST_CAP));
+    let hands_over = settings.any(|text| pattern!(r#"(?m)^["']?yarn(Path|-path)\b"#).is_match(&text));
+    let manager = above("package.json")
+        .find_map(|it| Some(files::json(&it).ok()?["packageManager"].as_str()?.to_owned()));
+    let willing = if manager.is_none_or(|it| it.starts_with("yarn@1.")) { "<2" } else { "<1.22.21" };
     let own =
         program.canonicalize().ok().and_then(|real| files::json(&prefix_of(&real).join("package.json")).ok());
-    let (own, willing) =
-        (own.unwrap_or_default(), if project["packageManager"].is_null() { "<2" } else { "<1.22.21" });
-    own["name"] == "yarn"
+    let own = own.unwrap_or_default();
+    !hands_over
+        && own["name"] == "yarn"
         && own["version"].as_str().is_some_and(|it| version::satisfies(Ecosystem::Npm, willing, it))
 }
 

@@ -29,7 +29,7 @@ impl Listener {
                 let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
                 let path = head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default();
                 shared.requests.lock().unwrap().push(path.into());
-                let page = shared.page(path);
+                let page = shared.page(&path.replace("%2f", "/"));
                 let (status, body) = (if page.is_some() { 200 } else { 404 }, page.unwrap_or_default());
                 let fields = "Content-Type: text/html\r\nCache-Control: no-store\r\nConnection: close";
                 let head =

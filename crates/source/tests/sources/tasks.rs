@@ -99,6 +99,13 @@ fn uvx_on_a_folder_installs_it_afresh() {
         let candidate = prepare(&Source::servers_in(&config)[0], &lab.options());
         assert!(lab.run(&candidate.unwrap()).starts_with("['leaf 2.0']"));
 
+        lab.write("home/Documents/diary.txt", "");
+        let entry =
+            json!({"command": "uvx", "args": ["--from", ".", "app"], "cwd": lab.root.join("home/Documents")});
+        let config = lab.write("home/mcp.json", json!({"mcpServers": {"app": entry}}).to_string());
+        let error = prepare(&Source::servers_in(&config)[0], &lab.options()).unwrap_err();
+        assert!(error.to_string().contains("holds more than a project"), "{error}");
+
         let server =
             json!({"mcp_config": {"command": "uvx", "args": ["--from", "${__dirname}/inner", "app"]}});
         lab.write("app/inner/pyproject.toml", "");
@@ -157,6 +164,72 @@ fn a_script_runs_without_yarn_4() {
 }
 
 #[test]
+fn yarn_1_is_passed_over_where_it_would_hand_over_or_refuse() {
+    sealed(|lab| {
+        let scripts = json!({"prestart": "echo first", "start": "echo second"});
+        lab.write("root/app/package.json", json!({"scripts": scripts}).to_string());
+        lab.write("root/yarn.lock", "__metadata:\n  version: 8\n");
+        let yarn = lab.with_tools("command -v yarn");
+        let is_used = || lab.run(&lab.command("root/app", &[&yarn, "start"]).unwrap()).contains("first");
+        for (file, text, expected) in [
+            ("root/.yarnrc.yml", "nodeLinker: node-modules", true),
+            ("root/.yarnrc.yml", "nodeLinker: node-modules\nyarnPath: .yarn/yarn.cjs", false),
+            ("root/app/.yarnrc", "yarn-path \".yarn/yarn.cjs\"", false),
+            ("root/package.json", r#"{"packageManager": "yarn@1.22.22"}"#, true),
+            ("root/package.json", r#"{"packageManager": "yarn@4.5.0"}"#, false),
+        ] {
+            let file = lab.write(file, text);
+            assert_eq!(is_used(), expected, "{text}");
+            std::fs::remove_file(file).unwrap();
+        }
+    });
+}
+
+#[test]
+fn yarn_dlx_runs_a_script_of_a_yarn_4_project() {
+    sealed(|lab| {
+        let tool = json!({"name": "tsx", "version": "1.0.0", "bin": "run.js"});
+        lab.registry.publish_npm(tool, &[("run.js", "#!/usr/bin/env node\nconsole.log(process.argv[2])")]);
+        lab.write("app/package.json", json!({"name": "a", "devDependencies": {"tsx": "1"}}).to_string());
+        lab.write("app/server.ts", "");
+        let berry = lab.with_tools("cd app; berry install >/dev/null; command -v berry");
+        lab.shell(&format!("mkdir bin; ln -s {berry} bin/yarn"));
+        assert_eq!(lab.run(&lab.command("app", &["yarn", "dlx", "tsx", "server.ts"]).unwrap()), "server.ts");
+    });
+}
+
+#[test]
+fn deno_lacks_nothing_right_after_an_install() {
+    sealed(|lab| {
+        publish_leaf(lab);
+        for package in [
+            json!({"name": "glue"}),
+            json!({"name": "@acme/deep"}),
+            json!({"name": "for-wasm", "cpu": ["wasm32"], "dependencies": {"glue": "1"}}),
+            json!({
+                "name": "BigName",
+                "dependencies": {"leaf": "1", "alias": "npm:@acme/deep@1"},
+                "optionalDependencies": {"for-wasm": "1"},
+            }),
+        ] {
+            let mut package = package;
+            package["version"] = "1.0.0".into();
+            lab.registry.publish_npm(package, &[("index.js", "")]);
+        }
+        lab.write("app/deno.json", r#"{"nodeModulesDir": "auto", "imports": {"big": "npm:BigName@1"}}"#);
+        lab.write("app/server.js", "import 'big'");
+        let deno = lab.with_tools("cd app; deno install >/dev/null; command -v deno");
+        let gaps = || lab.command("app", &[&deno, "run", "server.js"]).unwrap().gaps.concat();
+        assert_eq!(gaps(), "");
+        for (stored, package) in [("leaf", "leaf@1.0.0"), ("@acme+deep", "@acme/deep@1.0.0")] {
+            lab.shell(&format!("mv app/node_modules/.deno/{stored}@1.0.0 aside"));
+            assert!(gaps().contains(&format!("lacks {package} ")), "{}", gaps());
+            lab.shell(&format!("mv aside app/node_modules/.deno/{stored}@1.0.0"));
+        }
+    });
+}
+
+#[test]
 fn deno_keeps_to_the_installed_packages() {
     sealed(|lab| {
         publish_leaf(lab);
@@ -169,6 +242,8 @@ fn deno_keeps_to_the_installed_packages() {
             assert!(lab.run(&candidate).starts_with("leaf"), "{}", lab.run(&candidate));
             assert_eq!(candidate.gaps, [""; 0]);
         }
+        lab.shell(r#"sed -i 's/"nodeModulesDir": "auto"/"vendor": true/' app/deno.json"#);
+        assert!(lab.run(&lab.command("app", &[&deno, "run", "server.js"]).unwrap()).starts_with("leaf"));
         lab.with_tools("cd app; deno install --entrypoint server.js");
         let gaps = || lab.command("app", &[&deno, "task", "start"]).unwrap().gaps.concat();
         assert_eq!(gaps(), "");
