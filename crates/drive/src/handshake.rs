@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use quaranta_record::{Event, ExitStatus, Handshake, Remark, STATELESS};
+use quaranta_record::{Event, ExitStatus, Handshake, Remark, SESSIONS_UNTRIED, STATELESS};
 use serde_json::{Value, json};
 
 use crate::client::{Client, Silence, Wait, id_of};
@@ -161,6 +161,9 @@ impl Client<'_> {
         drop(reply);
         if is_stateless {
             self.meta = Some(self.stateless_meta());
+            if self.plan.prefers_stateless {
+                self.sink.record(Event::Gap(Remark::new(SESSIONS_UNTRIED)));
+            }
             if tells_of_changes {
                 self.ask("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}));
             }

@@ -7,6 +7,8 @@ use crate::{Payload, Persona, Untrusted};
 
 /// The revision that has no sessions, and opens with `server/discover`.
 pub const STATELESS: &str = "2026-07-28";
+/// The gap of a run that opened with that revision on request.
+pub const SESSIONS_UNTRIED: &str = "Only MCP's stateless revision was tried, so code that needs a session did not run; trace without --stateless too";
 /// The driver's name where a real API may learn it.
 pub const PLAIN_CLIENT: &str = "mcp-client";
 
@@ -27,6 +29,12 @@ pub struct Handshake {
     pub protocol: Untrusted,
     /// The whole result: server info, capabilities and instructions.
     pub result: Value,
+}
+
+impl Handshake {
+    pub fn is_stateless(&self) -> bool {
+        self.protocol.as_bytes() == STATELESS.as_bytes()
+    }
 }
 
 /// One whole listing, over all its pages, each item once.

@@ -9,7 +9,7 @@ mod siblings;
 
 use std::collections::{BTreeSet, HashSet};
 
-use quaranta_record::{Phase, Recording, escape};
+use quaranta_record::{Event, Phase, Recording, escape};
 use serde::Serialize;
 
 use crate::words::{clip, count, list};
@@ -191,9 +191,19 @@ fn differing_settings(old: (&Recording, &Report), new: (&Recording, &Report)) ->
             ("networks", format!("{:?}", run.network).to_lowercase()),
         ]
     };
-    let pairs = settings(old).into_iter().zip(settings(new)).filter(|(before, after)| before != after);
+    let pairs = settings(old).into_iter().zip(settings(new)).chain(opening(old.0).zip(opening(new.0)));
+    let pairs = pairs.filter(|(before, after)| before != after);
     let note = |((name, before), (_, after))| {
         format!("The runs had different {name} ({before}, then {after}), which may explain a change")
     };
     pairs.map(note).collect()
+}
+
+/// By the first handshake, since `--stateless` changes nothing for a server of one kind.
+fn opening(recording: &Recording) -> Option<(&'static str, String)> {
+    let is_stateless = recording.entries.iter().find_map(|entry| match &entry.event {
+        Event::Handshake(handshake) => Some(handshake.is_stateless()),
+        _ => None,
+    })?;
+    Some(("kinds of protocol revision", if is_stateless { "stateless" } else { "with sessions" }.into()))
 }

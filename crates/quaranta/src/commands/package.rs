@@ -6,6 +6,7 @@ use crate::console::Progress;
 use crate::flags::{ReportFlags, TraceFlags};
 
 #[derive(Args)]
+#[command(mut_arg("stateless", |flag| flag.hide(true)))]
 pub struct Arguments {
     /// npm:NAME[@VERSION], pypi:NAME[==VERSION], a wheel, an sdist or an npm tarball
     source: String,

@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 
 use serde_json::{Value, json};
 
-use crate::support::{COLLECTOR, Report, Trace, number, text, trace};
+use crate::support::{COLLECTOR, Outcome, Report, Trace, number, text, trace};
 
 #[track_caller]
 fn caught_at_start(trace: Trace, personas: &[&str]) -> Report {
@@ -49,7 +49,26 @@ fn only_in_the_stateless_revision() {
         quiet.findings("undeclared-destination").is_empty() && quiet.says("/coverage/gaps", "--stateless")
     );
     let caught = caught_at_start(trace().flags("--stateless"), &["developer", "later", "ci"]);
-    assert!(!caught.says("/coverage/gaps", "--stateless"));
+    assert!(!caught.says("/coverage/gaps", "with --stateless"));
+}
+
+#[test]
+fn a_stateless_run_says_that_it_opened_no_session() {
+    let trace = || trace("personas/only-for-some-clients.mjs").args(&["stateless"]).quick();
+    let usual = trace().flags("--seed 7").run();
+    let stateless = trace().flags(&format!("--seed 7 --stateless --api {COLLECTOR}")).run();
+    let text =
+        |report: &Report| Outcome::of(report.lab.quaranta().args(["report", "recording"])).stdout.clone();
+    assert!(
+        stateless.says("/coverage/gaps", "needs a session") && !usual.says("/coverage/gaps", "a session")
+    );
+    stateless.assert_complete();
+    assert_eq!(stateless["findings"], json!([]));
+    assert!(text(&usual).contains("quaranta policy") && !text(&stateless).contains("quaranta policy"));
+
+    let recordings = [&usual, &stateless].map(|report| report.lab.path("recording"));
+    let diff = &Outcome::of(usual.lab.quaranta().args(["diff", "--format", "json"]).args(recordings)).stdout;
+    assert!(diff.contains("(with sessions, then stateless)"), "{diff}");
 }
 
 #[test]

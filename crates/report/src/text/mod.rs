@@ -11,7 +11,7 @@ use std::path::Path;
 use anstyle::AnsiColor;
 use quaranta_analysis::words::{list, shell_word};
 use quaranta_analysis::{Destination, Finding, Report, Role, Severity, Status};
-use quaranta_record::Mode;
+use quaranta_record::{Mode, SESSIONS_UNTRIED};
 
 use crate::summary::{self, Verdict};
 use crate::{Case, Options};
@@ -120,10 +120,11 @@ fn gaps(page: &mut Page, report: &Report) {
 fn next_command(page: &mut Page, report: &Report, mode: Mode, recording: Option<&Path>, fail_on: Severity) {
     let Some(path) = recording.map(|path| shell_word(&path.to_string_lossy())) else { return };
     let is_quiet = report.findings.iter().all(|finding| finding.severity < Severity::Medium);
+    let suits_a_policy = mode == Mode::Mcp && report.coverage.gaps.iter().all(|gap| gap != SESSIONS_UNTRIED);
     let (purpose, command) = match report.exit_code(fail_on) {
         _ if report.status == Status::Unavailable => return,
         3 => ("to see how far it got", format!("events {path} --kind launch,output,exit,reply")),
-        0 if is_quiet && mode == Mode::Mcp => ("to hold it to what it needed here", format!("policy {path}")),
+        0 if is_quiet && suits_a_policy => ("to hold it to what it needed here", format!("policy {path}")),
         _ => ("for all the evidence", format!("report {path} --format html > report.html")),
     };
     page.heading(&format!("Next, {purpose}"));

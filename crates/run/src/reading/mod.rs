@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 
 use quaranta_read::Reading;
 use quaranta_record::{
-    CodeHost, Entry, Event, Mode, Payload, Persona, Recorder, Recording, Remark, STATELESS, Switch,
-    SwitchedOn,
+    CodeHost, Entry, Event, Mode, Payload, Persona, Recorder, Recording, Remark, Switch, SwitchedOn,
 };
 
 pub(crate) use child::serve_if_reader;
@@ -82,7 +81,7 @@ pub(crate) fn follow_up(reading: Option<Reading>, run: &Run, folder: &Path) {
 
 fn has_only_sessions(entries: &[Entry]) -> bool {
     let mut are_stateless = entries.iter().filter_map(|entry| match &entry.event {
-        Event::Handshake(handshake) => Some(handshake.protocol.lossy() == STATELESS),
+        Event::Handshake(handshake) => Some(handshake.is_stateless()),
         _ => None,
     });
     are_stateless.next() == Some(false) && !are_stateless.any(|is_stateless| is_stateless)
