@@ -3,7 +3,7 @@
 /// Phrases of the server's output, which `|` separates, and the hint for them. The first row that fits wins.
 const REMEDIES: [(&str, &str); 6] = [
     (
-        "JSR package manifest for|error: Failed loading https://",
+        "JSR package manifest for|: Failed loading https://",
         "Deno has no cache in the box, so it asked a registry; set `\"vendor\": true` in deno.json, and run \
          `deno install --entrypoint FILE`",
     ),
@@ -51,7 +51,10 @@ mod tests {
             ("ImportError: libvault.so.1: cannot open shared object file", "this system lacks"),
             ("Error: Cannot find module './dist/index.js'", "build it first"),
             ("error: JSR package manifest for '@acme/notes' failed to load. missing field", "vendor"),
-            ("error: Failed loading https://packages.example/leaf for package \"leaf\"", "vendor"),
+            (
+                "\x1b[31merror\x1b[0m: Failed loading https://packages.example/leaf for package \"leaf\"",
+                "vendor",
+            ),
             ("ImportError: cannot import name 'Server' from 'acme'", "uvx --with"),
             ("AttributeError: 'Server' object has no attribute 'list_tools'", "uvx --with"),
         ] {

@@ -7,15 +7,20 @@ use data_encoding::BASE32_NOPAD;
 use serde_json::Value;
 
 use crate::Candidate;
+use crate::config::document;
 use crate::error::Result;
-use crate::files::{self, MANIFEST_CAP, pattern};
+use crate::files::{self, pattern};
+
+const SETTINGS_BYTES: u64 = 1 << 20;
 
 pub fn keep_to_installed(candidate: &mut Candidate) -> Result<()> {
     let store = candidate.tree.join("node_modules/.deno");
     for file in ["deno.json", "deno.jsonc"].map(|name| candidate.tree.join(name)) {
-        let text = files::text(&file, MANIFEST_CAP).filter(|_| store.is_dir());
-        let Some(text) = text.as_deref().and_then(made_manual) else { continue };
-        files::write(&file, text.as_bytes())?;
+        let is_read = store.is_dir() && file.metadata().is_ok_and(|it| it.len() <= SETTINGS_BYTES);
+        let settings = is_read.then(|| document::read(&file).ok()).flatten().filter(installs_by_itself);
+        let Some(mut settings) = settings else { continue };
+        settings["nodeModulesDir"] = "manual".into();
+        files::write(&file, settings.to_string())?;
         let lacking = first_lacking(&file.with_file_name("deno.lock"), &store);
         candidate.gaps.extend(lacking.map(|package| {
             format!("node_modules was used, though it lacks {package} of deno.lock; run `deno install`")
@@ -24,39 +29,41 @@ pub fn keep_to_installed(candidate: &mut Candidate) -> Result<()> {
     Ok(())
 }
 
-/// Nothing, unless these settings have Deno keep `node_modules` up to date, as `vendor` does by default.
-fn made_manual(settings: &str) -> Option<String> {
-    let (automatic, manual) = match pattern!(r#""nodeModulesDir"\s*:"#).is_match(settings) {
-        true => (pattern!(r#"("nodeModulesDir"\s*:\s*)"auto""#), r#"$1"manual""#),
-        false => (pattern!(r#""vendor"\s*:\s*true"#), r#"$0, "nodeModulesDir": "manual""#),
-    };
-    automatic.is_match(settings).then(|| automatic.replace_all(settings, manual).into_owned())
+/// `vendor` makes that the default.
+fn installs_by_itself(settings: &Value) -> bool {
+    settings.get("nodeModulesDir").map_or(settings["vendor"] == true, |mode| mode == "auto")
 }
 
 /// As `NAME@VERSION`. What is optional or for one system alone need not be there, nor what only that needs.
 fn first_lacking(lock: &Path, store: &Path) -> Option<String> {
     let lock = files::long_json(lock).ok()?;
     let packages = lock["npm"].as_object()?;
-    let by_name: HashMap<_, _> =
-        packages.keys().filter_map(|key| Some((name_in(key)?, key.as_str()))).collect();
+    let listed = Vec::from_iter(packages);
+    // A dependency is a bare name where the lock has one version of it.
+    let names = listed
+        .iter()
+        .enumerate()
+        .filter_map(|(at, (key, _))| Some([(name_in(key)?, at), (key.as_str(), at)]));
+    let places: HashMap<_, _> = names.flatten().collect();
     let direct = lock["specifiers"].as_object()?.iter().filter_map(|(wanted, version)| {
-        Some(format!("{}@{}", name_in(wanted.strip_prefix("npm:")?)?, version.as_str()?))
+        places.get(format!("{}@{}", name_in(wanted.strip_prefix("npm:")?)?, version.as_str()?).as_str())
     });
     let (mut ahead, mut seen) = (VecDeque::from_iter(direct), HashSet::new());
-    while let Some(key) = ahead.pop_front() {
-        let is_for_all = |package: &&Value| package["os"].is_null() && package["cpu"].is_null();
-        let Some(package) = packages.get(&key).filter(is_for_all) else { continue };
+    while let Some(at) = ahead.pop_front() {
+        let (key, package) = listed[*at];
+        if !seen.insert(at) || !package["os"].is_null() || !package["cpu"].is_null() {
+            continue;
+        }
         // Its peers follow the version.
-        let Some(release) = pattern!("^(@?[^@]+)@([^_]+)").captures(&key) else { continue };
+        let Some(release) = pattern!("^(@?[^@]+)@([^_]+)").captures(key) else { continue };
         if !store.join(format!("{}@{}", stored_name(&release[1]), &release[2])).is_dir() {
             return Some(release[0].into());
         }
         // Earlier locks do not tell the optional ones from the others.
-        if lock["version"] != "4" && seen.insert(key) {
+        if lock["version"] != "4" {
             let needed = package["dependencies"].as_array().into_iter().flatten().filter_map(Value::as_str);
-            // Each is a bare name where the lock has one version of it, and may follow an alias.
-            let needed = needed.map(|it| it.split_once("@npm:").map_or(it, |(_, real)| real));
-            ahead.extend(needed.map(|it| by_name.get(it).copied().unwrap_or(it).to_owned()));
+            let unaliased = needed.map(|it| it.split_once("@npm:").map_or(it, |(_, real)| real));
+            ahead.extend(unaliased.filter_map(|it| places.get(it)));
         }
     }
     None
