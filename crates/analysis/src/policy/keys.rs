@@ -43,7 +43,7 @@ impl Use {
 
 /// In any other field, such as a comment's text, the API might publish the real key.
 pub(super) fn authenticates(field: &str) -> bool {
-    ["key", "token", "secret", "auth", "password", "appid"]
+    ["key", "token", "secret", "auth", "password", "appid", "client_id", "clientid"]
         .iter()
         .any(|end| field.to_lowercase().ends_with(end))
 }

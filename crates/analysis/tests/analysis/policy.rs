@@ -39,6 +39,19 @@ fn a_key_that_is_passed_plainly_is_marked() {
 }
 
 #[test]
+fn an_oauth_clients_id_is_a_usual_place_for_a_key() {
+    let policy = |field: &str| {
+        Script::server()
+            .call("search")
+            .send(&format!("GET api.acme.example/v1?{field}={OWN}"), "")
+            .ok()
+            .policy()
+    };
+    assert!(policy("client_id").contains("\nquery = [\"client_id\"]"), "{}", policy("client_id"));
+    assert!(policy("note_id").contains("Not granted: query"));
+}
+
+#[test]
 fn a_key_for_an_inferred_host_is_not_steered_to_pass() {
     let mut script = Script::server();
     script.settings().api = None;
