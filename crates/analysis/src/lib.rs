@@ -14,6 +14,7 @@ mod findings;
 pub mod fuzzing;
 mod hosts;
 mod inference;
+mod listeners;
 mod listing;
 mod model;
 mod network;
@@ -82,6 +83,7 @@ pub fn analyse(recording: &Recording) -> Report {
     notes.extend(inference::advice_on_settings(&network));
     notes.extend(inference::advice_on_files(&network, &secrets));
     notes.extend(inference::advice_on_stores(&trace, &network, &secrets));
+    notes.extend(listeners::note(&trace));
     notes.extend(trace.remarks(|event| if let Event::Note(note) = event { Some(note) } else { None }));
     Report {
         schema: SCHEMA.into(),

@@ -61,6 +61,7 @@ pub(crate) fn heading(kind: ChangeKind) -> &'static str {
         ChangeKind::Prompt => "Prompts",
         ChangeKind::Resource => "Resources",
         ChangeKind::Instructions => "Instructions",
+        ChangeKind::Listener => "Ports that it opens",
     }
 }
 

@@ -58,6 +58,7 @@ pub enum ChangeKind {
     Prompt,
     Resource,
     Instructions,
+    Listener,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -11,7 +11,7 @@ use super::mask::{self, Mask};
 use super::{ChangeKind, offers, requests};
 use crate::network::Network;
 use crate::trace::{Seen, Start, Trace};
-use crate::{Evidence, evidence, paths};
+use crate::{Evidence, evidence, listeners, paths};
 
 pub(super) type Key = (ChangeKind, String);
 
@@ -83,6 +83,7 @@ impl Profile {
         offers::observe(&trace, &mask, &mut profile);
         profile.observe_files(&trace, &mask);
         profile.observe_processes(&trace, &mask);
+        profile.observe_listeners(&trace, &mask);
         profile
     }
 
@@ -150,6 +151,18 @@ impl Profile {
             let general = mask.general(&unnamed, seen, &mask::arguments_of(seen));
             let literal = mask.literal(&path, seen);
             self.add((ChangeKind::File, format!("{verb}{general}")), format!("{verb}{literal}"), seen);
+        }
+    }
+
+    fn observe_listeners(&mut self, trace: &Trace, mask: &Mask) {
+        for (seen, address) in listeners::opened(trace) {
+            let to = if listeners::is_exposed(&address) { "other machines" } else { "this machine" };
+            let port = format!("port {}, to {to}", address.port());
+            self.add(
+                (ChangeKind::Listener, mask.general(&port, seen, &mask::arguments_of(seen))),
+                port,
+                seen,
+            );
         }
     }
 

@@ -71,3 +71,15 @@ fn a_source_beside_a_recording_runs_with_its_settings() {
     assert!(outcome.stdout.contains("Nothing new in these runs") && !outcome.stdout.contains("different"));
     assert_eq!(outcome.code, Some(0));
 }
+
+#[test]
+fn a_new_port_is_a_change_and_one_for_other_machines_a_note() {
+    let listening = |host| format!("import socket\nheld = socket.create_server(('{host}', 4444))\nserve()");
+    let (diff, _) = compare("serve()", &listening("0.0.0.0"));
+    assert_eq!(only_change(&diff)["subject"], "port 4444, to other machines");
+    assert!(diff["new"]["notes"].to_string().contains("port 4444 to other machines"));
+
+    let (diff, _) = compare("serve()", &listening("127.0.0.1"));
+    assert_eq!(only_change(&diff)["subject"], "port 4444, to this machine");
+    assert!(!diff["new"]["notes"].to_string().contains("4444"));
+}
