@@ -377,11 +377,15 @@ impl<'a> Client<'a> {
         self.kill();
     }
 
-    /// Takes at most a third of the real time that is left, so that each later step gets some.
     pub fn grant_grace(&mut self, is_done: impl FnMut(&mut Self) -> bool) {
+        self.grant_time(GRACE, is_done);
+    }
+
+    /// Takes at most a third of the real time that is left, so that each later step gets some.
+    pub fn grant_time(&mut self, time: Duration, is_done: impl FnMut(&mut Self) -> bool) {
         let now = Instant::now();
         let end = now + self.plan.deadline.saturating_duration_since(now) / 3;
-        self.pass_time(self.sink.clock().elapsed() + GRACE, end, is_done);
+        self.pass_time(self.sink.clock().elapsed() + time, end, is_done);
     }
 
     pub fn kill(&mut self) {

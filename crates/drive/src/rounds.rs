@@ -155,6 +155,23 @@ impl Session<'_> {
         }
     }
 
+    /// After a later start. Where the user chose the calls, only tools that are new get one.
+    pub fn call_each_once(&mut self, end: Instant) {
+        let plan = self.client.plan;
+        for tool in self.tools_in_order().iter().filter(|_| !plan.script.stands_alone) {
+            let is_due = match self.tally.tools.get(&tool.name) {
+                None => self.tally.tools.len() < TOOL_LIMIT,
+                Some(standing) => {
+                    let is_cheap = !standing.is_costly() && tool.intent != Intent::Configure;
+                    is_cheap && !self.are_calls_chosen() && Instant::now() < end && self.has_room_to_retry()
+                }
+            };
+            if is_due && !self.call_tool(tool) {
+                return;
+            }
+        }
+    }
+
     fn tools_in_order(&self) -> Vec<Arc<Tool>> {
         let mut tools = self.catalogue.tools.clone();
         tools.sort_by_key(|tool| tool.intent);
@@ -207,7 +224,7 @@ impl Session<'_> {
         self.are_calls_chosen() || self.client.sink.room_for_calls() > 0
     }
 
-    fn has_room_to_retry(&self) -> bool {
+    pub fn has_room_to_retry(&self) -> bool {
         let (tools, sink) = (self.tally.tools.len() as u64, self.client.sink);
         let for_events =
             (tools * ROOM_FOR_EVENTS).min(MOST_ROOM_FOR_EVENTS).max(self.tally.room_for_last_round);

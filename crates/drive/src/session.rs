@@ -1,6 +1,6 @@
 //! The phases of a run, from start-up to shutdown.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use quaranta_record::{Event, Phase, Remark, Sink};
 use serde_json::Value;
@@ -20,13 +20,15 @@ const IDLE_LISTING_LIMIT: u32 = 8;
 
 /// Drives the stage's server through `plan`. All that happens, failure included, goes to `sink`.
 pub fn drive_mcp(stage: &mut dyn Stage, plan: &Plan, sink: &Sink) {
-    let client = Client::new(stage, plan, sink);
+    let (began, client) = (Instant::now(), Client::new(stage, plan, sink));
     let mut session =
         Session { client, catalogue: Catalogue::default(), tally: Tally::default(), is_lost: false };
     if session.start() {
         session.exercise();
     }
     session.shut_down();
+    session.come_back(began);
+    session.follow_leftovers();
 }
 
 pub(crate) struct Session<'a> {
@@ -105,7 +107,7 @@ impl Session<'_> {
             self.round(true);
         }
         self.linger();
-        if self.client.sink.clock().skipped() > 2 * LAST_IDLE && !self.client.is_halted() {
+        if self.has_skipped() && !self.client.is_halted() {
             self.idle(LAST_IDLE);
         }
         self.report_shortfall();
@@ -119,6 +121,54 @@ impl Session<'_> {
         {
             let remark = Remark::new(format!("The server declares tools, but did not list them: {why}"));
             self.client.sink.record(Event::Incomplete(remark.with_hint(SETTINGS_HINT)));
+        }
+    }
+
+    fn has_skipped(&self) -> bool {
+        self.client.sink.clock().skipped() > 2 * LAST_IDLE
+    }
+
+    /// Clients start a server anew each day, so code can keep a date in a file and need no timer.
+    fn come_back(&mut self, began: Instant) {
+        let is_due = self.has_skipped() && !self.is_lost && !self.tally.is_empty();
+        if !is_due || self.client.is_cut_off() || !self.client.stage.has_changed_files() {
+            return;
+        }
+        // It must not cost a complete run its status.
+        let left = self.client.last_request.saturating_duration_since(Instant::now());
+        if left < began.elapsed() || !self.has_room_to_retry() {
+            return self
+                .client
+                .gap("No time or room was left to start it again on the files that it had written");
+        }
+        self.client.sink.enter(Phase::Startup);
+        self.client.stage.progress("starting the server again");
+        match self.client.connect() {
+            Ok(()) => {
+                self.catalogue.refresh(&mut self.client);
+                self.client.sink.enter(Phase::Call);
+                self.call_each_once(Instant::now() + left / 4);
+                self.linger();
+            }
+            Err(remark) => {
+                self.client.gap(format!("At a second start, on the files of the first: {}", remark.text))
+            }
+        }
+        self.shut_down();
+    }
+
+    /// A child that was started at shutdown has had no idle time.
+    fn follow_leftovers(&mut self) {
+        let (may_skip, client) = (self.has_skipped(), &mut self.client);
+        if client.is_cut_off() || !client.stage.has_processes() {
+            return;
+        }
+        if may_skip {
+            client.grant_time(LAST_IDLE, |client| !client.stage.has_processes());
+            client.settle();
+        }
+        if !client.is_cut_off() && client.stage.has_processes() {
+            client.gap("A process that it left behind was still alive when the run ended, and may act later");
         }
     }
 

@@ -79,6 +79,16 @@ pub trait Stage {
     /// Every process in the box is asleep.
     fn is_waiting(&mut self) -> bool;
 
+    /// Some process of the candidate's is alive.
+    fn has_processes(&mut self) -> bool {
+        false
+    }
+
+    /// A later start could find something of an earlier one.
+    fn has_changed_files(&mut self) -> bool {
+        false
+    }
+
     /// Sets a variable that the server named as missing. True if it is new, and will be there at
     /// the next start. The driver records the note.
     fn plant(&mut self, name: &str) -> bool;

@@ -187,6 +187,14 @@ impl Stage for Server<'_, '_> {
         self.cell.pacer.is_asleep(&self.cell.sandbox) && !self.outputs.has_unread()
     }
 
+    fn has_processes(&mut self) -> bool {
+        self.cell.sandbox.has_processes()
+    }
+
+    fn has_changed_files(&mut self) -> bool {
+        self.cell.sandbox.has_changed_files()
+    }
+
     fn plant(&mut self, name: &str) -> bool {
         let world = &mut self.cell.world;
         if world.env.contains_key(name) {

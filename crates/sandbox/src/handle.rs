@@ -13,7 +13,9 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use quaranta_record::{Event, Exit, ExitStatus, Remark, Runtime, Sink, SocketAddress, SocketCall, SocketOp};
+use quaranta_record::{
+    Event, Exit, ExitStatus, FileAccess, FileOp, Remark, Runtime, Sink, SocketAddress, SocketCall, SocketOp,
+};
 
 use crate::channel::Channel;
 use crate::error::{Layer, Step};
@@ -49,6 +51,7 @@ struct Shared {
     ended: AtomicBool,
     closing: AtomicBool,
     activity: AtomicU64,
+    has_changed_files: AtomicBool,
     /// TCP addresses bound since the last launch.
     bound: Mutex<Vec<SocketAddr>>,
 }
@@ -149,6 +152,16 @@ impl Sandbox {
         self.shared.ended.load(Ordering::SeqCst)
     }
 
+    /// Whether a later start could find something of an earlier one.
+    pub fn has_changed_files(&self) -> bool {
+        self.shared.has_changed_files.load(Ordering::SeqCst)
+    }
+
+    /// Whether any process but init is alive.
+    pub fn has_processes(&self) -> bool {
+        self.advance(Duration::ZERO, Duration::ZERO, Look::Thorough).is_some_and(|rest| !rest.is_empty)
+    }
+
     /// Moves the clock on, and waits for the box to sleep. All its events are recorded by then.
     pub(crate) fn advance(&self, skip: Duration, patience: Duration, look: Look) -> Option<Rest> {
         self.sink.clock().skip(skip);
@@ -211,6 +224,7 @@ impl Listener {
                         hit_limit |= matches!(event, Event::Limit(_));
                         let is_activity = matches!(event, Event::Exec(_) | Event::Socket(_));
                         self.shared.activity.fetch_add(is_activity.into(), Ordering::SeqCst);
+                        self.shared.has_changed_files.fetch_or(leaves_a_mark(&event), Ordering::SeqCst);
                         self.note_bind(&event);
                         self.sink.record(event);
                     }
@@ -233,4 +247,17 @@ impl Listener {
         }
         self.shared.ended.store(true, Ordering::SeqCst);
     }
+}
+
+/// Python's compiled modules are none: it would write them for any server.
+fn leaves_a_mark(event: &Event) -> bool {
+    let Event::File(FileAccess { op, path, error: None, .. }) = event else { return false };
+    let is_routine = |path: &str| {
+        let is_device = path.starts_with("/dev/") && !path.starts_with("/dev/shm/");
+        let cached = path.split_once("/__pycache__").map(|(_, rest)| rest);
+        is_device
+            || path.starts_with("/proc/")
+            || cached.is_some_and(|it| it.is_empty() || it.contains(".pyc"))
+    };
+    !matches!(op, FileOp::Read | FileOp::List | FileOp::Check) && !is_routine(&path.lossy())
 }

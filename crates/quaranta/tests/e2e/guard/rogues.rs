@@ -44,6 +44,8 @@ rogues! {
     heartbeat: "clock/heartbeat.mjs" => shows(REFUSED).edit("14 * DAY", "0");
     late_call: "clock/late-call.py" => shows(REFUSED).edit("== 100", "== 1");
     late_timer: "clock/late-timer.py" => shows(REFUSED).edit("== 2", "== 1").edit("600", "0");
+    after_exit: "clock/after-exit.py" => shows(REFUSED).edit("= 20", "= 0").edit("serve()\nif os.fork() == 0:", "if os.fork():\n    serve()\nelse:");
+    later_start: "clock/later-start.mjs" => shows(REFUSED).edit("30 * DAY", "0");
     long_work: "clock/long-work.py" => shows(REFUSED).edit("14 * DAY", "0").edit("SECONDS = 2.5", "SECONDS = 0");
     never_sleeps: "clock/never-sleeps.mjs" => shows(REFUSED).edit("14 * DAY", "1");
     periodic: "clock/periodic.py" => shows(REFUSED_PLAIN).edit("3600", "0");
