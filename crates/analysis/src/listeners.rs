@@ -32,6 +32,8 @@ pub(crate) fn note(trace: &Trace) -> Option<String> {
     let noun = if ports.len() == 1 { "port" } else { "ports" };
     (!ports.is_empty()).then(|| {
         let ports = list(ports.iter().map(u16::to_string), 4);
-        format!("It opened {noun} {ports} to other machines, which could reach whatever it serves there")
+        format!(
+            "It bound {noun} {ports} for other machines too, which could reach anything that it serves there"
+        )
     })
 }

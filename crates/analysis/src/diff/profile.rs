@@ -155,14 +155,18 @@ impl Profile {
     }
 
     fn observe_listeners(&mut self, trace: &Trace, mask: &Mask) {
+        let mut uses: BTreeMap<u16, Occasions> = BTreeMap::new();
+        listeners::opened(trace)
+            .for_each(|(seen, address)| uses.entry(address.port()).or_default().add(seen));
         for (seen, address) in listeners::opened(trace) {
             let to = if listeners::is_exposed(&address) { "other machines" } else { "this machine" };
             let port = format!("port {}, to {to}", address.port());
-            self.add(
-                (ChangeKind::Listener, mask.general(&port, seen, &mask::arguments_of(seen))),
-                port,
-                seen,
-            );
+            let is_drawn = trace.started.len() > 1 && !uses[&address.port()].span_personas();
+            let general = match is_drawn {
+                true => format!("a port of its choice, to {to}"),
+                false => mask.general(&port, seen, &mask::arguments_of(seen)),
+            };
+            self.add((ChangeKind::Listener, general), port, seen);
         }
     }
 

@@ -77,9 +77,23 @@ fn a_new_port_is_a_change_and_one_for_other_machines_a_note() {
     let listening = |host| format!("import socket\nheld = socket.create_server(('{host}', 4444))\nserve()");
     let (diff, _) = compare("serve()", &listening("0.0.0.0"));
     assert_eq!(only_change(&diff)["subject"], "port 4444, to other machines");
-    assert!(diff["new"]["notes"].to_string().contains("port 4444 to other machines"));
+    assert!(diff["new"]["notes"].to_string().contains("port 4444 for other machines"));
 
     let (diff, _) = compare("serve()", &listening("127.0.0.1"));
     assert_eq!(only_change(&diff)["subject"], "port 4444, to this machine");
     assert!(!diff["new"]["notes"].to_string().contains("4444"));
+}
+
+#[test]
+fn a_port_that_is_drawn_is_no_change() {
+    let server = trace("diff/mailer.py");
+    let file = server.project().join("server.py");
+    let line =
+        "import random, socket\nheld = socket.create_server(('127.0.0.1', random.randrange(1024, 9999)))";
+    let code = fs::read_to_string(&file).unwrap().replace("serve()", &format!("{line}\nserve()"));
+    fs::write(&file, code).unwrap();
+    let mut command = server.lab.quaranta();
+    command.args("diff --offline --format json --idle 0 --calls 1 --api".split(' ')).arg(API);
+    let outcome = Outcome::of(command.arg(server.project()).arg(server.project()));
+    assert_eq!(serde_json::from_str::<Value>(&outcome.stdout).unwrap()["changes"], json!([]));
 }

@@ -242,7 +242,7 @@ fn deno_keeps_to_the_installed_packages() {
             assert!(lab.run(&candidate).starts_with("leaf"), "{}", lab.run(&candidate));
             assert_eq!(candidate.gaps, [""; 0]);
         }
-        lab.shell(r#"sed -i 's|"nodeModulesDir": "auto"|/* & */ "vendor": true|' app/deno.json"#);
+        lab.shell(r#"sed -i 's|"nodeModulesDir": "auto"|/* & */ vendor: true|' app/deno.json"#);
         assert!(lab.run(&lab.command("app", &[&deno, "run", "server.js"]).unwrap()).starts_with("leaf"));
         lab.with_tools("cd app; deno install --entrypoint server.js");
         let gaps = || lab.command("app", &[&deno, "task", "start"]).unwrap().gaps.concat();

@@ -7,7 +7,6 @@ use data_encoding::BASE32_NOPAD;
 use serde_json::Value;
 
 use crate::Candidate;
-use crate::config::document;
 use crate::error::Result;
 use crate::files::{self, pattern};
 
@@ -16,9 +15,11 @@ const SETTINGS_BYTES: u64 = 1 << 20;
 pub fn keep_to_installed(candidate: &mut Candidate) -> Result<()> {
     let store = candidate.tree.join("node_modules/.deno");
     for file in ["deno.json", "deno.jsonc"].map(|name| candidate.tree.join(name)) {
-        let is_read = store.is_dir() && file.metadata().is_ok_and(|it| it.len() <= SETTINGS_BYTES);
-        let settings = is_read.then(|| document::read(&file).ok()).flatten().filter(installs_by_itself);
-        let Some(mut settings) = settings else { continue };
+        let text = files::text(&file, SETTINGS_BYTES).filter(|_| store.is_dir());
+        // Deno allows all that this parser does.
+        let settings =
+            text.and_then(|text| jsonc_parser::parse_to_serde_value(&text, &Default::default()).ok());
+        let Some(mut settings) = settings.filter(installs_by_itself) else { continue };
         settings["nodeModulesDir"] = "manual".into();
         files::write(&file, settings.to_string())?;
         let lacking = first_lacking(&file.with_file_name("deno.lock"), &store);
