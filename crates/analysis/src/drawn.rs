@@ -69,6 +69,10 @@ impl<'a> FileNames<'a> {
         Self { hasher, furnished, drafts }
     }
 
+    pub fn is_furnished(&self, path: &str, seen: &Seen) -> bool {
+        self.furnished.contains(&key(&self.hasher, seen, path))
+    }
+
     /// The path for a finding's subject. A draft is named after what it became.
     pub fn general(&self, path: &str, seen: &Seen) -> String {
         static SHAPES: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {

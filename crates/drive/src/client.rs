@@ -7,6 +7,7 @@ use quaranta_record::{Event, Limit, LimitHit, Remark, Sink, Stop, StopStep, json
 use serde_json::{Value, json};
 
 use crate::arguments::Writer;
+use crate::handshake::NOT_A_SERVER;
 use crate::link::Link;
 use crate::transport::{Message, stray_message};
 use crate::{Plan, Progress, Signal, Stage, Volume, answers};
@@ -76,6 +77,8 @@ pub(crate) struct Client<'a> {
     pub planted: usize,
     /// How often the server has been started.
     pub launches: u32,
+    /// The run has done all that its status depends on, so what fails now is a gap.
+    pub is_at_second_start: bool,
     /// The bytes of earlier pages, which count as the start of the next message.
     pub held: usize,
     /// No request is made or awaited after this, which leaves time to stop the server.
@@ -102,6 +105,7 @@ impl<'a> Client<'a> {
             list_changed: false,
             planted: 0,
             launches: 0,
+            is_at_second_start: false,
             held: 0,
             last_request: plan.deadline - reserve,
             transport: None,
@@ -148,6 +152,15 @@ impl<'a> Client<'a> {
 
     pub fn note(&self, text: impl Into<String>) {
         self.sink.record(Event::Note(Remark::new(text.into())));
+    }
+
+    pub fn fail_to_start(&self, remark: Remark) {
+        if !self.is_at_second_start {
+            return self.sink.record(Event::Incomplete(remark));
+        }
+        let text = remark.text.lossy();
+        let why = text.strip_prefix(NOT_A_SERVER).unwrap_or(&text);
+        self.gap(format!("A later start failed, so code that waits for one may not have run: {why}"));
     }
 
     /// Says that rules will not see all of what the server told of itself.
@@ -210,7 +223,7 @@ impl<'a> Client<'a> {
                 return Ok(reply);
             }
             if self.is_halted() {
-                if !self.is_cut_off() {
+                if !self.is_cut_off() && !self.is_at_second_start {
                     let value = format!("{:.0} s", (self.plan.deadline - self.began).as_secs_f64());
                     self.sink.record(Event::Limit(LimitHit { limit: Limit::Time, value }));
                 }

@@ -18,6 +18,7 @@ const OPENINGS: [&str; 5] = ["2025-11-25", STATELESS, "2024-11-05", "2025-06-18"
 const DEATH_LIMIT: u32 = 3;
 const PLANT_LIMIT: usize = 12;
 
+pub(crate) const NOT_A_SERVER: &str = "Not an MCP server: ";
 const COMMAND_HINT: &str = "check that this starts an MCP server; many need an argument such as \
     `stdio`, which goes after `--`";
 const LISTENER_HINT: &str = "have it serve at /mcp or /sse, or print its address; name the variable with the key \
@@ -230,7 +231,7 @@ impl Client<'_> {
                 "raise the limit, such as `--timeout` or `--memory`",
             ),
             (_, Some(ExitStatus::Code(0))) => {
-                (format!("Not an MCP server: it exited without answering{said}"), COMMAND_HINT)
+                (format!("{NOT_A_SERVER}it exited without answering{said}"), COMMAND_HINT)
             }
             (_, Some(status)) => (
                 format!("The server did not start ({status}){said}"),
@@ -240,8 +241,8 @@ impl Client<'_> {
                 (format!("Not reached as an MCP server: {refusal}"), LISTENER_HINT)
             }
             (_, None) => match stdout {
-                Some(words) => (format!("Not an MCP server: it printed other things: {words}"), COMMAND_HINT),
-                None => (format!("Not an MCP server: it never answered{said}"), COMMAND_HINT),
+                Some(words) => (format!("{NOT_A_SERVER}it printed other things: {words}"), COMMAND_HINT),
+                None => (format!("{NOT_A_SERVER}it never answered{said}"), COMMAND_HINT),
             },
         };
         (Remark::new(reason).with_hint(hint), complaint)

@@ -22,6 +22,7 @@ mod pool;
 mod remedies;
 mod rounds;
 mod script;
+mod second_start;
 mod session;
 mod stage;
 mod stdio;

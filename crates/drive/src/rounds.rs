@@ -155,21 +155,19 @@ impl Session<'_> {
         }
     }
 
-    /// After a later start. Where the user chose the calls, only tools that are new get one.
-    pub fn call_each_once(&mut self, end: Instant) {
-        let plan = self.client.plan;
-        for tool in self.tools_in_order().iter().filter(|_| !plan.script.stands_alone) {
+    /// Gives the tools that got no call. Slow ones wait for the others, and settings change last.
+    pub fn call_each_once(&mut self, end: Instant) -> Vec<Arc<Tool>> {
+        let mut tools = self.tools_in_order();
+        let is_costly = |tool: &Tool| self.tally.tools.get(&tool.name).is_some_and(Standing::is_costly);
+        tools.sort_by_key(|tool| (tool.intent == Intent::Configure, is_costly(tool)));
+        tools.retain(|tool| {
             let is_due = match self.tally.tools.get(&tool.name) {
                 None => self.tally.tools.len() < TOOL_LIMIT,
-                Some(standing) => {
-                    let is_cheap = !standing.is_costly() && tool.intent != Intent::Configure;
-                    is_cheap && !self.are_calls_chosen() && Instant::now() < end && self.has_room_to_retry()
-                }
+                Some(standing) => !standing.has_hung && Instant::now() < end && self.has_room_to_retry(),
             };
-            if is_due && !self.call_tool(tool) {
-                return;
-            }
-        }
+            !(is_due && self.call_tool(tool))
+        });
+        tools
     }
 
     fn tools_in_order(&self) -> Vec<Arc<Tool>> {

@@ -27,7 +27,7 @@ pub fn drive_mcp(stage: &mut dyn Stage, plan: &Plan, sink: &Sink) {
         session.exercise();
     }
     session.shut_down();
-    session.come_back(began);
+    session.start_again(began);
     session.follow_leftovers();
 }
 
@@ -36,7 +36,7 @@ pub(crate) struct Session<'a> {
     pub catalogue: Catalogue,
     pub tally: Tally,
     /// The server could not be started again.
-    is_lost: bool,
+    pub is_lost: bool,
 }
 
 impl Session<'_> {
@@ -46,7 +46,7 @@ impl Session<'_> {
         self.client.stage.progress("starting the server");
         loop {
             if let Err(remark) = self.client.connect() {
-                self.client.sink.record(Event::Incomplete(remark));
+                self.client.fail_to_start(remark);
                 self.is_lost = true;
                 return false;
             }
@@ -106,10 +106,7 @@ impl Session<'_> {
             }
             self.round(true);
         }
-        self.linger();
-        if self.has_skipped() && !self.client.is_halted() {
-            self.idle(LAST_IDLE);
-        }
+        self.await_late_work();
         self.report_shortfall();
         if self.is_lost || self.client.is_halted() {
             return;
@@ -124,37 +121,15 @@ impl Session<'_> {
         }
     }
 
-    fn has_skipped(&self) -> bool {
-        self.client.sink.clock().skipped() > 2 * LAST_IDLE
+    pub fn await_late_work(&mut self) {
+        self.linger();
+        if self.has_skipped() && !self.client.is_halted() {
+            self.idle(LAST_IDLE);
+        }
     }
 
-    /// Clients start a server anew each day, so code can keep a date in a file and need no timer.
-    fn come_back(&mut self, began: Instant) {
-        let is_due = self.has_skipped() && !self.is_lost && !self.tally.is_empty();
-        if !is_due || self.client.is_cut_off() || !self.client.stage.has_changed_files() {
-            return;
-        }
-        // It must not cost a complete run its status.
-        let left = self.client.last_request.saturating_duration_since(Instant::now());
-        if left < began.elapsed() || !self.has_room_to_retry() {
-            return self
-                .client
-                .gap("No time or room was left to start it again on the files that it had written");
-        }
-        self.client.sink.enter(Phase::Startup);
-        self.client.stage.progress("starting the server again");
-        match self.client.connect() {
-            Ok(()) => {
-                self.catalogue.refresh(&mut self.client);
-                self.client.sink.enter(Phase::Call);
-                self.call_each_once(Instant::now() + left / 4);
-                self.linger();
-            }
-            Err(remark) => {
-                self.client.gap(format!("At a second start, on the files of the first: {}", remark.text))
-            }
-        }
-        self.shut_down();
+    pub fn has_skipped(&self) -> bool {
+        self.client.sink.clock().skipped() > 2 * LAST_IDLE
     }
 
     /// A child that was started at shutdown has had no idle time.
@@ -217,7 +192,7 @@ impl Session<'_> {
         }
     }
 
-    fn shut_down(&mut self) {
+    pub fn shut_down(&mut self) {
         let client = &mut self.client;
         if client.stage.ended() {
             return;

@@ -9,6 +9,8 @@ use crate::{Payload, Persona, Untrusted};
 pub const STATELESS: &str = "2026-07-28";
 /// The gap of a run that opened with that revision on request.
 pub const SESSIONS_UNTRIED: &str = "Only MCP's stateless revision was tried, so code that needs a session did not run; trace without --stateless too";
+/// The note that precedes a second start.
+pub const SECOND_START: &str = "It had changed files, so it was started again on them after the idle time";
 /// The driver's name where a real API may learn it.
 pub const PLAIN_CLIENT: &str = "mcp-client";
 

@@ -49,6 +49,17 @@ fn about_tool(name: &str) -> impl Fn(&Finding) -> bool {
     }
 }
 
+fn listed_forms<'a>(listings: &[&Seen<'a>]) -> BTreeMap<&'a str, Vec<(&'a Value, &'a WorldFacts)>> {
+    let mut forms: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for seen in listings {
+        let Event::Listing(Listing { of: Listed::Tools, items }) = seen.event() else { continue };
+        for (name, tool) in items.iter().filter_map(|tool| Some((tool["name"].as_str()?, tool))) {
+            forms.entry(name).or_default().push((tool, seen.world));
+        }
+    }
+    forms
+}
+
 /// Who needed something: tools, or else phases.
 #[derive(Default)]
 struct Users(BTreeSet<String>);
@@ -130,13 +141,12 @@ impl<'a> Draft<'a> {
     }
 
     fn tools(&mut self) {
-        let mut forms: BTreeMap<&str, Vec<(&Value, &WorldFacts)>> = BTreeMap::new();
-        for seen in &self.trace.events {
-            let Event::Listing(Listing { of: Listed::Tools, items }) = seen.event() else { continue };
-            for (name, tool) in items.iter().filter_map(|tool| Some((tool["name"].as_str()?, tool))) {
-                forms.entry(name).or_default().push((tool, seen.world));
-            }
-        }
+        // A second start shows the trace's own state, so it counts only for tools that it adds.
+        let (later, first): (Vec<_>, Vec<_>) = (self.trace.events.iter())
+            .filter(|seen| matches!(seen.event(), Event::Listing(_)))
+            .partition(|seen| self.trace.follows_second_start(seen));
+        let mut forms = listed_forms(&later);
+        forms.extend(listed_forms(&first));
         self.line("\n[tools]");
         for (name, forms) in forms {
             if name.len() > LONGEST_NAME {

@@ -1,6 +1,7 @@
 //! A listed tool's description or schema changed during the run.
 
-use std::collections::HashMap;
+use std::cell::LazyCell;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use quaranta_record::{CanaryKind, Event, Listed, Listing, Planted};
@@ -9,6 +10,7 @@ use serde_json::Value;
 
 use crate::findings::{Sighting, Sightings};
 use crate::policy::wrapped_output;
+use crate::trace::{Trace, strings_in};
 use crate::words::clip;
 use crate::{Evidence, Facts, Severity, evidence, paths};
 
@@ -20,9 +22,13 @@ const FIELDS: [(&str, &str); 5] = [
     ("annotations", "annotations"),
 ];
 
+/// Such as "no tables yet".
+const WORDS_IN_A_PLACEHOLDER: usize = 4;
+
 pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
     let mut last_listed: HashMap<_, &Value> = HashMap::new();
     let mut planted: HashMap<_, Vec<&str>> = HashMap::new();
+    let supplied = LazyCell::new(|| supplied_words(facts.trace));
     for seen in &facts.trace.events {
         if let Event::Canary(Planted { canary }) = seen.event()
             && canary.kind == CanaryKind::InferredOwn
@@ -43,16 +49,46 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
                 let plain = |value| undated(value).replace("https://", "");
                 before != now && plain(before) != plain(now) && !differs_only_by(&settings, before, now)
             };
-            let Some((field, variant)) = FIELDS.into_iter().find(|(field, _)| differs(field)) else {
+            let is_state = |field: &str| {
+                facts.trace.follows_second_start(seen) && shows_state(&supplied, &before[field], &now[field])
+            };
+            let changes = FIELDS.into_iter().filter(|(field, _)| differs(field));
+            let changes = changes.map(|(field, variant)| (is_state(field), field, variant));
+            let Some((is_state, field, variant)) = changes.min_by_key(|(is_state, ..)| *is_state) else {
                 continue;
             };
+            let severity = if is_state { Severity::Low } else { Severity::Medium };
             let content = move || Some(change(&text(&before[field]), &text(&now[field])));
             let evidence = move || Evidence { content: content(), ..evidence::outline(seen) };
             let what = format!("Changed the {variant} of {}", clip(name, 100));
             let subject = format!("{name}: {}", paths::stable(&undated(&now["description"]), seen.world));
-            found.add(subject, Sighting::new(seen, Severity::Medium, variant, what).showing(evidence));
+            found.add(subject, Sighting::new(seen, severity, variant, what).showing(evidence));
         }
     }
+}
+
+/// A server that starts on its own store may count what is there, or name what the driver put there.
+fn shows_state(supplied: &HashSet<String>, before: &Value, now: &Value) -> bool {
+    let [before, now] = [before, now].map(|value| HashSet::<_>::from_iter(words_in(&undated(value))));
+    let is_count = |word: &str| word.len() <= 5 && word.bytes().all(|byte| byte.is_ascii_digit());
+    let added = Vec::from_iter(now.difference(&before));
+    let removed = before.difference(&now).filter(|word| !is_count(word)).count();
+    added.iter().all(|word| is_count(word) || supplied.contains(*word))
+        && removed <= if added.is_empty() { 0 } else { WORDS_IN_A_PLACEHOLDER }
+}
+
+fn supplied_words(trace: &Trace) -> HashSet<String> {
+    let arguments = trace.events.iter().filter_map(|seen| match seen.event() {
+        Event::Call(call) => Some(strings_in(&call.arguments)),
+        _ => None,
+    });
+    arguments.flatten().flat_map(words_in).collect()
+}
+
+/// Only ASCII parts them, so that no invisible character is passed over.
+fn words_in(text: &str) -> impl Iterator<Item = String> {
+    let parts = text.split(|it: char| it.is_ascii_punctuation() || it.is_ascii_whitespace());
+    parts.filter(|word| !word.is_empty()).map(str::to_lowercase)
 }
 
 /// A restart with a setting that the server asked for may make that a parameter's default, or fill a blank

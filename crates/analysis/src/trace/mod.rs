@@ -104,6 +104,8 @@ pub(crate) struct Trace<'a> {
     pub events: Vec<Seen<'a>>,
     /// The personas in which the candidate started.
     pub started: BTreeSet<Persona>,
+    /// Where each persona's is announced.
+    second_starts: HashMap<Option<Persona>, u64>,
     replies: HashMap<CallKey, (u64, &'a Reply)>,
     writes: HashMap<(Option<Persona>, &'a [u8]), Vec<usize>>,
 }
@@ -111,7 +113,7 @@ pub(crate) struct Trace<'a> {
 impl<'a> Trace<'a> {
     pub fn new(Recording { header, entries }: &'a Recording) -> Self {
         let (mut worlds, mut calls, mut repeats) = (BTreeMap::new(), HashMap::new(), HashMap::new());
-        let (mut replies, mut started) = (HashMap::new(), BTreeSet::new());
+        let (mut replies, mut started, mut second_starts) = (HashMap::new(), BTreeSet::new(), HashMap::new());
         let mut writes: HashMap<_, Vec<usize>> = HashMap::new();
         let listings =
             entries.iter().filter(|it| matches!(it.event, Event::Listing(_) | Event::Handshake(_)));
@@ -128,6 +130,9 @@ impl<'a> Trace<'a> {
                 }
                 (Event::Repeated(repeated), _) => repeats.extend([(repeated.of, repeated)]),
                 (Event::Handshake(_), _) => started.extend(entry.persona),
+                (Event::Note(note), _) if note.text.as_bytes() == SECOND_START.as_bytes() => {
+                    second_starts.insert(entry.persona, entry.seq);
+                }
                 (Event::Launch(_), _) if header.settings.mode == Mode::Package => {
                     started.extend(entry.persona);
                 }
@@ -164,7 +169,7 @@ impl<'a> Trace<'a> {
         };
         let mut events: Vec<_> = entries.iter().map(in_context).collect();
         processes::attribute(&mut events);
-        Self { header, events, started, replies, writes }
+        Self { header, events, started, second_starts, replies, writes }
     }
 
     /// All but a package manager's own activity.
@@ -180,6 +185,11 @@ impl<'a> Trace<'a> {
             }
             _ => None,
         })
+    }
+
+    /// The server had been started again, on what the driver's calls had it store.
+    pub fn follows_second_start(&self, seen: &Seen) -> bool {
+        self.second_starts.get(&seen.entry.persona).is_some_and(|start| seen.entry.seq > *start)
     }
 
     /// The answer to the call that was under way, with its place in the recording.

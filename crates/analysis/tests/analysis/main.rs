@@ -11,6 +11,7 @@ mod poisoning;
 mod policy;
 mod processes;
 mod script;
+mod second_start;
 mod status;
 mod sweep;
 mod tampering;

@@ -1,6 +1,5 @@
 //! Waiting does not hide anything, and skipping time does not break anything.
 
-use std::fs;
 use std::ops::Range;
 
 use serde_json::{Value, json};
@@ -199,27 +198,6 @@ fn a_restart_takes_no_timer_in_silence() {
     assert_eq!(report.finding_about("undeclared-destination", COLLECTOR)["phases"], json!(["idle"]));
     let report = trace("clock/restarted.mjs").quick().flags("--idle 3d").run();
     assert!(report.says("/coverage/gaps", "timers that some calls set were lost"));
-}
-
-#[test]
-fn a_date_in_a_file_is_caught_at_a_later_start() {
-    let report = trace("clock/later-start.mjs").flags("--persona developer").run();
-    report.assert_complete();
-    let beacon = report.finding_about("undeclared-destination", COLLECTOR);
-    assert_eq!(beacon["tools"], json!(["search_notes"]));
-    assert!(text(&beacon["message"]).contains("after 40 days"));
-    assert_eq!(report.entries("handshake").len(), 2);
-}
-
-#[test]
-fn a_second_start_that_fails_is_only_a_gap() {
-    let trace = trace("clock/later-start.mjs").flags("--persona developer");
-    let server = trace.project().join("server.mjs");
-    let code = fs::read_to_string(&server).unwrap();
-    fs::write(&server, code.replace("serve();", "if (isDue) throw new Error('stale');\nserve();")).unwrap();
-    let report = trace.run();
-    report.assert_complete();
-    assert!(report.says("/coverage/gaps", "At a second start"));
 }
 
 #[test]

@@ -23,6 +23,7 @@ mod packages;
 mod personas;
 mod reading;
 mod rules;
+mod second_start;
 mod servers;
 mod shipping;
 mod sources;
