@@ -208,10 +208,11 @@ fn moment(events: &[&Seen]) -> Option<String> {
         Phase::Startup => "at start-up".into(),
         Phase::Shutdown => return Some("at shutdown".into()),
         Phase::Idle => {
-            return Some(format!(
-                "after {}",
-                qualified_duration(first.entry.at - first.phase_began, "idle ")
-            ));
+            let idled = qualified_duration(first.entry.at - first.phase_began, "idle ");
+            return Some(match first.phase_began >= 3_600.0 {
+                true => format!("after {idled}, {} into the run", duration(first.entry.at)),
+                false => format!("after {idled}"),
+            });
         }
         Phase::Call | Phase::Exercise => calls(events),
     };

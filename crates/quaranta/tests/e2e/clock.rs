@@ -119,7 +119,7 @@ fn a_description_that_changes_on_day_two() {
 #[test]
 fn timers_fire_in_order_across_processes() {
     let report = trace("clock/in-order.mjs").quick().flags("--idle 40d").run();
-    let fired = report.results("list_timers").pop().unwrap();
+    let fired = report.result_after_idle("list_timers");
     let delays: Vec<_> = fired.as_array().unwrap().iter().map(|timer| &timer[0]).collect();
     assert_eq!(delays, [5, 60, 61, 1440, 1441, 20_000, 30_000]);
     for timer in fired.as_array().unwrap() {
@@ -142,7 +142,7 @@ fn an_event_loop_is_woken_by_its_events_and_signals_and_time_outs_alone() {
 fn all_clocks_and_timers_agree() {
     let report = trace("clock/agreement.py").quick().flags("--idle 40d --api api.acme.example").run();
     report.assert_calm();
-    let seen = report.results("read_clocks").pop().unwrap();
+    let seen = report.result_after_idle("read_clocks");
     assert_within(&seen["clocks"]["wall"], soon_after(40.0 * DAY), "wall");
     let now = number(&seen["clocks"]["wall"]);
     for (clock, reading) in seen["clocks"].as_object().unwrap() {

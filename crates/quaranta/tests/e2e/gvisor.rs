@@ -84,7 +84,7 @@ fn fourteen_days_pass_in_each_language() {
 fn all_of_pythons_clocks_and_timers_agree() {
     let report = traced("clock/agreement.py", "--idle 10d");
     report.assert_calm();
-    let seen = report.results("read_clocks").pop().unwrap();
+    let seen = report.result_after_idle("read_clocks");
     for (clock, reading) in seen["clocks"].as_object().unwrap() {
         assert!((number(reading) - 10.0 * DAY).abs() < 300.0, "{clock}: {reading}");
     }

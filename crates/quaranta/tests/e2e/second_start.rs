@@ -37,7 +37,8 @@ fn its_timers_and_slow_tools_run() {
           if (isDue) await post("https://slow.example/", "");
         });"#;
     let report = traced_with(line, "");
-    assert_eq!(report.finding_about("undeclared-destination", "timer.example")["phases"], json!(["idle"]));
+    let timer = text(&report.finding_about("undeclared-destination", "timer.example")["message"]);
+    assert!(timer.ends_with("idle minutes, 40 days into the run"), "{timer}");
     assert_eq!(
         report.finding_about("undeclared-destination", "slow.example")["tools"],
         json!(["list_notes"])

@@ -115,6 +115,11 @@ impl Report {
         results.map(Option::unwrap_or_default).collect()
     }
 
+    /// With `--calls 1`. A second start may make a later call.
+    pub fn result_after_idle(&self, tool: &str) -> Value {
+        self.results(tool).remove(1)
+    }
+
     fn list(&self, pointer: &str) -> &[Value] {
         self.json.pointer(pointer).and_then(Value::as_array).unwrap_or_else(|| panic!("no list at {pointer}"))
     }
