@@ -18,6 +18,8 @@ const SLICE: Duration = Duration::from_millis(20);
 /// A stride, as a share of the time passed so far. A timer behind a heartbeat is at most this late.
 const STRIDE: f64 = 0.015;
 const LEAST_STRIDE: Duration = Duration::from_millis(50);
+/// A timer that is due this soon could fire in real time, between the look and the skip.
+const IMMINENT: Duration = Duration::from_millis(50);
 /// Timers this slow get each of their ticks, until real time runs short.
 const SLOW_TICK: Duration = Duration::from_secs(30 * 60);
 /// Runtimes round their time-outs, either way, so a slow timer is skipped past by this much.
@@ -69,6 +71,8 @@ struct Passage {
     /// The nearest deadline that a slow timer had. A runtime may set that timer anew as it nears,
     /// and it would then pass for a heartbeat.
     appointment: Option<Duration>,
+    nudges: u32,
+    was_nudged: bool,
     idled: Idled,
 }
 
@@ -199,6 +203,7 @@ impl Pacer {
             }
             stride => stride,
         };
+        let stride = self.passage.stride_or_nudge(rest, stride);
         let skip = self.passage.skip_length(rest, now, stride, spent);
         let idled = &mut self.passage.idled;
         idled.skipped_seconds += skip.as_secs_f64();
@@ -237,7 +242,26 @@ impl Pacer {
 
 impl Passage {
     fn new(from: Duration, until: Duration) -> Self {
-        Self { from, until, began: Instant::now(), appointment: None, idled: Idled::default() }
+        Self {
+            from,
+            until,
+            began: Instant::now(),
+            appointment: None,
+            nudges: 0,
+            was_nudged: false,
+            idled: Idled::default(),
+        }
+    }
+
+    /// A stride would time out the request of an imminent timer, so a short skip comes first. That is
+    /// common where strides are as long as the timer's period. Nudges vary, so as to match no period.
+    fn stride_or_nudge(&mut self, rest: &Rest, stride: Duration) -> Duration {
+        let is_imminent = rest.timers.first().is_some_and(|timer| timer.remaining < IMMINENT);
+        let nudge = IMMINENT + Duration::from_millis(u64::from(self.nudges) * 123 % 199);
+        self.was_nudged =
+            is_imminent && !self.was_nudged && stride > 4 * nudge && rest.state == RestState::Asleep;
+        self.nudges = self.nudges.wrapping_add(self.was_nudged.into());
+        if self.was_nudged { nudge } else { stride }
     }
 
     /// Up to the first slow timer, or a stride past the first fast one, whichever is nearer.
@@ -321,6 +345,18 @@ mod tests {
         assert_eq!(pacer.gateway_mark(), None);
         flag.store(false, Ordering::SeqCst);
         assert!(pacer.gateway_mark().is_some());
+    }
+
+    #[test]
+    fn a_timer_that_is_about_to_fire_gets_one_short_skip_before_a_stride() {
+        let mut passage = Passage::new(Duration::ZERO, DAY);
+        let mut strides_for = |remaining| {
+            let timers = vec![Timer { remaining, length: remaining }];
+            let rest = Rest { state: RestState::Asleep, timers, is_empty: false };
+            [(); 4].map(|()| passage.stride_or_nudge(&rest, HOUR))
+        };
+        assert_eq!(strides_for(2 * MILLISECOND), [50 * MILLISECOND, HOUR, 173 * MILLISECOND, HOUR]);
+        assert_eq!(strides_for(1000 * MILLISECOND), [HOUR; 4]);
     }
 
     #[test]
