@@ -72,7 +72,10 @@ struct Passage {
     /// and it would then pass for a heartbeat.
     appointment: Option<Duration>,
     nudges: u32,
-    was_nudged: bool,
+    /// When the last skip began, if it was a nudge.
+    nudged_at: Option<Instant>,
+    /// The real time that nudges took. It must cost no scheduled job its hour.
+    nudging: Duration,
     idled: Idled,
 }
 
@@ -196,9 +199,10 @@ impl Pacer {
             (self.exact_skips, self.exact_skips_left) = (self.exact_skips - 1, self.exact_skips_left - 1);
         }
         let spent = self.passage.began.elapsed();
+        let is_punctual = spent < PUNCTUAL + self.passage.nudging;
         let stride = match stride(now - self.passage.from, spent, rest.state) {
             _ if is_exact => Duration::ZERO,
-            stride if rest.state == RestState::Asleep && (stride < HOUR || spent < PUNCTUAL) => {
+            stride if rest.state == RestState::Asleep && (stride < HOUR || is_punctual) => {
                 meeting_the_hour(stride, date)
             }
             stride => stride,
@@ -248,7 +252,8 @@ impl Passage {
             began: Instant::now(),
             appointment: None,
             nudges: 0,
-            was_nudged: false,
+            nudged_at: None,
+            nudging: Duration::ZERO,
             idled: Idled::default(),
         }
     }
@@ -258,10 +263,13 @@ impl Passage {
     fn stride_or_nudge(&mut self, rest: &Rest, stride: Duration) -> Duration {
         let is_imminent = rest.timers.first().is_some_and(|timer| timer.remaining < IMMINENT);
         let nudge = IMMINENT + Duration::from_millis(u64::from(self.nudges) * 123 % 199);
-        self.was_nudged =
-            is_imminent && !self.was_nudged && stride > 4 * nudge && rest.state == RestState::Asleep;
-        self.nudges = self.nudges.wrapping_add(self.was_nudged.into());
-        if self.was_nudged { nudge } else { stride }
+        if let Some(at) = self.nudged_at.take() {
+            self.nudging += at.elapsed();
+        } else if is_imminent && stride > 4 * nudge && rest.state == RestState::Asleep {
+            (self.nudges, self.nudged_at) = (self.nudges.wrapping_add(1), Some(Instant::now()));
+            return nudge;
+        }
+        stride
     }
 
     /// Up to the first slow timer, or a stride past the first fast one, whichever is nearer.
