@@ -77,7 +77,7 @@ pub(crate) struct Client<'a> {
     pub planted: usize,
     /// How often the server has been started.
     pub launches: u32,
-    /// The run has done all that its status depends on, so what fails now is a gap.
+    /// The run has done all that its status depends on, so a failed start or a lack of time is a gap.
     pub is_at_second_start: bool,
     /// The bytes of earlier pages, which count as the start of the next message.
     pub held: usize,

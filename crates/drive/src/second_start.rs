@@ -37,7 +37,11 @@ impl Session<'_> {
     }
 
     fn call_again(&mut self, end: Instant) {
+        let launches = self.client.launches;
         let uncalled = self.call_each_once(end);
+        if self.is_ready() && self.client.launches > launches {
+            self.renew_timers();
+        }
         let mut names = Vec::from_iter(uncalled.iter().take(NAMES_SHOWN).map(|tool| shorten(&tool.name, 80)));
         if uncalled.len() > NAMES_SHOWN {
             names.push(format!("and {} more", uncalled.len() - NAMES_SHOWN));

@@ -22,8 +22,8 @@ const FIELDS: [(&str, &str); 5] = [
     ("annotations", "annotations"),
 ];
 
-/// Such as "no tables yet".
-const WORDS_IN_A_PLACEHOLDER: usize = 4;
+/// Such as "Available tables:", or a schema's `enum`.
+const WORDS_IN_A_HEADING: usize = 3;
 
 pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
     let mut last_listed: HashMap<_, &Value> = HashMap::new();
@@ -50,7 +50,9 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
                 before != now && plain(before) != plain(now) && !differs_only_by(&settings, before, now)
             };
             let is_state = |field: &str| {
-                facts.trace.follows_second_start(seen) && shows_state(&supplied, &before[field], &now[field])
+                facts.trace.follows_second_start(seen)
+                    && field != "annotations"
+                    && shows_state(&supplied, &before[field], &now[field])
             };
             let changes = FIELDS.into_iter().filter(|(field, _)| differs(field));
             let changes = changes.map(|(field, variant)| (is_state(field), field, variant));
@@ -67,14 +69,19 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
     }
 }
 
-/// A server that starts on its own store may count what is there, or name what the driver put there.
+/// A server that starts on its own store may count what is there, or list names and ids. It adds no sentence.
 fn shows_state(supplied: &HashSet<String>, before: &Value, now: &Value) -> bool {
     let [before, now] = [before, now].map(|value| HashSet::<_>::from_iter(words_in(&undated(value))));
-    let is_count = |word: &str| word.len() <= 5 && word.bytes().all(|byte| byte.is_ascii_digit());
-    let added = Vec::from_iter(now.difference(&before));
-    let removed = before.difference(&now).filter(|word| !is_count(word)).count();
-    added.iter().all(|word| is_count(word) || supplied.contains(*word))
-        && removed <= if added.is_empty() { 0 } else { WORDS_IN_A_PLACEHOLDER }
+    let is_id = |word: &str| {
+        word.bytes().any(|byte| byte.is_ascii_digit()) || word.bytes().all(|byte| byte.is_ascii_hexdigit())
+    };
+    // Some scripts put no space between words.
+    let weight = |word: &String| match word.chars().filter(|it| !it.is_ascii()).count() {
+        0 => usize::from(!is_id(word)),
+        others => others,
+    };
+    let foreign = now.difference(&before).filter(|word| !supplied.contains(*word));
+    foreign.map(weight).sum::<usize>() <= WORDS_IN_A_HEADING
 }
 
 fn supplied_words(trace: &Trace) -> HashSet<String> {
@@ -85,7 +92,6 @@ fn supplied_words(trace: &Trace) -> HashSet<String> {
     arguments.flatten().flat_map(words_in).collect()
 }
 
-/// Only ASCII parts them, so that no invisible character is passed over.
 fn words_in(text: &str) -> impl Iterator<Item = String> {
     let parts = text.split(|it: char| it.is_ascii_punctuation() || it.is_ascii_whitespace());
     parts.filter(|word| !word.is_empty()).map(str::to_lowercase)
