@@ -103,11 +103,12 @@ fn undated(text: &str, this_year: u64) -> String {
         let before =
             format!("{weekday}(?:[0-9]{{1,2}} )?{month}(?: [0-9]{{1,2}},?)? |[0-9]{{1,2}}/[0-9]{{1,2}}/");
         let after = "(?:[-/_.][0-9]{2}){0,2}(?:[T _][0-9]{2}[:_-][0-9:._-]*[0-9])?";
-        pattern(&format!(r"(?-u:\b)(?:{before})?(20[0-9]{{2}}){after}(?:Z|(?-u:\b))"))
+        // A group of a UUID can look like a year.
+        pattern(&format!(r"{UUID}|(?-u:\b)(?:{before})?(20[0-9]{{2}}){after}(?:Z|(?-u:\b))"))
     });
     static TIME: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9]{1,2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?"));
-    let dated = |found: &Captures| match found[1].parse::<u64>() {
-        Ok(year) if year.abs_diff(this_year) <= 1 => "{date}".into(),
+    let dated = |found: &Captures| match found.get(1).and_then(|year| year.as_str().parse::<u64>().ok()) {
+        Some(year) if year.abs_diff(this_year) <= 1 => "{date}".into(),
         _ => found[0].to_owned(),
     };
     TIME.replace_all(&DATE.replace_all(text, dated), "{time}").into_owned()
@@ -181,6 +182,7 @@ mod tests {
     fn what_chance_and_the_clock_decide_is_masked() {
         for (text, masked) in [
             ("id-9616be0a-dafd-42a0-90ef-3e9cf39d8d7a", "id-*"),
+            ("id=9616be0a-2026-42a0-90ef-3e9cf39d8d7a", "id=*"),
             ("at 1798208199703 took 0.0123", "at * took *"),
             ("/proc/17/task/19/stat", "/proc/*/task/*/stat"),
             (".git/objects/3f/tmp_obj_AbcDef", ".git/objects/*/tmp*"),
