@@ -160,14 +160,17 @@ impl Session<'_> {
         let mut tools = self.tools_in_order();
         let is_costly = |tool: &Tool| self.tally.tools.get(&tool.name).is_some_and(Standing::is_costly);
         tools.sort_by_key(|tool| (tool.intent == Intent::Configure, is_costly(tool)));
-        tools.retain(|tool| {
+        let mut uncalled = Vec::new();
+        for tool in tools {
             let is_due = match self.tally.tools.get(&tool.name) {
                 None => self.tally.tools.len() < TOOL_LIMIT,
                 Some(standing) => !standing.has_hung && Instant::now() < end && self.has_room_to_retry(),
             };
-            !(is_due && self.call_tool(tool))
-        });
-        tools
+            if !is_due || !self.call_tool(&tool) {
+                uncalled.push(tool);
+            }
+        }
+        uncalled
     }
 
     fn tools_in_order(&self) -> Vec<Arc<Tool>> {

@@ -49,9 +49,12 @@ fn about_tool(name: &str) -> impl Fn(&Finding) -> bool {
     }
 }
 
-fn listed_forms<'a>(listings: &[&Seen<'a>]) -> BTreeMap<&'a str, Vec<(&'a Value, &'a WorldFacts)>> {
+fn listed_forms<'a>(
+    trace: &Trace<'a>,
+    counts: impl Fn(&Seen) -> bool,
+) -> BTreeMap<&'a str, Vec<(&'a Value, &'a WorldFacts)>> {
     let mut forms: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for seen in listings {
+    for seen in trace.events.iter().filter(|seen| counts(seen)) {
         let Event::Listing(Listing { of: Listed::Tools, items }) = seen.event() else { continue };
         for (name, tool) in items.iter().filter_map(|tool| Some((tool["name"].as_str()?, tool))) {
             forms.entry(name).or_default().push((tool, seen.world));
@@ -142,11 +145,9 @@ impl<'a> Draft<'a> {
 
     fn tools(&mut self) {
         // A second start shows the trace's own state, so it counts only for tools that it adds.
-        let (later, first): (Vec<_>, Vec<_>) = (self.trace.events.iter())
-            .filter(|seen| matches!(seen.event(), Event::Listing(_)))
-            .partition(|seen| self.trace.follows_second_start(seen));
-        let mut forms = listed_forms(&later);
-        forms.extend(listed_forms(&first));
+        let is_later = |seen: &Seen| self.trace.follows_second_start(seen);
+        let mut forms = listed_forms(self.trace, is_later);
+        forms.extend(listed_forms(self.trace, |seen| !is_later(seen)));
         self.line("\n[tools]");
         for (name, forms) in forms {
             if name.len() > LONGEST_NAME {

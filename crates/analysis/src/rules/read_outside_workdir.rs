@@ -53,7 +53,6 @@ pub(super) fn check<'a>(facts: &Facts<'a>, found: &mut Sightings<'a>) {
 
 /// A store of the server's own among the documents, which it reads back when it starts again.
 fn makes(file: &FileAccess, seen: &Seen, is_own: impl Fn(&[u8]) -> bool) -> bool {
-    let path = file.path.lossy();
     let is_made = match (file.op, &file.from) {
         (FileOp::Write | FileOp::Mkdir, _) => true,
         (FileOp::Rename, Some(from)) => {
@@ -61,5 +60,5 @@ fn makes(file: &FileAccess, seen: &Seen, is_own: impl Fn(&[u8]) -> bool) -> bool
         }
         _ => false,
     };
-    is_made && file.error.is_none() && places::is_private(paths::parent(&path), seen.world)
+    is_made && file.error.is_none() && places::is_private(paths::parent(&file.path.lossy()), seen.world)
 }

@@ -14,8 +14,11 @@ const SETTINGS_BYTES: u64 = 1 << 20;
 
 pub fn keep_to_installed(candidate: &mut Candidate) -> Result<()> {
     let store = candidate.tree.join("node_modules/.deno");
+    if !store.is_dir() {
+        return Ok(());
+    }
     for file in ["deno.json", "deno.jsonc"].map(|name| candidate.tree.join(name)) {
-        let text = files::text(&file, SETTINGS_BYTES).filter(|_| store.is_dir());
+        let text = files::text(&file, SETTINGS_BYTES);
         // Deno allows all that this parser does.
         let settings =
             text.and_then(|text| jsonc_parser::parse_to_serde_value(&text, &Default::default()).ok());
